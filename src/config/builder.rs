@@ -1,0 +1,233 @@
+//! Settings in code, and the three ways to start.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tracing_core::{Metadata, Subscriber};
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::layer::{Layer, SubscriberExt};
+use tracing_subscriber::registry::LookupSpan;
+
+use super::{directives, env};
+use crate::layer::SpanFilter;
+use crate::record::{Recorder, Settings};
+use crate::report::{Options, View};
+use crate::shutdown::{Destination, Plan, Session, warn};
+use crate::{Clock, Guard, TimingLayer};
+
+/// Sets in code what the `TIMETREE*` variables set, and the limits.
+///
+/// A variable that is set wins over the code, so that whoever runs the program has the last
+/// word, unless [`with_env`](Self::with_env) says otherwise.
+///
+/// ```
+/// use tracing_timetree::report::View;
+///
+/// let _guard = tracing_timetree::builder()
+///     .with_directives("info,my_crate::parse=trace")
+///     .with_views([View::Pipeline, View::List])
+///     .with_splits(["request.method"])
+///     .init();
+/// # tracing::info_span!("request", method = "GET").in_scope(|| ());
+/// ```
+#[derive(Clone)]
+#[must_use = "a builder does nothing until `init`, `layer` or `filtered_layer` is called"]
+pub struct Builder {
+    directives: Option<String>,
+    views: Vec<View>,
+    options: Options,
+    outputs: Vec<PathBuf>,
+    settings: Settings,
+    reads_env: bool,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            directives: None,
+            views: vec![View::Pipeline],
+            options: Options::default(),
+            outputs: vec!["stderr".into()],
+            settings: Settings::default(),
+            reads_env: true,
+        }
+    }
+}
+
+impl Builder {
+    /// Which spans to time, as `EnvFilter` directives. The variable is `TIMETREE`.
+    pub fn with_directives(mut self, directives: impl Into<String>) -> Self {
+        self.directives = Some(directives.into());
+        self
+    }
+
+    /// The views in the report. The variable is `TIMETREE_REPORT`.
+    pub fn with_views(mut self, views: impl IntoIterator<Item = View>) -> Self {
+        self.views = views.into_iter().collect();
+        self
+    }
+
+    /// How the views are written.
+    pub fn with_options(mut self, options: Options) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Where the report goes: `stderr`, `stdout`, `none`, or a file, whose extension picks the
+    /// format. The variable is `TIMETREE_OUTPUT`.
+    pub fn with_outputs(mut self, outputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        self.outputs = outputs.into_iter().map(|output| output.as_ref().to_owned()).collect();
+        self
+    }
+
+    /// The fields whose values split a row, each `field` or `span.field`. The variable is
+    /// `TIMETREE_SPLIT`.
+    pub fn with_splits(mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.splits = fields.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Whether a parentless span on another thread goes under the span that the thread that
+    /// builds the layer is in. It does by default. `timing.parallel` spans adopt either way.
+    pub fn with_inference(mut self, infers: bool) -> Self {
+        self.settings.skip_home_inference = !infers;
+        self
+    }
+
+    /// The most rows, past which time goes to `(other)`. The default is 100,000.
+    pub fn with_max_rows(mut self, rows: usize) -> Self {
+        self.settings.limits.rows = rows;
+        self
+    }
+
+    /// The most levels, below which time goes to `(other)`. The default is 256.
+    pub fn with_max_depth(mut self, depth: usize) -> Self {
+        self.settings.limits.depth = depth;
+        self
+    }
+
+    /// The most values of one split field or run-time name at one call site, past which the
+    /// value is `(other)`. The default is 256.
+    pub fn with_max_values(mut self, values: usize) -> Self {
+        self.settings.limits.values = values;
+        self
+    }
+
+    /// The most bytes of one such value, past which it is cut. The default is 200.
+    pub fn with_max_label_bytes(mut self, bytes: usize) -> Self {
+        self.settings.limits.label_bytes = bytes;
+        self
+    }
+
+    /// Takes time from `clock`, and not from the system.
+    pub fn with_clock(mut self, clock: impl Clock) -> Self {
+        self.settings.clock = Some(Arc::new(clock));
+        self
+    }
+
+    /// Whether to read the `TIMETREE*` variables, which is the default.
+    pub fn with_env(mut self, reads_env: bool) -> Self {
+        self.reads_env = reads_env;
+        self
+    }
+
+    /// Installs the layer as the global subscriber, as [`init()`](crate::init()) does.
+    pub fn init(self) -> Guard {
+        let directives = self.directives().unwrap_or_else(|| directives::DEFAULT.to_owned());
+        let Some(filter) = directives::parse(&directives) else { return Guard::new(None) };
+        let session = self.start(Some(directives));
+        // With no other layer to spare, the filter can be global, which is much cheaper.
+        let layer = TimingLayer::new(Arc::clone(&session));
+        let subscriber = tracing_subscriber::registry()
+            .with(layer)
+            .with(filter)
+            .with(filter_fn(|metadata: &Metadata<'_>| metadata.is_span()));
+        if tracing::subscriber::set_global_default(subscriber).is_err() {
+            session.cancel();
+            warn(
+                "init() did nothing, since a global subscriber is already set: add from_env() or layer() to that one",
+            );
+            return Guard::new(None);
+        }
+        Guard::new(Some(session))
+    }
+
+    /// A layer with its own filter, as from [`from_env()`](crate::from_env()). It is off unless
+    /// `TIMETREE` or [`with_directives`](Self::with_directives) gives it directives.
+    pub fn filtered_layer<S>(self) -> (impl Layer<S> + Send + Sync + use<S>, Guard)
+    where
+        S: Subscriber + for<'a> LookupSpan<'a>,
+    {
+        let directives = self.directives();
+        let Some(filter) = directives.as_deref().and_then(directives::parse) else {
+            return (None, Guard::new(None));
+        };
+        let session = self.start(directives);
+        (
+            Some(TimingLayer::new(Arc::clone(&session)).with_filter(SpanFilter(filter))),
+            Guard::new(Some(session)),
+        )
+    }
+
+    /// A layer with no filter, as from [`layer()`](crate::layer()). Directives do not apply.
+    pub fn layer(self) -> (TimingLayer, Guard) {
+        let session = self.start(None);
+        (TimingLayer::new(Arc::clone(&session)), Guard::new(Some(session)))
+    }
+
+    fn var(&self, name: &str) -> Option<String> {
+        self.reads_env.then(|| env::var(name)).flatten()
+    }
+
+    fn directives(&self) -> Option<String> {
+        self.var("TIMETREE")
+            .or_else(|| self.directives.clone())
+            .map(|directives| directives.trim().to_owned())
+    }
+
+    fn start(mut self, directives: Option<String>) -> Arc<Session> {
+        if let Some(report) = self.var("TIMETREE_REPORT") {
+            env::apply_report(&report, &mut self.views, &mut self.options);
+        }
+        if let Some(outputs) = self.var("TIMETREE_OUTPUT") {
+            self = self.with_outputs(env::items(&outputs));
+        }
+        if let Some(splits) = self.var("TIMETREE_SPLIT") {
+            self = self.with_splits(env::items(&splits));
+        }
+        let plan = Plan {
+            views: self.views,
+            options: self.options,
+            destinations: destinations(&self.outputs),
+        };
+        Session::start(Recorder::new(self.settings), plan, directives)
+    }
+}
+
+/// Each output once, with stderr in place of any that makes no sense.
+fn destinations(outputs: &[PathBuf]) -> Vec<Destination> {
+    let mut destinations = Vec::new();
+    for output in outputs.iter().filter(|output| !output.as_os_str().eq_ignore_ascii_case("none")) {
+        let destination = Destination::parse(output).unwrap_or_else(|problem| {
+            warn(format_args!("{problem}; the report will be on stderr"));
+            Destination::Stderr
+        });
+        if !destinations.contains(&destination) {
+            destinations.push(destination);
+        }
+    }
+    destinations
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Builder")
+            .field("directives", &self.directives)
+            .field("views", &self.views)
+            .field("outputs", &self.outputs)
+            .field("splits", &self.settings.splits)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,60 @@
+//! Reads the `TIMETREE*` variables, as people type them.
+
+use crate::report::{Options, Sort, View};
+use crate::shutdown::warn;
+
+/// The value of a variable, unless it is unset or blank.
+pub(super) fn var(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().into_owned();
+    Some(value).filter(|value| items(value).next().is_some())
+}
+
+/// The items of a list that is separated by commas.
+pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+/// Applies `TIMETREE_REPORT`: names of views, and options such as `sort=self`.
+pub(super) fn apply_report(list: &str, views: &mut Vec<View>, options: &mut Options) {
+    let mut chosen = Vec::new();
+    for item in items(list) {
+        let result = match item.split_once('=') {
+            Some((key, value)) => apply_option(key.trim(), value.trim(), options),
+            None => choose("view", item, &View::NAMES)
+                .map(|view| chosen.extend(Some(view).filter(|view| !chosen.contains(view)))),
+        };
+        if let Err(problem) = result {
+            warn(format_args!("TIMETREE_REPORT: {problem}"));
+        }
+    }
+    if !chosen.is_empty() {
+        *views = chosen;
+    }
+}
+
+fn apply_option(key: &str, value: &str, options: &mut Options) -> Result<(), String> {
+    match key.to_ascii_lowercase().as_str() {
+        "sort" => options.sort = choose("column", value, &Sort::NAMES)?,
+        "threshold" => {
+            let percent = value
+                .trim_end_matches('%')
+                .trim()
+                .parse()
+                .ok()
+                .filter(|percent| (0.0..=100.0).contains(percent));
+            options.threshold = percent.ok_or_else(|| {
+                format!("the threshold `{value}` is not a percentage from 0 to 100")
+            })?;
+        }
+        _ => return Err(format!("unknown option `{key}`: use sort or threshold")),
+    }
+    Ok(())
+}
+
+fn choose<T: Copy>(kind: &str, name: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    let found = choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(name));
+    found.map(|choice| choice.1).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
+        format!("unknown {kind} `{name}`: use one of {}", names.join(", "))
+    })
+}

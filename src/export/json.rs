@@ -1,0 +1,129 @@
+//! The profile file. `docs/format.md` describes it.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Profile;
+
+const FORMAT: &str = "timetree";
+const VERSION: u64 = 1;
+
+/// Read first, so that a newer file is refused by its version and not by its shape.
+#[derive(Deserialize)]
+#[serde(expecting = "a timetree profile")]
+struct Header {
+    format: Option<serde_json::Value>,
+    version: Option<serde_json::Value>,
+    rest_ns: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    format: &'static str,
+    version: u64,
+    #[serde(flatten)]
+    profile: &'a Profile,
+}
+
+impl Profile {
+    /// Writes the profile as JSON, in many small writes.
+    ///
+    /// ```
+    /// use tracing_timetree::Profile;
+    ///
+    /// let profile = Profile::default();
+    /// let mut json = Vec::new();
+    /// profile.write_json(&mut json)?;
+    /// assert_eq!(Profile::read_json(json.as_slice())?, profile);
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Only those of `out`.
+    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
+        serde_json::to_writer(
+            &mut out,
+            &Document { format: FORMAT, version: VERSION, profile: self },
+        )?;
+        writeln!(out)
+    }
+
+    /// Reads a profile from JSON, ignoring keys that it does not know.
+    ///
+    /// # Errors
+    ///
+    /// Those of `input`, and [`io::ErrorKind::InvalidData`] with the cause if it is not a
+    /// profile, is of a newer version, or is damaged.
+    pub fn read_json(mut input: impl Read) -> io::Result<Self> {
+        let mut text = String::new();
+        input.read_to_string(&mut text)?;
+        parse(text.trim_start_matches('\u{feff}'))
+            .map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))
+    }
+
+    /// Writes the profile as JSON to a file, which is replaced in one step.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be written. An existing one is then left as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        let path = path.as_ref();
+        super::replace(path, |out| self.write_json(out)).map_err(|error| naming(path, &error))
+    }
+
+    /// Reads a profile file.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Profile::read_json`], with the file's name.
+    pub fn load(path: impl AsRef<Path>) -> io::Result<Self> {
+        let path = path.as_ref();
+        File::open(path).and_then(Self::read_json).map_err(|error| naming(path, &error))
+    }
+}
+
+fn naming(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+fn parse(text: &str) -> Result<Profile, String> {
+    if text.trim().is_empty() {
+        return Err("the profile is empty".to_owned());
+    }
+    let header: Header = serde_json::from_str(text).map_err(|error| match error.is_eof() {
+        true => format!("the profile is cut off: {error}"),
+        false => format!("not a timetree profile: {error}"),
+    })?;
+    if header.format.is_none_or(|format| format != FORMAT) {
+        return Err(format!("not a timetree profile: it lacks \"format\": \"{FORMAT}\""));
+    }
+    match header.version.and_then(|version| version.as_u64()) {
+        Some(VERSION) => {}
+        Some(newer) if newer > VERSION => {
+            return Err(format!(
+                "the profile is version {newer}, and this tracing-timetree reads up to version {VERSION}"
+            ));
+        }
+        _ => return Err("the profile has no valid \"version\"".to_owned()),
+    }
+
+    let mut profile: Profile =
+        serde_json::from_str(text).map_err(|error| format!("the profile is damaged: {error}"))?;
+    for (index, row) in profile.rows.iter().enumerate() {
+        if let Some(parent) = row.parent.filter(|&parent| parent >= index) {
+            return Err(format!(
+                "the profile is damaged: the parent of row {index} is {parent}, which does not come before it"
+            ));
+        }
+    }
+    if header.rest_ns.is_none() {
+        let top_level = profile.rows.iter().filter(|row| row.parent.is_none());
+        profile.rest_ns =
+            top_level.map(|row| row.wall_ns).fold(profile.elapsed_ns, u64::saturating_sub);
+    }
+    Ok(profile)
+}

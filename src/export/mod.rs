@@ -1,0 +1,6 @@
+//! Profiles in files.
+
+mod file;
+mod json;
+
+pub(crate) use file::{Format, replace};

@@ -1,0 +1,51 @@
+//! Applies `EnvFilter` directives to spans alone.
+
+use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{Interest, LevelFilter, Metadata};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::layer::{Context, Filter};
+
+/// A per-layer filter that never asks for an event, so that switching timing on does not make
+/// the program build log events that nothing would print.
+#[derive(Debug)]
+pub(crate) struct SpanFilter(pub EnvFilter);
+
+impl<S> Filter<S> for SpanFilter {
+    fn callsite_enabled(&self, metadata: &'static Metadata<'static>) -> Interest {
+        if metadata.is_span() {
+            Filter::<S>::callsite_enabled(&self.0, metadata)
+        } else {
+            Interest::never()
+        }
+    }
+
+    /// Asked about an event only if another layer may want it. A "no" is remembered until the
+    /// event arrives, and after `enabled!` none does, so it would hide the next span instead.
+    fn enabled(&self, metadata: &Metadata<'_>, context: &Context<'_, S>) -> bool {
+        !metadata.is_span() || Filter::enabled(&self.0, metadata, context)
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        self.0.max_level_hint()
+    }
+
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        self.0.on_new_span(attributes, id, context);
+    }
+
+    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
+        self.0.on_record(id, values, context);
+    }
+
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        self.0.on_enter(id, context);
+    }
+
+    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+        self.0.on_exit(id, context);
+    }
+
+    fn on_close(&self, id: Id, context: Context<'_, S>) {
+        self.0.on_close(id, context);
+    }
+}

@@ -1,0 +1,140 @@
+//! A [`tracing`] layer that shows where the time went: one tree of nested timers, with worker
+//! threads under the span that they worked for.
+//!
+//! ```
+//! use rayon::prelude::*;
+//! use tracing::instrument;
+//!
+//! #[instrument(skip_all)]
+//! fn compile(functions: &[&str]) {
+//!     functions.par_iter().for_each(|function| optimise(function));
+//! }
+//!
+//! #[instrument(skip_all)]
+//! fn optimise(function: &str) {}
+//!
+//! let _guard = tracing_timetree::init(); // Reports on stderr when dropped.
+//! compile(&["main", "helper"]);
+//! ```
+//!
+//! # Starting
+//!
+//! | Function | Use |
+//! |---|---|
+//! | [`init()`] | Alone: installs itself, and times spans at `info` and above |
+//! | [`from_env()`] | Beside other layers, in a shipped program: off unless `TIMETREE` is set |
+//! | [`layer()`] | Beside other layers, with a filter of your own |
+//! | [`builder()`] | Any of those, with settings in code |
+//!
+//! Each gives a [`Guard`], which writes the report, and whose [`Handle`] takes a [`Profile`] at
+//! any time. The [`report`] module turns a profile into text.
+//!
+//! # Variables
+//!
+//! | Variable | Meaning | Example |
+//! |---|---|---|
+//! | `TIMETREE` | Which spans to time, as `EnvFilter` directives | `info,my_crate::parse=trace` |
+//! | `TIMETREE_REPORT` | Views and their options | `pipeline,list,sort=self,threshold=0` |
+//! | `TIMETREE_OUTPUT` | Destinations | `stderr,run.json` |
+//! | `TIMETREE_SPLIT` | Fields whose values split a row | `name,request.method` |
+//!
+//! Logs pass their own filter as before. But enabling more spans changes what
+//! `Span::current()` returns, for the whole program.
+//!
+//! # Span fields
+//!
+//! | Field | Meaning |
+//! |---|---|
+//! | `timing.parallel = true` | Adopt the parentless spans that other threads run meanwhile |
+//! | `timing.category = "io"` | The category of this span, and of those under it that name none |
+//! | `timing.name = %pass` | A row name chosen at run time. `otel.name` works too |
+//!
+//! # In a test
+//!
+//! Tests share a process, so give each a scoped layer and a report of its own:
+//!
+//! ```
+//! use tracing_subscriber::prelude::*;
+//!
+//! let (timing, guard) = tracing_timetree::layer();
+//! let _scope = tracing_subscriber::registry().with(timing).set_default();
+//!
+//! tracing::info_span!("parse").in_scope(|| ());
+//!
+//! println!("{}", guard.handle().take()); // Captured like any other output of the test.
+//! ```
+//!
+//! # Panics
+//!
+//! The layer does not panic, deadlock or abort the program. A mistake in a setting, or a
+//! destination that cannot be written, costs one line on stderr.
+
+mod config;
+mod export;
+mod layer;
+mod platform;
+mod profile;
+mod record;
+pub mod report;
+mod shutdown;
+
+use tracing_core::Subscriber;
+use tracing_subscriber::Layer;
+use tracing_subscriber::registry::LookupSpan;
+
+pub use crate::config::Builder;
+pub use crate::layer::TimingLayer;
+pub use crate::profile::{Distribution, Profile, Row, ThreadTime};
+pub use crate::record::Clock;
+pub use crate::shutdown::{Guard, Handle};
+
+/// Installs the layer as the global subscriber. It times spans at `info` and above, unless
+/// `TIMETREE` says otherwise.
+///
+/// If there is a global subscriber already, this says so on stderr and the guard does nothing.
+///
+/// ```
+/// let _guard = tracing_timetree::init();
+/// tracing::info_span!("work").in_scope(|| ());
+/// ```
+pub fn init() -> Guard {
+    builder().init()
+}
+
+/// A layer to ship: it times what `TIMETREE` asks for, and is off while that is unset.
+///
+/// The filter is this layer's alone. Give the other layers theirs with `with_filter` too, since
+/// a global filter hides spans from every layer.
+///
+/// ```
+/// use tracing_subscriber::{EnvFilter, fmt, prelude::*};
+///
+/// let (timing, _guard) = tracing_timetree::from_env();
+/// let logs = fmt::layer().with_filter(EnvFilter::from_default_env());
+/// tracing_subscriber::registry().with(timing).with(logs).init();
+/// ```
+pub fn from_env<S>() -> (impl Layer<S> + Send + Sync + use<S>, Guard)
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+{
+    builder().filtered_layer()
+}
+
+/// A layer that times every span, to which you add a filter. `TIMETREE` does not apply to it,
+/// and the other variables do.
+///
+/// ```
+/// use tracing_subscriber::{filter::LevelFilter, prelude::*};
+///
+/// let (timing, _guard) = tracing_timetree::layer();
+/// tracing_subscriber::registry().with(timing.with_filter(LevelFilter::DEBUG)).init();
+/// tracing::debug_span!("work").in_scope(|| ());
+/// ```
+pub fn layer() -> (TimingLayer, Guard) {
+    builder().layer()
+}
+
+/// Starts from the default settings. See [`Builder`].
+pub fn builder() -> Builder {
+    Builder::default()
+}

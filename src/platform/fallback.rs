@@ -1,0 +1,22 @@
+//! Systems with no CPU clocks, exit handlers or `fork`. Only the guard reports there.
+
+use std::io::{self, Write};
+
+#[path = "no_thread_clock.rs"]
+mod thread_clock;
+
+pub(crate) use thread_clock::ThreadCpuClock;
+
+pub(crate) const CPU_CLOCK_STEP: u64 = 0;
+
+pub(crate) fn process_cpu() -> Option<u64> {
+    None
+}
+
+pub(crate) fn at_exit(_hook: extern "C" fn()) {}
+
+pub(crate) fn in_forked_child(_hook: extern "C" fn()) {}
+
+pub(crate) fn unlocked(stream: impl Write) -> io::Result<impl Write> {
+    Ok(stream)
+}

@@ -1,0 +1,18 @@
+//! Everything that depends on the operating system or the processor.
+//!
+//! Each `os` module offers the same items: a [`ThreadCpuClock`] that any thread may read,
+//! [`process_cpu`], [`CPU_CLOCK_STEP`], [`at_exit`], [`in_forked_child`] and [`unlocked`].
+
+#![allow(unsafe_code)]
+
+mod cycles;
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(not(any(unix, windows)), path = "fallback.rs")]
+mod os;
+
+pub(crate) use cycles::CycleCounter;
+pub(crate) use os::{
+    CPU_CLOCK_STEP, ThreadCpuClock, at_exit, in_forked_child, process_cpu, unlocked,
+};

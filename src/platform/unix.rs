@@ -1,0 +1,108 @@
+//! Linux, macOS and other Unix systems.
+
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+
+pub(crate) use thread_clock::ThreadCpuClock;
+
+/// How far a thread's CPU clock may lag behind the truth, in nanoseconds.
+pub(crate) const CPU_CLOCK_STEP: u64 = 1_000;
+
+/// CPU time of the whole process, in nanoseconds.
+pub(crate) fn process_cpu() -> Option<u64> {
+    read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+/// Runs `hook` when the process exits.
+pub(crate) fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: `hook` is a safe function that lives as long as the code that registers it.
+    unsafe { libc::atexit(hook) };
+}
+
+/// Runs `hook` in the child after each `fork`.
+pub(crate) fn in_forked_child(hook: extern "C" fn()) {
+    // SAFETY: as for `at_exit`; the other two handlers are optional.
+    unsafe { libc::pthread_atfork(None, None, Some(hook)) };
+}
+
+/// A writer to a standard stream that does not need the lock, which another thread may hold
+/// for good.
+pub(crate) fn unlocked(stream: impl AsFd) -> io::Result<File> {
+    stream.as_fd().try_clone_to_owned().map(File::from)
+}
+
+fn read_clock(clock: libc::clockid_t) -> Option<u64> {
+    let mut time = MaybeUninit::uninit();
+    // SAFETY: the pointer is valid for a write, and success means that it was written.
+    let time = unsafe {
+        (libc::clock_gettime(clock, time.as_mut_ptr()) == 0).then(|| time.assume_init())?
+    };
+    Some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+#[cfg(any(target_os = "linux", target_os = "android", target_os = "freebsd"))]
+mod thread_clock {
+    /// One thread's CPU clock.
+    #[derive(Debug)]
+    pub(crate) struct ThreadCpuClock(libc::clockid_t);
+
+    impl ThreadCpuClock {
+        /// The clock of the calling thread.
+        pub(crate) fn current() -> Option<Self> {
+            let mut clock = 0;
+            // SAFETY: the calling thread is alive, and the pointer is valid for a write.
+            let status = unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
+            (status == 0).then_some(Self(clock))
+        }
+
+        /// Nanoseconds used so far, or nothing once the thread is gone.
+        pub(crate) fn read(&self) -> Option<u64> {
+            super::read_clock(self.0)
+        }
+    }
+}
+
+#[cfg(target_vendor = "apple")]
+mod thread_clock {
+    use std::mem::MaybeUninit;
+
+    /// One thread's CPU clock.
+    #[derive(Debug)]
+    pub(crate) struct ThreadCpuClock(libc::mach_port_t);
+
+    impl ThreadCpuClock {
+        /// The clock of the calling thread.
+        pub(crate) fn current() -> Option<Self> {
+            // SAFETY: the calling thread is alive. The port is borrowed, so nothing leaks.
+            Some(Self(unsafe { libc::pthread_mach_thread_np(libc::pthread_self()) }))
+        }
+
+        /// Nanoseconds used so far, or nothing once the thread is gone.
+        pub(crate) fn read(&self) -> Option<u64> {
+            let mut info = MaybeUninit::<libc::thread_basic_info>::uninit();
+            let mut count = libc::THREAD_BASIC_INFO_COUNT;
+            let flavor = libc::THREAD_BASIC_INFO as libc::thread_flavor_t;
+            // SAFETY: `count` is the size of `info`, which success fills. A dead port is an error.
+            let info = unsafe {
+                let status =
+                    libc::thread_info(self.0, flavor, info.as_mut_ptr().cast(), &mut count);
+                (status == libc::KERN_SUCCESS).then(|| info.assume_init())?
+            };
+            let nanos = |time: libc::time_value_t| {
+                time.seconds as u64 * 1_000_000_000 + time.microseconds as u64 * 1_000
+            };
+            Some(nanos(info.user_time) + nanos(info.system_time))
+        }
+    }
+}
+
+#[cfg(not(any(
+    target_os = "linux",
+    target_os = "android",
+    target_os = "freebsd",
+    target_vendor = "apple"
+)))]
+#[path = "no_thread_clock.rs"]
+mod thread_clock;

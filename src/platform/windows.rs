@@ -1,0 +1,62 @@
+//! Windows.
+
+use std::io::{self, Write};
+use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+
+use windows_sys::Win32::Foundation::FILETIME;
+use windows_sys::Win32::System::Threading::{
+    GetCurrentProcess, GetCurrentThreadId, GetProcessTimes, GetThreadTimes, OpenThread,
+    THREAD_QUERY_LIMITED_INFORMATION,
+};
+
+/// How far a thread's CPU clock may lag behind the truth: one tick of the scheduler.
+pub(crate) const CPU_CLOCK_STEP: u64 = 15_625_000;
+
+/// One thread's CPU clock.
+#[derive(Debug)]
+pub(crate) struct ThreadCpuClock(OwnedHandle);
+
+impl ThreadCpuClock {
+    /// The clock of the calling thread.
+    pub(crate) fn current() -> Option<Self> {
+        // SAFETY: the calls take no pointers, and a handle that is not null is ours to close.
+        unsafe {
+            let handle = OpenThread(THREAD_QUERY_LIMITED_INFORMATION, 0, GetCurrentThreadId());
+            (!handle.is_null()).then(|| Self(OwnedHandle::from_raw_handle(handle)))
+        }
+    }
+
+    /// Nanoseconds used so far.
+    pub(crate) fn read(&self) -> Option<u64> {
+        // SAFETY: the handle is open, and the four pointers are valid for writes.
+        cpu_time(|[a, b, c, d]| unsafe { GetThreadTimes(self.0.as_raw_handle(), a, b, c, d) })
+    }
+}
+
+/// CPU time of the whole process, in nanoseconds.
+pub(crate) fn process_cpu() -> Option<u64> {
+    // SAFETY: the pseudo handle is always valid, and the four pointers are valid for writes.
+    cpu_time(|[a, b, c, d]| unsafe { GetProcessTimes(GetCurrentProcess(), a, b, c, d) })
+}
+
+fn cpu_time(query: impl FnOnce(&mut [FILETIME; 4]) -> i32) -> Option<u64> {
+    let mut times = [FILETIME::default(); 4];
+    let succeeded = query(&mut times) != 0;
+    let [_created, _exited, kernel, user] =
+        times.map(|time| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime));
+    succeeded.then(|| (kernel + user) * 100)
+}
+
+/// Runs `hook` when `main` returns. `process::exit` bypasses the C runtime on Windows.
+pub(crate) fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: `hook` is a safe function that lives as long as the code that registers it.
+    unsafe { libc::atexit(hook) };
+}
+
+/// Windows has no `fork`.
+pub(crate) fn in_forked_child(_hook: extern "C" fn()) {}
+
+/// The stream itself: only the standard library's writer converts UTF-8 for the console.
+pub(crate) fn unlocked(stream: impl Write) -> io::Result<impl Write> {
+    Ok(stream)
+}

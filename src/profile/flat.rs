@@ -1,0 +1,58 @@
+//! Merges the rows of a tree by name and target.
+
+use rustc_hash::FxHashMap;
+
+use super::{Profile, Row, Step, Tree};
+
+/// One row for each name and target, in the tree's order.
+///
+/// A row that lies within another of the same name adds its calls and self time, but its other
+/// times are part of the outer row's already. So is its wall, unless it is detached from it.
+pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
+    let mut flat: Vec<Row> = Vec::new();
+    let mut index_of = FxHashMap::default();
+    // For each flat row, the depth of its innermost row on the present path, or 0.
+    let mut on_path: Vec<usize> = Vec::new();
+    let mut path: Vec<Level> = Vec::new();
+
+    for step in Tree::new(&profile.rows).walk() {
+        let Step::Enter(row) = step else {
+            if let Some(Level { index, outer_depth, .. }) = path.pop() {
+                on_path[index] = outer_depth;
+            }
+            continue;
+        };
+        let row = &profile.rows[row];
+        let index = *index_of.entry((&row.name, &row.target)).or_insert(flat.len());
+        if index == flat.len() {
+            flat.push(Row { name: row.name.clone(), target: row.target.clone(), ..Row::default() });
+            on_path.push(0);
+        }
+        let depth = path.len() + 1;
+        let detached_at =
+            if row.detached { depth } else { path.last().map_or(0, |above| above.detached_at) };
+        let outer_depth = std::mem::replace(&mut on_path[index], depth);
+        path.push(Level { index, outer_depth, detached_at });
+
+        let merged = &mut flat[index];
+        merged.add_own(row);
+        merged.durations.merge(&row.durations);
+        if outer_depth == 0 {
+            merged.add_inclusive(row);
+        } else if outer_depth < detached_at {
+            merged.wall_ns = merged.wall_ns.saturating_add(row.wall_ns);
+        }
+        merged.wall_ns = merged.wall_ns.min(profile.elapsed_ns);
+    }
+    flat
+}
+
+/// One row on the path of the walk. Depths count from 1, and 0 means none.
+struct Level {
+    /// Its flat row.
+    index: usize,
+    /// The depth of the nearest row above it with the same flat row.
+    outer_depth: usize,
+    /// The depth of the nearest detached row at or above it.
+    detached_at: usize,
+}

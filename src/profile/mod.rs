@@ -1,0 +1,170 @@
+//! A finished profile: plain data and its arithmetic, with no clocks and no I/O.
+
+mod distribution;
+mod flat;
+mod tree;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use distribution::Distribution;
+pub(crate) use distribution::{BUCKETS_PER_OCTAVE, bucket_of};
+pub(crate) use flat::flatten;
+pub(crate) use tree::{Step, Tree};
+
+/// Where the time went: what every view and file is made from.
+///
+/// The fields are the keys of the profile file. Printing a profile gives its pipeline view.
+///
+/// ```
+/// use tracing_subscriber::prelude::*;
+///
+/// let (timing, guard) = tracing_timetree::layer();
+/// let _scope = tracing_subscriber::registry().with(timing).set_default();
+/// tracing::info_span!("compile").in_scope(|| tracing::info_span!("parse").in_scope(|| ()));
+///
+/// let profile = guard.handle().take();
+/// let parse = profile.find(["compile", "parse"]).unwrap();
+/// assert_eq!(parse.calls, 1);
+/// println!("{profile}");
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The name of the executable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
+    /// How many cores the process could use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub available_cores: Option<u32>,
+    /// The time that the profile covers.
+    pub elapsed_ns: u64,
+    /// The part of it in which no thread was in any span.
+    #[serde(default)]
+    pub rest_ns: u64,
+    /// What the layer spends on one span, as measured on the machine that made the profile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span_cost_ns: Option<u64>,
+    /// An estimate of all the time that the layer spent on recording, over all threads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overhead_ns: Option<u64>,
+    /// The limits that sent time to `(other)` or cut a label short, with their values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub limits_met: BTreeMap<String, u64>,
+    /// The threads that shared top-level rows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub threads: Vec<ThreadTime>,
+    /// The tree, in first-seen order. A parent comes before its children.
+    pub rows: Vec<Row>,
+}
+
+/// One call site, with its run-time name and split values, under one parent row.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Row {
+    /// The label without marks, such as `system{name=physics}`.
+    pub name: String,
+    /// The parent's index in [`Profile::rows`], or nothing at the top level.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub parent: Option<usize>,
+    /// Spans, each counted at its first entry.
+    pub calls: u64,
+    /// Entries. Each poll of a future, and each reuse of a span, adds one.
+    pub enters: u64,
+    /// Elapsed time. Threads that work at the same time count as the longest of them.
+    pub wall_ns: u64,
+    /// Time summed over threads: self time plus the children's user time.
+    pub user_ns: u64,
+    /// Time over all threads with no child running, leaving out waits for workers.
+    pub self_ns: u64,
+    /// Time on a processor, for this row and all under it. Absent with no CPU clock.
+    #[serde(default)]
+    pub cpu_ns: Option<u64>,
+    /// Time between the entries of one span.
+    #[serde(default)]
+    pub idle_ns: u64,
+    /// The process's CPU time over the row's time on the thread that built the layer. Absent
+    /// where the entries there average under 10 ms.
+    #[serde(default)]
+    pub cores: Option<f64>,
+    /// Whether it had no parent, and ran on another thread while this one was entered.
+    #[serde(default)]
+    pub inferred: bool,
+    /// Whether it also ran while its parent was not entered, and so may exceed it.
+    #[serde(default)]
+    pub detached: bool,
+    /// Whether it was still entered, and is counted up to the moment of the profile.
+    #[serde(default)]
+    pub open: bool,
+    /// The span's target, which is usually its module.
+    #[serde(default)]
+    pub target: String,
+    /// The nearest `timing.category` at or above the row, or else its target.
+    #[serde(default)]
+    pub category: String,
+    /// The source file of the call site.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The line of the call site.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// The durations of the entries that have ended.
+    #[serde(default)]
+    pub durations: Distribution,
+    /// The threads that worked under this row, if any did besides the one that entered it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub threads: Vec<ThreadTime>,
+}
+
+/// How long one thread, or a pool of ended ones, worked under a row.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ThreadTime {
+    /// The thread's name, or `thread N` if it has none.
+    pub name: String,
+    /// How many threads this stands for.
+    pub count: u64,
+    /// Their time, summed.
+    pub busy_ns: u64,
+    /// The time of the busiest of them.
+    pub longest_ns: u64,
+}
+
+impl Profile {
+    /// The first row with this path of names from the top level.
+    pub fn find<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Option<&Row> {
+        let mut found = vec![None];
+        for name in path {
+            let rows = self.rows.iter().enumerate();
+            let matching = rows.filter(|(_, row)| row.name == name && found.contains(&row.parent));
+            found = matching.map(|(index, _)| Some(index)).collect();
+        }
+        self.rows.get((*found.first()?)?)
+    }
+
+    /// The user time of the top-level rows, plus the Rest.
+    pub(crate) fn total_user_ns(&self) -> u64 {
+        let top_level = self.rows.iter().filter(|row| row.parent.is_none());
+        top_level.map(|row| row.user_ns).fold(self.rest_ns, u64::saturating_add)
+    }
+}
+
+impl Row {
+    /// Adds the numbers that simply add up.
+    pub(crate) fn add_own(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.enters = self.enters.saturating_add(other.enters);
+        self.self_ns = self.self_ns.saturating_add(other.self_ns);
+        self.idle_ns = self.idle_ns.saturating_add(other.idle_ns);
+        self.open |= other.open;
+    }
+
+    /// Adds the numbers that include everything under `other`.
+    pub(crate) fn add_inclusive(&mut self, other: &Self) {
+        self.wall_ns = self.wall_ns.saturating_add(other.wall_ns);
+        self.user_ns = self.user_ns.saturating_add(other.user_ns);
+        self.cpu_ns =
+            other.cpu_ns.map(|cpu| cpu.saturating_add(self.cpu_ns.unwrap_or(0))).or(self.cpu_ns);
+    }
+}

@@ -1,0 +1,58 @@
+//! Measures what recording costs on this machine.
+
+use std::hint::black_box;
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use super::clock::Nanos;
+use super::local::Local;
+use super::sites::SiteId;
+use super::span::{Origin, Parent};
+use super::{HOME, Limits, Shared};
+
+/// The layer's own work, without the subscriber's.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cost {
+    /// For one span with one entry.
+    pub span: Nanos,
+    /// For one reading of a CPU clock.
+    reading: Nanos,
+}
+
+impl Cost {
+    /// Measured once, on a private recorder. Making a dispatcher for it would disturb the
+    /// program's filters.
+    pub(crate) fn get() -> Self {
+        static COST: OnceLock<Cost> = OnceLock::new();
+        *COST.get_or_init(|| {
+            let shared = Shared::new(None, &Limits::default(), true);
+            let (mut local, _reader) = Local::new(&shared, HOME);
+            let reading = least_time(20, || _ = black_box(local.thread.clocks.read(0, false)));
+            Self { span: least_time(100, || record_one(&shared, &mut local)), reading }
+        })
+    }
+
+    pub(crate) fn of(self, enters: u64, readings: u64) -> Nanos {
+        self.span.saturating_mul(enters).saturating_add(self.reading.saturating_mul(readings))
+    }
+}
+
+/// The time for one run of `work`, in the best of a few batches.
+fn least_time(batch: u32, mut work: impl FnMut()) -> Nanos {
+    let batches = (0..5).map(|_| {
+        let start = Instant::now();
+        (0..batch).for_each(|_| work());
+        (start.elapsed() / batch).as_nanos() as Nanos
+    });
+    batches.min().unwrap_or(0)
+}
+
+fn record_one(shared: &Shared, local: &mut Local) {
+    const ID: u64 = 1;
+    if let Some(span) = shared.spans.claim(ID) {
+        span.init(SiteId(0), Origin::Contextual, Parent::default(), HOME);
+        local.enter(shared, ID, span);
+        local.exit(shared, ID, span);
+        shared.spans.release(ID, |_| ());
+    }
+}

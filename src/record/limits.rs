@@ -1,0 +1,62 @@
+//! The bounds on what a layer keeps.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// The label of whatever lies past a limit.
+pub(crate) const OTHER: &str = "(other)";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Limits {
+    pub rows: usize,
+    pub depth: usize,
+    /// Distinct values of one field at one call site.
+    pub values: usize,
+    pub label_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { rows: 100_000, depth: 256, values: 256, label_bytes: 200 }
+    }
+}
+
+/// One limit, which remembers having been met.
+#[derive(Debug)]
+pub(crate) struct Limit {
+    name: &'static str,
+    most: usize,
+    met: AtomicBool,
+}
+
+impl Limit {
+    pub(crate) fn new(name: &'static str, most: usize) -> Self {
+        // Ids have 32 bits, and each row may get an `(other)` child.
+        Self { name, most: most.min(1 << 30), met: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn most(&self) -> usize {
+        self.most
+    }
+
+    /// Whether `amount` is within the limit.
+    pub(crate) fn allows(&self, amount: usize) -> bool {
+        if amount > self.most {
+            self.meet();
+        }
+        amount <= self.most
+    }
+
+    /// Notes that something went past the limit.
+    pub(crate) fn meet(&self) {
+        if !self.met.load(Relaxed) {
+            self.met.store(true, Relaxed);
+        }
+    }
+
+    /// The name and value of each of `limits` that has been met.
+    pub(crate) fn met<'a>(limits: impl IntoIterator<Item = &'a Self>) -> BTreeMap<String, u64> {
+        let met = limits.into_iter().filter(|limit| limit.met.load(Relaxed));
+        met.map(|limit| (limit.name.to_owned(), limit.most as u64)).collect()
+    }
+}

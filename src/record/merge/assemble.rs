@@ -1,0 +1,243 @@
+//! Builds a profile from totals: moves rows, merges twins, and derives self and user time.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::collector::OpenRows;
+use super::moves::Moves;
+use super::thread_times::ThreadTimes;
+use super::totals::{HomeTime, RowTotals, Totals};
+use crate::profile::{Profile, Row};
+use crate::record::clock::Nanos;
+use crate::record::limits::OTHER;
+use crate::record::rows::{Fact, RowId, Rows};
+use crate::record::sites::{SiteId, Sites};
+
+/// The kernel's accounting is too coarse for a core count over entries shorter than this.
+const SHORTEST_FOR_CORES: Nanos = 10_000_000;
+/// `process::exit` stops its thread's clock about this long, at most, before the others'.
+const EXIT_LAG: Nanos = 5_000_000;
+
+/// A row of the profile, and the recorded rows that it is made of.
+struct Node<'a> {
+    parent: Option<usize>,
+    site: SiteId,
+    members: SmallVec<[(RowId, &'a RowTotals); 1]>,
+    inferred: bool,
+    detached: bool,
+}
+
+struct Assembly<'a> {
+    rows: &'a Rows,
+    totals: &'a Totals,
+    open: &'a OpenRows,
+    /// A parent comes before its children.
+    nodes: Vec<Node<'a>>,
+    /// The rows that were credited with workers that turned out not to be theirs.
+    deserted: FxHashSet<RowId>,
+}
+
+pub(crate) fn assemble(rows: &Rows, sites: &Sites, totals: &Totals, open: &OpenRows) -> Profile {
+    let nothing = RowTotals::default();
+    let mut assembly =
+        Assembly { rows, totals, open, nodes: Vec::new(), deserted: FxHashSet::default() };
+    assembly.place_rows(&nothing);
+
+    let walls = assembly.walls();
+    let mut profile: Vec<Row> =
+        assembly.nodes.iter().zip(walls).map(|(node, wall)| assembly.row(node, wall)).collect();
+    assembly.name(sites, &mut profile);
+    assembly.derive_times(&mut profile);
+    let threads = assembly.add_threads(&mut profile);
+
+    let in_any_span = totals.rows.get(&RowId::ROOT).map_or(0, |root| root.wall);
+    let covered = profile.iter().map(|row| row.wall_ns).fold(in_any_span, Nanos::max);
+    Profile {
+        elapsed_ns: totals.elapsed,
+        rest_ns: totals.elapsed.saturating_sub(covered),
+        rows: profile,
+        threads: threads.to_profile(),
+        ..Profile::default()
+    }
+}
+
+impl<'a> Assembly<'a> {
+    /// Gives every row that has data, and every row above one, its node.
+    fn place_rows(&mut self, nothing: &'a RowTotals) {
+        let totals = self.totals;
+        let numbers = |row| totals.rows.get(&row).map_or(nothing, |numbers| &**numbers);
+        let moves = Moves::new(self.rows, totals);
+        let with_data =
+            totals.rows.iter().filter(|(_, numbers)| numbers.has_data()).map(|(row, _)| row);
+        let mut pending: BTreeSet<RowId> = with_data.chain(self.open.keys()).copied().collect();
+        let mut homes = Vec::with_capacity(pending.len());
+        while let Some(row) = pending.pop_last().filter(|&row| row != RowId::ROOT) {
+            let home = moves.home(row, numbers(row));
+            pending.insert(home.parent);
+            homes.push((row, home));
+        }
+
+        let mut node_of = FxHashMap::default();
+        let mut children = FxHashMap::default();
+        for (row, home) in homes.into_iter().rev() {
+            let (parent, site) = (node_of.get(&home.parent).copied(), self.rows.get(row).key.site);
+            let index = *children.entry((parent, site)).or_insert(self.nodes.len());
+            if index == self.nodes.len() {
+                self.nodes.push(Node {
+                    parent,
+                    site,
+                    members: SmallVec::new(),
+                    inferred: false,
+                    detached: false,
+                });
+            }
+            let node = &mut self.nodes[index];
+            node.members.push((row, numbers(row)));
+            node.inferred |= home.inferred;
+            node.detached |= home.detached;
+            node_of.insert(row, index);
+            self.deserted.extend(home.left);
+        }
+    }
+
+    /// Each node's wall time, with no child above its parent unless it is detached.
+    fn walls(&mut self) -> Vec<Nanos> {
+        // A parent was entered whenever an attached child ran, so the child's wall is a bound
+        // on its own. That matters where the parent was paused, or is a grouping.
+        let longest = |node: &Node<'_>| {
+            node.members.iter().map(|member| member.1.own_or_grouped_wall()).max()
+        };
+        let mut least: Vec<Nanos> =
+            self.nodes.iter().map(|node| longest(node).unwrap_or(0)).collect();
+        for index in (0..self.nodes.len()).rev() {
+            let Some(parent) = self.nodes[index].parent else { continue };
+            let stopped = self.nodes[parent]
+                .members
+                .iter()
+                .any(|(row, _)| self.open.get(row) == Some(&false));
+            self.nodes[index].detached |= stopped && least[index] > least[parent] + EXIT_LAG;
+            if !self.nodes[index].detached {
+                least[parent] = least[parent].max(least[index]);
+            }
+        }
+        let mut walls = Vec::with_capacity(self.nodes.len());
+        for (node, least) in self.nodes.iter().zip(least) {
+            let most = node
+                .parent
+                .filter(|_| !node.detached)
+                .map_or(self.totals.elapsed, |parent| walls[parent]);
+            walls.push(self.summed_wall(node).max(least).min(most));
+        }
+        walls
+    }
+
+    /// The members' walls added up, less any overlap that is known.
+    fn summed_wall(&self, node: &Node<'_>) -> Nanos {
+        let sum: Nanos = node.members.iter().map(|member| member.1.own_or_grouped_wall()).sum();
+        let mut families: SmallVec<[_; 4]> =
+            node.members.iter().map(|member| self.rows.get(member.0).family).collect();
+        families.sort_unstable();
+        let merged = families.chunk_by(|a, b| a == b).filter(|members| members.len() > 1);
+        sum.saturating_sub(
+            merged
+                .filter_map(|members| self.totals.rows.get(&members[0]))
+                .map(|head| head.overlap)
+                .sum(),
+        )
+    }
+
+    /// The node's own numbers. Its self time still includes its waits.
+    fn row(&self, node: &Node<'_>, wall_ns: Nanos) -> Row {
+        let mut row = Row {
+            parent: node.parent,
+            wall_ns,
+            inferred: node.inferred,
+            detached: node.detached,
+            ..Row::default()
+        };
+        let (mut home, mut off_cpu) = (HomeTime::default(), 0_u64);
+        for (id, numbers) in &node.members {
+            row.calls += numbers.counts.calls;
+            row.enters += numbers.counts.enters;
+            row.self_ns = row.self_ns.saturating_add(numbers.counts.innermost);
+            row.idle_ns = row.idle_ns.saturating_add(numbers.counts.idle);
+            row.durations.merge(&numbers.durations);
+            row.open |= self.open.contains_key(id);
+            off_cpu = off_cpu.saturating_add(numbers.counts.off_cpu);
+            home.add(numbers.home);
+        }
+        row.cpu_ns = self.totals.has_cpu.then(|| row.self_ns.saturating_sub(off_cpu));
+        row.cores = (home.busy / home.starts.max(1) >= SHORTEST_FOR_CORES).then(|| {
+            let cores = (1.0 + home.surplus as f64 / home.busy as f64).max(0.0);
+            (cores * 1e3).round() / 1e3
+        });
+        row
+    }
+
+    fn name(&self, sites: &Sites, profile: &mut [Row]) {
+        let mut categories: Vec<Option<&str>> = Vec::with_capacity(profile.len());
+        for (node, row) in self.nodes.iter().zip(profile) {
+            let site = sites.get(node.site);
+            let category =
+                site.and_then(|site| site.category()).or_else(|| categories[node.parent?]);
+            let metadata = site.map(|site| site.callsite.metadata);
+            row.name = site.map_or_else(|| OTHER.to_owned(), |site| site.label());
+            row.target = metadata.map_or(OTHER, |metadata| metadata.target()).to_owned();
+            row.file = metadata.and_then(|metadata| metadata.file()).map(str::to_owned);
+            row.line = metadata.and_then(|metadata| metadata.line());
+            row.category = category.unwrap_or(&row.target).to_owned();
+            categories.push(category);
+        }
+    }
+
+    /// Takes the waits out of self time, and sums user and CPU time up the tree.
+    fn derive_times(&self, profile: &mut [Row]) {
+        let mut workers_wall = vec![0; profile.len()];
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            let members = || node.members.iter();
+            let mut waited = members().map(|member| member.1.waited).fold(0, Nanos::saturating_add);
+            if members().any(|member| self.deserted.contains(&member.0)) {
+                let guests = members()
+                    .filter(|member| !member.1.guests.is_empty())
+                    .map(|member| member.1.visited);
+                waited = waited.min(guests.fold(workers_wall[index], Nanos::saturating_add));
+            }
+            let row = &mut profile[index];
+            row.self_ns = row.self_ns.saturating_sub(waited);
+            row.user_ns = row.user_ns.saturating_add(row.self_ns);
+            let (wall, user, cpu) = (row.wall_ns, row.user_ns, row.cpu_ns);
+
+            let Some(parent) = node.parent else { continue };
+            if members()
+                .any(|member| member.1.is_grouping() || self.rows.knows(member.0, Fact::Worked))
+            {
+                workers_wall[parent] = wall.saturating_add(workers_wall[parent]);
+            }
+            let parent = &mut profile[parent];
+            parent.user_ns = parent.user_ns.saturating_add(user);
+            parent.cpu_ns = parent.cpu_ns.zip(cpu).map(|(own, child)| own.saturating_add(child));
+        }
+    }
+
+    /// Lists the threads that worked under each row, and returns those at the top level.
+    fn add_threads(&self, profile: &mut [Row]) -> ThreadTimes {
+        let mut under = FxHashMap::<Option<usize>, ThreadTimes>::default();
+        for (index, node) in self.nodes.iter().enumerate() {
+            for (_, numbers) in &node.members {
+                for (row, times) in
+                    [(node.parent, &numbers.workers), (Some(index), &numbers.guests)]
+                {
+                    if !times.is_empty() {
+                        under.entry(row).or_default().add_sibling(times);
+                    }
+                }
+            }
+        }
+        for (index, times) in under.iter().filter_map(|(row, times)| Some(((*row)?, times))) {
+            profile[index].threads = times.to_profile();
+        }
+        under.remove(&None).unwrap_or_default()
+    }
+}

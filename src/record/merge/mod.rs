@@ -1,0 +1,16 @@
+//! From the threads' sheets to one tree.
+//!
+//! The collector takes each thread's sheet, a window turns those into totals by row, and
+//! assembly decides where inferred rows belong and derives the numbers of a profile.
+
+mod assemble;
+mod collector;
+mod coverage;
+mod moves;
+mod thread_times;
+mod totals;
+mod window;
+
+pub(crate) use assemble::assemble;
+pub(crate) use collector::{Collector, Source};
+pub(crate) use totals::Totals;

@@ -1,0 +1,128 @@
+//! Turns the sheets of one collection into totals.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::coverage::Coverage;
+use super::totals::{HomeTime, Totals};
+use crate::record::HOME;
+use crate::record::clock::Nanos;
+use crate::record::local::Thread;
+use crate::record::rows::{Fact, RowId, Rows};
+use crate::record::sheet::{Burst, Sheet, Track};
+
+/// How far past the moment of a collection each family's wall time has been counted. A busy
+/// thread's sheet ends a little after that moment, where an idle one's next sheet may begin.
+pub(super) type Overruns = FxHashMap<RowId, Nanos>;
+
+pub(super) struct Window<'a> {
+    rows: &'a Rows,
+    totals: Totals,
+    bursts: Vec<Logged>,
+}
+
+#[derive(Clone, Copy)]
+struct Logged {
+    family: RowId,
+    row: RowId,
+    track: Track,
+    burst: Burst,
+}
+
+impl<'a> Window<'a> {
+    pub(super) fn new(rows: &'a Rows) -> Self {
+        Self { rows, totals: Totals::default(), bursts: Vec::new() }
+    }
+
+    pub(super) fn add(&mut self, thread: &Arc<Thread>, sheet: &Sheet) {
+        let rows = self.rows;
+        self.totals.has_cpu |= sheet.has_cpu_clock();
+        self.totals.readings += sheet.readings;
+        let mut follows_process = false;
+        for tally in sheet.tallies.iter() {
+            if thread.number == HOME {
+                self.totals.home_calls += tally.counts.calls;
+            }
+            let totals = self.totals.row(tally.row);
+            totals.counts.add(&tally.counts, rows);
+            totals.durations.merge(&sheet.durations(tally));
+            totals.guests.record(thread, tally.guest);
+            if let Some(surplus) = sheet.surplus(tally) {
+                totals.home.add(HomeTime { starts: tally.starts, busy: 0, surplus });
+                follows_process = true;
+            }
+        }
+        for (row, track, burst) in sheet.bursts() {
+            self.bursts.push(Logged { family: rows.get(row).family, row, track, burst });
+            if track == Track::Inside {
+                let totals = self.totals.row(row);
+                if follows_process {
+                    totals.home.busy += burst.busy;
+                }
+                let shared_top_level = rows.get(row).depth == 1 && rows.knows(row, Fact::Shared);
+                if shared_top_level || rows.knows(row, Fact::Worked) {
+                    totals.workers.record(thread, burst.busy);
+                }
+            }
+        }
+    }
+
+    /// The totals of a collection made at `now`.
+    pub(super) fn finish(mut self, now: Nanos, overruns: &mut Overruns) -> Totals {
+        let counted = std::mem::take(overruns);
+        let mut bursts = std::mem::take(&mut self.bursts);
+        for Logged { family, burst, .. } in
+            bursts.iter_mut().filter(|logged| logged.track == Track::Inside)
+        {
+            let start = counted
+                .get(family)
+                .map_or(burst.start, |&until| until.clamp(burst.start, burst.end));
+            *burst =
+                Burst { start, busy: burst.busy.saturating_sub(start - burst.start), ..*burst };
+            if burst.end > now {
+                let until = overruns.entry(*family).or_default();
+                *until = burst.end.max(*until);
+            }
+        }
+        bursts.sort_unstable_by_key(|logged| (logged.family, logged.burst.end));
+        for family in bursts.chunk_by_mut(|a, b| a.family == b.family) {
+            self.add_family(family);
+        }
+        self.totals
+    }
+
+    fn add_family(&mut self, bursts: &mut [Logged]) {
+        let Some(&Logged { family, row: first, .. }) = bursts.first() else { return };
+        if bursts.iter().all(|logged| logged.row == first) {
+            self.add_row(first, bursts);
+            return;
+        }
+        let together = coverage(bursts, Track::Inside).total();
+        bursts.sort_by_key(|logged| logged.row);
+        let members = bursts.chunk_by(|a, b| a.row == b.row);
+        let apart: Nanos = members.map(|bursts| self.add_row(bursts[0].row, bursts)).sum();
+        self.totals.row(family).overlap += apart.saturating_sub(together);
+    }
+
+    /// Returns the row's wall time.
+    fn add_row(&mut self, row: RowId, bursts: &[Logged]) -> Nanos {
+        let totals = self.totals.row(row);
+        let visits = coverage(bursts, Track::Visiting);
+        let waits = on_track(bursts, Track::Waiting)
+            .map(|wait| visits.within(wait.start, wait.end).min(wait.busy));
+        totals.waited = waits.fold(0, Nanos::saturating_add);
+        totals.visited = visits.total();
+        totals.grouped = coverage(bursts, Track::Grouped).total();
+        totals.wall = coverage(bursts, Track::Inside).total();
+        totals.wall
+    }
+}
+
+fn coverage(bursts: &[Logged], track: Track) -> Coverage {
+    Coverage::of(on_track(bursts, track))
+}
+
+fn on_track(bursts: &[Logged], track: Track) -> impl Iterator<Item = Burst> {
+    bursts.iter().filter(move |logged| logged.track == track).map(|logged| logged.burst)
+}

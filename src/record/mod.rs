@@ -1,0 +1,67 @@
+//! Recording: everything between a span event and a [`Profile`].
+//!
+//! `docs/architecture.md` explains how the parts fit together.
+
+mod adopters;
+mod board;
+mod clock;
+mod cost;
+mod departures;
+mod fork;
+mod handoff;
+mod limits;
+mod local;
+mod locals;
+mod merge;
+mod place;
+mod recorder;
+mod roles;
+mod rows;
+mod sheet;
+mod sites;
+mod span;
+mod spans;
+
+use std::sync::atomic::AtomicPtr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use clock::Clock;
+pub(crate) use limits::Limits;
+pub(crate) use recorder::{Lineage, Recorder, Settings};
+pub(crate) use roles::{Role, Roles};
+pub(crate) use span::SpanId;
+
+#[cfg(doc)]
+use crate::Profile;
+
+/// Names a thread within one recorder. Never zero.
+type ThreadNumber = u32;
+
+/// The thread that built the layer.
+const HOME: ThreadNumber = 1;
+
+/// What all threads of one recorder can reach.
+struct Shared {
+    time: clock::Time,
+    rows: rows::Rows,
+    spans: spans::Spans,
+    adopters: adopters::Adopters,
+    departures: departures::Departures,
+}
+
+impl Shared {
+    fn new(clock: Option<Arc<dyn Clock>>, limits: &Limits, infers_from_home: bool) -> Self {
+        Self {
+            time: clock::Time::new(clock),
+            rows: rows::Rows::new(limits),
+            spans: spans::Spans::new(),
+            adopters: adopters::Adopters::new(infers_from_home),
+            departures: departures::Departures::default(),
+        }
+    }
+}
+
+/// Locks a mutex even if it is poisoned. Stale numbers are better than a second panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

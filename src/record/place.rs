@@ -1,0 +1,199 @@
+//! Where in the tree an entry goes. The rules are numbered as in `docs/threads.md`.
+
+use smallvec::SmallVec;
+
+use super::adopters::Adoption;
+use super::rows::{Fact, RowId, RowKey};
+use super::sheet::{Graft, Role, Sheet, TallyId, Tie, Verdict};
+use super::sites::SiteId;
+use super::span::{Basis, Origin, Parent, Span, SpanId};
+use super::{HOME, Shared, ThreadNumber};
+
+/// How many groupings in a row an entry is timed under. Any above take their children's wall.
+const MOST_GROUPINGS: usize = 32;
+
+/// Places the entries of one thread.
+pub(crate) struct Placer<'a> {
+    pub shared: &'a Shared,
+    pub sheet: &'a mut Sheet,
+    pub thread: ThreadNumber,
+}
+
+type Place = (TallyId, Option<Graft>);
+
+impl<'a> Placer<'a> {
+    /// Places an entry of a span that this thread does not have entered (rule 1), and notes
+    /// the row on the span.
+    #[inline]
+    pub(crate) fn place(&mut self, span: &Span) -> Place {
+        let explicit = span.origin() == Origin::Explicit;
+        match self.sheet.frames().last() {
+            // Rule 4, and rule 3 where it comes to the same.
+            Some(top) if !explicit || span.parent().span == Some(top.span) => {
+                (self.child(span, Basis::Nested, Some(top.span), top.row), None)
+            }
+            _ => self.place_elsewhere(span),
+        }
+    }
+
+    fn place_elsewhere(&mut self, span: &Span) -> Place {
+        let (origin, parent) = (span.origin(), span.parent());
+        let in_no_span = self.sheet.frames().is_empty();
+        if !span.presence().is_entered() {
+            span.set_among_peers(in_no_span && span.creator() != self.thread);
+        } else if let Some(row) = span.row().filter(|_| in_no_span) {
+            return self.join(span, row); // Rule 2
+        }
+        match (origin, parent.span, span.basis()) {
+            (Origin::Explicit, Some(id), _) => self.under(span, Basis::Nested, id), // Rule 3
+            (Origin::Contextual, _, Some(Basis::Nested)) => self.again(span),       // Rule 5
+            (Origin::Contextual, Some(id), _) => self.under(span, Basis::Handed, id),
+            _ => self.infer(span), // Rule 6
+        }
+    }
+
+    /// The row that another thread has the span entered in.
+    fn join(&mut self, span: &Span, row: RowId) -> Place {
+        let mut graft = self.graft(span.parent());
+        if !span.is_among_peers() {
+            graft.role = Role::Guest;
+        } else if graft.verdict.detached && span.basis() == Some(Basis::Handed) {
+            self.shared.rows.learn(row, Fact::Reused);
+        }
+        (self.sheet.tallies.for_row(&self.shared.rows, row), Some(self.fostered(row, graft)))
+    }
+
+    /// The row that the span had last time.
+    fn again(&mut self, span: &Span) -> Place {
+        let row = span.row().unwrap_or(RowId::ROOT);
+        (self.sheet.tallies.for_row(&self.shared.rows, row), Some(self.graft(span.parent())))
+    }
+
+    fn under(&mut self, span: &Span, basis: Basis, parent: SpanId) -> Place {
+        let row = self.row_of(parent).or(span.parent().row).unwrap_or(RowId::ROOT);
+        let tally = self.child(span, basis, Some(parent), row);
+        let graft = self.graft(Parent { span: Some(parent), row: Some(row) });
+        (tally, Some(self.fostered(self.sheet.tallies[tally].row, graft)))
+    }
+
+    fn infer(&mut self, span: &Span) -> Place {
+        let adoption = self.shared.adopters.infer();
+        let parent = adoption.map_or(RowId::ROOT, |adoption| self.adopter(adoption, span.site()));
+        let tally = self.child(span, Basis::Inferred, None, parent);
+        (tally, adoption.map(|adoption| adopted(parent, adoption, adoption.row)))
+    }
+
+    /// The parent for a span of `site`. If the home thread is itself in such a span, the two
+    /// threads are doing the same work, and belong side by side however deep it has got.
+    fn adopter(&self, adoption: Adoption, site: SiteId) -> RowId {
+        let rows = &self.shared.rows;
+        let mut above = rows.lineage(adoption.row).map(|row| rows.get(row).key);
+        let twin = above.find(|key| key.site == site).filter(|_| adoption.is_by_home());
+        twin.map_or(adoption.row, |twin| twin.parent)
+    }
+
+    /// Also tracks which row would adopt a detached entry of a reused span, in case its parent
+    /// turns out to be no more than the place where a library made it.
+    fn fostered(&self, row: RowId, graft: Graft) -> Graft {
+        if !graft.verdict.detached || !self.shared.rows.knows(row, Fact::Reused) {
+            return graft;
+        }
+        let adoption = self.shared.adopters.infer().unwrap_or(Adoption::UNKNOWN);
+        let verdict = Verdict { holder: adoption.row, overlaps: true, detached: true };
+        Graft { tie: Tie::Adoption(adoption), verdict, ..graft }
+    }
+
+    #[inline]
+    fn child(&mut self, span: &Span, basis: Basis, parent: Option<SpanId>, row: RowId) -> TallyId {
+        let inferred = parent.is_none() && row != RowId::ROOT;
+        let key = RowKey { parent: row, site: span.site(), inferred };
+        let tally = self.sheet.tallies.for_key(&self.shared.rows, key);
+        span.set_row(self.sheet.tallies[tally].row, basis, Parent { span: parent, row: Some(row) });
+        tally
+    }
+
+    /// A parent's row: that of its latest entry, or else its position at creation.
+    fn row_of(&mut self, id: SpanId) -> Option<RowId> {
+        if let Some(level) = self.sheet.position(id) {
+            return Some(self.sheet.frames()[level].row);
+        }
+        let span = self.shared.spans.get(id)?;
+        span.row().or_else(|| Some(self.place_groupings(span)))
+    }
+
+    /// Gives a row to a span that has never been entered, and to each such ancestor.
+    #[cold]
+    fn place_groupings(&mut self, mut span: &'a Span) -> RowId {
+        let spans = &self.shared.spans;
+        let mut chain = SmallVec::<[&Span; 8]>::new();
+        let mut row = loop {
+            chain.push(span);
+            let parent = span.parent();
+            // The bound only matters if stale ids have made a cycle.
+            let above =
+                parent.span.and_then(|id| spans.get(id)).filter(|_| chain.len() < spans.capacity());
+            match (parent.row.or_else(|| above?.row()), above) {
+                (Some(row), _) => break row,
+                (None, Some(above)) => span = above,
+                (None, None) => {
+                    let adoption = self.shared.adopters.infer().filter(|_| span.creator() != HOME);
+                    break adoption.map_or(RowId::ROOT, |adoption| adoption.row);
+                }
+            }
+        };
+        for span in chain.into_iter().rev() {
+            let tally = self.child(span, Basis::Handed, span.parent().span, row);
+            row = self.sheet.tallies[tally].row;
+        }
+        row
+    }
+
+    /// How an entry under `parent` hangs in the tree: climbs through groupings to the host.
+    fn graft(&self, parent: Parent) -> Graft {
+        let parent_row = parent.row.unwrap_or(RowId::ROOT);
+        let mut link = parent;
+        for _ in 0..=MOST_GROUPINGS {
+            match self.host(link) {
+                Ok(graft) => return Graft { parent: parent_row, ..graft },
+                Err(grouping) => link = grouping.parent(),
+            }
+        }
+        Graft { parent: parent_row, ..Graft::untied(link.row.unwrap_or(RowId::ROOT), false) }
+    }
+
+    /// The graft for an entry directly under `link`, or else the grouping that `link` is.
+    fn host(&self, link: Parent) -> Result<Graft, &Span> {
+        let row = link.row.unwrap_or(RowId::ROOT);
+        let Some(id) = link.span else {
+            return Ok(match row {
+                RowId::ROOT => Graft::untied(row, false),
+                _ => adopted(row, self.shared.adopters.infer().unwrap_or(Adoption::UNKNOWN), row),
+            });
+        };
+        let owned = self.sheet.frames().iter().any(|frame| (frame.span, frame.row) == (id, row));
+        let Some(span) = self.shared.spans.get(id).filter(|span| owned || span.row() == Some(row))
+        else {
+            return Ok(Graft::untied(row, true));
+        };
+        let presence = span.presence();
+        if !presence.was_ever_entered() {
+            return Err(span);
+        }
+        Ok(Graft {
+            parent: row,
+            host: row,
+            tie: Tie::Span { id, stint: presence.stint() },
+            role: if owned { Role::Owner } else { Role::Worker },
+            verdict: Verdict {
+                holder: row,
+                overlaps: presence.is_entered(),
+                detached: !presence.is_entered(),
+            },
+        })
+    }
+}
+
+fn adopted(parent: RowId, adoption: Adoption, holder: RowId) -> Graft {
+    let verdict = Verdict { holder, overlaps: true, detached: false };
+    Graft { parent, host: parent, tie: Tie::Adoption(adoption), role: Role::Worker, verdict }
+}

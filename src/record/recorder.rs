@@ -1,0 +1,296 @@
+//! The front of the recording code: span events in, profiles out.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use tracing_core::Metadata;
+
+use super::cost::Cost;
+use super::fork::Process;
+use super::limits::{Limit, Limits};
+use super::local::{Chore, Local};
+use super::merge::{Collector, Source, Totals, assemble};
+use super::roles::{Roles, Splits};
+use super::sites::Sites;
+use super::span::{Origin, Parent, Span, SpanId};
+use super::{Clock, HOME, Shared, locals, lock};
+use crate::Profile;
+
+/// Departures that may be kept before a collection clears them out.
+const MOST_DEPARTURES: usize = 256;
+/// Ended threads that may wait for a collection, unless more than that many are live.
+const MOST_ENDED: usize = 64;
+
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub clock: Option<Arc<dyn Clock>>,
+    pub limits: Limits,
+    pub splits: Vec<String>,
+    pub skip_home_inference: bool,
+}
+
+/// The parent that a span was created with.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Lineage {
+    Contextual,
+    Explicit(SpanId),
+    Root,
+}
+
+/// Everything that one layer records.
+pub(crate) struct Recorder {
+    shared: Shared,
+    sites: Sites,
+    process: Process,
+    threads_started: AtomicU64,
+    /// Threads that have ended since the last collection.
+    threads_ended: AtomicUsize,
+    /// Threads that the collector has yet to meet. Apart from it, so that they never wait.
+    arrivals: Mutex<Vec<Source>>,
+    collector: Mutex<Collector>,
+}
+
+impl Recorder {
+    /// Starts recording, with the calling thread as the home thread.
+    pub(crate) fn new(settings: Settings) -> Arc<Self> {
+        let shared = Shared::new(settings.clock, &settings.limits, !settings.skip_home_inference);
+        let recorder = Arc::new(Self {
+            collector: Mutex::new(Collector::new(shared.time.now(0))),
+            shared,
+            sites: Sites::new(Splits::new(settings.splits), &settings.limits),
+            process: Process::current(),
+            threads_started: AtomicU64::new(0),
+            threads_ended: AtomicUsize::new(0),
+            arrivals: Mutex::default(),
+        });
+        recorder.on_thread(|_| ());
+        recorder
+    }
+
+    /// Notes a new span, and says whether any of its fields should be read.
+    ///
+    /// `ancestor` finds the span's nearest ancestor that the layer can see. It is only asked
+    /// when a filter may be hiding the parent.
+    #[inline]
+    pub(crate) fn create(
+        self: &Arc<Self>,
+        id: SpanId,
+        metadata: &'static Metadata<'static>,
+        lineage: Lineage,
+        ancestor: impl FnOnce() -> Option<SpanId>,
+    ) -> bool {
+        let spans = &self.shared.spans;
+        let has_roles = self.on_thread(|local| {
+            let by_id = |id| Parent { span: Some(id), row: None };
+            let (origin, parent) = match lineage {
+                Lineage::Contextual => {
+                    (Origin::Contextual, local.current().or_else(|| ancestor().map(by_id)))
+                }
+                Lineage::Root => (Origin::Root, local.current()),
+                Lineage::Explicit(parent) => {
+                    let known = |&id: &SpanId| spans.get(id).is_some();
+                    match Some(parent).filter(known).or_else(|| ancestor().filter(known)) {
+                        Some(parent) => (Origin::Explicit, Some(by_id(parent))),
+                        None => (Origin::Root, local.current()),
+                    }
+                }
+            };
+            let site = local.sites.bare(&self.sites, metadata);
+            spans.claim(id)?.init(site.id, origin, parent.unwrap_or_default(), local.thread.number);
+            Some(site.has_roles)
+        });
+        has_roles.flatten().unwrap_or(false)
+    }
+
+    /// Which fields of a span mean something.
+    pub(crate) fn roles(&self, id: SpanId) -> Option<&Roles> {
+        Some(&self.sites.get(self.shared.spans.get(id)?.site())?.callsite.roles)
+    }
+
+    pub(crate) fn set_parallel(&self, id: SpanId, parallel: bool) {
+        if let Some(span) = self.shared.spans.get(id) {
+            span.set_parallel(parallel);
+        }
+    }
+
+    /// Whether a value can still change the span's row, which it can until the first entry.
+    pub(crate) fn takes_labels(&self, id: SpanId) -> bool {
+        self.shared.spans.get(id).is_some_and(|span| !span.presence().was_ever_entered())
+    }
+
+    /// The most bytes that a value may have.
+    pub(crate) fn label_limit(&self) -> &Limit {
+        &self.sites.label_limit
+    }
+
+    /// Gives a span the value, in UTF-8, of its field with this index.
+    pub(crate) fn set_label(self: &Arc<Self>, id: SpanId, field: usize, text: &[u8]) {
+        self.on_span(id, |local, span| {
+            span.set_site(local.sites.with_value(&self.sites, span.site(), field, text))
+        });
+    }
+
+    #[inline]
+    pub(crate) fn enter(self: &Arc<Self>, id: SpanId) {
+        self.on_span(id, |local, span| local.enter(&self.shared, id, span));
+    }
+
+    #[inline]
+    pub(crate) fn exit(self: &Arc<Self>, id: SpanId) {
+        self.on_span(id, |local, span| match local.exit(&self.shared, id, span) {
+            Chore::None => {}
+            Chore::Collect => self.tidy(),
+            Chore::Depart => self.depart(id, span),
+        });
+    }
+
+    #[inline]
+    pub(crate) fn close(&self, id: SpanId) {
+        self.shared.spans.release(id, |span| {
+            if span.presence().is_entered() {
+                self.exclusively(|| self.depart(id, span));
+            }
+        });
+    }
+
+    /// The profile since the start or the last `take`.
+    pub(crate) fn snapshot(&self) -> Option<Profile> {
+        self.collected(|collector| self.profile(collector, &collector.totals))
+    }
+
+    /// As [`Self::snapshot`], and starts afresh.
+    pub(crate) fn take(&self) -> Option<Profile> {
+        self.collected(|collector| {
+            let totals = collector.take();
+            self.profile(collector, &totals)
+        })
+    }
+
+    /// What no report has shown yet, then the same as [`Self::snapshot`] if that is more.
+    ///
+    /// Nothing is marked as shown until some span has run. After that, other threads' work
+    /// alone does not count as new, since it may go on for as long as the process does.
+    pub(crate) fn report(&self) -> Option<(Profile, Option<Profile>)> {
+        let report = self.collected(|collector| match collector.mark_reported() {
+            None => Some((self.profile(collector, &collector.totals), None)),
+            Some(new) => (new.home_calls > 0).then(|| {
+                (self.profile(collector, &new), Some(self.profile(collector, &collector.totals)))
+            }),
+        });
+        report.flatten()
+    }
+
+    /// Whether any span has ever been entered.
+    pub(crate) fn has_rows(&self) -> bool {
+        !self.shared.rows.is_empty()
+    }
+
+    /// The split patterns that no span has had a field for.
+    pub(crate) fn unmatched_splits(&self) -> impl Iterator<Item = &str> {
+        self.sites.splits.unmatched()
+    }
+
+    /// Stops the clocks of the spans that are entered, whose exits will never be seen.
+    pub(crate) fn stop(&self) {
+        self.collected(Collector::stop);
+    }
+
+    /// Whether this is the process that began recording, and not a child forked from it.
+    pub(crate) fn is_live(&self) -> bool {
+        self.process.is_current()
+    }
+
+    pub(super) fn start_thread(&self) -> Local {
+        // After four billion threads, numbers come round again, but never the home thread's.
+        let number = match self.threads_started.fetch_add(1, Relaxed) {
+            0 => HOME,
+            started => (started as u32).wrapping_add(1).max(HOME + 1),
+        };
+        let (local, sheet) = Local::new(&self.shared, number);
+        lock(&self.arrivals).push(Source::new(Arc::clone(&local.thread), sheet));
+        local
+    }
+
+    pub(super) fn end_thread(&self, local: Local) {
+        if !self.is_live() {
+            return;
+        }
+        local.end(&self.shared);
+        let ended = self.threads_ended.fetch_add(1, Relaxed);
+        if ended >= MOST_ENDED
+            && self.collector.try_lock().is_ok_and(|collector| ended >= collector.threads())
+        {
+            self.tidy();
+        }
+    }
+
+    #[inline]
+    fn on_thread<R>(self: &Arc<Self>, work: impl FnOnce(&mut Local) -> R) -> Option<R> {
+        if self.is_live() { locals::with(self, work) } else { None }
+    }
+
+    #[inline]
+    fn on_span(self: &Arc<Self>, id: SpanId, work: impl FnOnce(&mut Local, &Span)) {
+        if let Some(span) = self.shared.spans.get(id) {
+            self.on_thread(|local| work(local, span));
+        }
+    }
+
+    fn exclusively<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
+        if self.is_live() { locals::exclusively(work) } else { None }
+    }
+
+    /// Ends an entry for the thread that made it.
+    #[cold]
+    fn depart(&self, id: SpanId, span: &Span) {
+        if span.presence().is_entered() {
+            let now = self.shared.time.now(0);
+            span.leave(now);
+            self.shared.adopters.withdraw(&self.shared.rows, id);
+            if self.shared.departures.post(id, now).is_multiple_of(MOST_DEPARTURES) {
+                self.tidy();
+            }
+        }
+    }
+
+    /// Collects to free memory, unless another thread is collecting.
+    #[cold]
+    fn tidy(&self) {
+        if let Ok(mut collector) = self.collector.try_lock() {
+            self.collect(&mut collector);
+        }
+    }
+
+    fn collected<R>(&self, then: impl FnOnce(&mut Collector) -> R) -> Option<R> {
+        self.exclusively(|| {
+            let mut collector = lock(&self.collector);
+            self.collect(&mut collector);
+            then(&mut collector)
+        })
+    }
+
+    fn collect(&self, collector: &mut Collector) {
+        self.threads_ended.store(0, Relaxed);
+        collector.collect(&self.shared, || std::mem::take(&mut lock(&self.arrivals)));
+    }
+
+    fn profile(&self, collector: &Collector, totals: &Totals) -> Profile {
+        let (rows, sites) = (&self.shared.rows, &self.sites);
+        let limits = [
+            &rows.count_limit,
+            &rows.depth_limit,
+            &sites.count_limit,
+            &sites.value_limit,
+            &sites.label_limit,
+        ];
+        let profile = assemble(rows, sites, totals, &collector.open);
+        let enters = profile.rows.iter().map(|row| row.enters).sum();
+        let cost = (!self.shared.time.is_injected()).then(Cost::get);
+        Profile {
+            limits_met: Limit::met(limits),
+            span_cost_ns: cost.map(|cost| cost.span),
+            overhead_ns: cost.map(|cost| cost.of(enters, totals.readings)),
+            ..profile
+        }
+    }
+}

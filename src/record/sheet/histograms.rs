@@ -1,0 +1,135 @@
+//! The histograms of one sheet, in pages that exist only for the durations that were seen.
+
+use crate::profile::{BUCKETS_PER_OCTAVE, bucket_of};
+use crate::record::clock::Nanos;
+
+/// Either one octave's counts, or the page number of each octave of one histogram.
+type Page = [u32; BUCKETS_PER_OCTAVE];
+
+/// Pages kept spare, so that an outlier in a known row finds room without allocating.
+const HEADROOM: usize = 32;
+
+/// The durations of one row's entries on one sheet.
+#[derive(Clone, Debug)]
+pub(crate) struct Histogram {
+    pub total: Nanos,
+    pub min: Nanos,
+    pub max: Nanos,
+    state: State,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum State {
+    Empty,
+    /// One duration, which `min` holds. Most rows of a large tree never need a page.
+    Single,
+    /// The page that lists the octaves' pages.
+    Paged(u32),
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self { total: 0, min: Nanos::MAX, max: 0, state: State::Empty }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Histograms {
+    /// Page 0 is always an index, so 0 in an index can mean "no page".
+    pages: Vec<Page>,
+    /// Counts that no page can hold, as index page, bucket and count: entries of over a minute,
+    /// and counters that have wrapped.
+    spill: Vec<(u32, u16, u64)>,
+}
+
+impl Histograms {
+    #[inline]
+    pub(crate) fn record(&mut self, histogram: &mut Histogram, duration: Nanos) {
+        match histogram.state {
+            State::Paged(index) => self.count(index, duration),
+            State::Empty => histogram.state = State::Single,
+            State::Single => histogram.state = self.start_paging(histogram.min, duration),
+        }
+        histogram.total = histogram.total.saturating_add(duration);
+        histogram.min = histogram.min.min(duration);
+        histogram.max = histogram.max.max(duration);
+    }
+
+    /// The buckets of `histogram` that are not empty, with their counts, in no set order.
+    pub(crate) fn buckets(&self, histogram: &Histogram) -> Vec<(u16, u64)> {
+        let index = match histogram.state {
+            State::Empty => return Vec::new(),
+            State::Single => return vec![(bucket_of(histogram.min), 1)],
+            State::Paged(index) => index,
+        };
+        let octaves = self.pages[index as usize].iter().enumerate().filter(|&(_, &page)| page != 0);
+        let paged = octaves.flat_map(|(octave, &page)| {
+            ((octave * BUCKETS_PER_OCTAVE) as u16..).zip(self.pages[page as usize].map(u64::from))
+        });
+        let spilt =
+            self.spill.iter().filter(|spill| spill.0 == index).map(|spill| (spill.1, spill.2));
+        paged.chain(spilt).filter(|&(_, count)| count > 0).collect()
+    }
+
+    #[inline]
+    fn count(&mut self, index: u32, duration: Nanos) {
+        let bucket = bucket_of(duration);
+        let (octave, step) =
+            (usize::from(bucket) / BUCKETS_PER_OCTAVE, usize::from(bucket) % BUCKETS_PER_OCTAVE);
+        let page = match self.pages[index as usize].get(octave) {
+            Some(0) => self.add_octave(index, octave),
+            Some(&page) => page,
+            None => return self.spill(index, bucket, 1),
+        };
+        let count = &mut self.pages[page as usize][step];
+        *count = count.wrapping_add(1);
+        if *count == 0 {
+            self.spill(index, bucket, 1 << u32::BITS);
+        }
+    }
+
+    #[cold]
+    fn start_paging(&mut self, first: Nanos, second: Nanos) -> State {
+        self.pages.reserve(HEADROOM);
+        let index = self.add_page();
+        self.count(index, first);
+        self.count(index, second);
+        State::Paged(index)
+    }
+
+    #[cold]
+    fn add_octave(&mut self, index: u32, octave: usize) -> u32 {
+        let page = self.add_page();
+        self.pages[index as usize][octave] = page;
+        page
+    }
+
+    fn add_page(&mut self) -> u32 {
+        self.pages.push(Page::default());
+        (self.pages.len() - 1) as u32
+    }
+
+    #[cold]
+    fn spill(&mut self, index: u32, bucket: u16, count: u64) {
+        match self.spill.iter_mut().find(|spill| (spill.0, spill.1) == (index, bucket)) {
+            Some(spill) => spill.2 += count,
+            None => self.spill.push((index, bucket, count)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_counter_that_wraps_keeps_its_count() {
+        let (mut histograms, mut histogram) = (Histograms::default(), Histogram::default());
+        histograms.record(&mut histogram, 7);
+        histograms.record(&mut histogram, 7);
+        histograms.pages[1][7] = u32::MAX;
+        histograms.record(&mut histogram, 7);
+        histograms.record(&mut histogram, 7);
+        assert_eq!(histograms.buckets(&histogram), [(7, 1), (7, 1 << 32)]);
+    }
+}

@@ -1,0 +1,230 @@
+//! One thread's nested timers: its stack of entered spans, and its numbers since they were
+//! last collected. Plain data, changed by one thread at a time.
+
+mod graft;
+mod histograms;
+mod meter;
+mod stack;
+mod tally;
+
+pub(crate) use graft::{Graft, Role, Tie, Verdict};
+pub(crate) use stack::{Entry, Exit, Frame};
+pub(crate) use tally::{Burst, Counts, Tally, TallyId, Track};
+
+use self::histograms::Histograms;
+use self::meter::{LONG_GAP, Meter, SHORTEST_WAIT};
+use self::tally::Tallies;
+use super::clock::{CpuClocks, Nanos, Reading};
+use super::rows::{Fact, RowId, Rows};
+use super::{Shared, ThreadNumber};
+use crate::profile::Distribution;
+
+/// Room that the log starts with, so that a thread that is seldom disturbed never grows it.
+const LOG_RESERVE: usize = 128;
+/// The log's length at which a sheet with few rows asks to be collected.
+const LOG_LIMIT: usize = 1024;
+
+/// A point in a thread's history.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Moment {
+    pub reading: Reading,
+    /// The latest departure that has been taken into account.
+    pub departure: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Sheet {
+    pub began: Moment,
+    /// The time of the latest event. Everything before it has been charged.
+    pub now: Nanos,
+    /// The latest departure that has been taken into account.
+    pub departure: u64,
+    /// Whether the thread has ended, which stops its clock.
+    pub ended: bool,
+    /// How often the thread has read its CPU clock.
+    pub readings: u64,
+    pub tallies: Tallies,
+    frames: Vec<Frame>,
+    histograms: Histograms,
+    /// Bursts that are complete.
+    log: Vec<(RowId, Track, Burst)>,
+    meter: Meter,
+    /// The end of the latest long gap in which the thread was in no span.
+    rested: Nanos,
+}
+
+impl Sheet {
+    pub(crate) fn new(rows: &Rows, thread: ThreadNumber, began: Moment) -> Self {
+        Self {
+            began,
+            now: began.reading.now,
+            departure: began.departure,
+            ended: false,
+            readings: 0,
+            tallies: Tallies::new(rows, thread),
+            frames: Vec::new(),
+            histograms: Histograms::default(),
+            log: Vec::with_capacity(LOG_RESERVE),
+            meter: Meter::new(began.reading),
+            rested: 0,
+        }
+    }
+
+    /// The sheet that a thread carries on with once this one has been taken from it.
+    ///
+    /// The time between the two is the collector's to account for, departures included.
+    #[cold]
+    pub(crate) fn successor(&self, shared: &Shared, clocks: &CpuClocks) -> Self {
+        let departure = shared.departures.latest();
+        let reading = clocks.read(shared.time.now(self.now), true);
+        let mut next =
+            Self::new(&shared.rows, self.tallies.thread(), Moment { reading, departure });
+        next.restack(&shared.rows, &self.frames, true);
+        for departure in shared.departures.between(self.departure, departure) {
+            if let Some(index) = next.position(departure.span) {
+                next.remove(&shared.rows, index);
+            }
+        }
+        next.judge(shared);
+        next
+    }
+
+    /// A sheet with the same stack and no numbers, with which the collector accounts for the
+    /// time from this one's last event to the thread's next.
+    pub(crate) fn shadow(&self, rows: &Rows, visits_counted: bool) -> Self {
+        let mut shadow = Self::new(rows, self.tallies.thread(), self.began);
+        (shadow.now, shadow.departure, shadow.ended) = (self.now, self.departure, self.ended);
+        shadow.meter = self.meter.clone();
+        shadow.restack(rows, &self.frames, visits_counted);
+        shadow
+    }
+
+    /// Charges the time since the last event to the innermost row.
+    #[inline]
+    pub(crate) fn advance(&mut self, shared: &Shared, clocks: &CpuClocks) {
+        let now = shared.time.now(self.now);
+        let gap = now - self.now;
+        if self.meter.is_due(now, gap) {
+            self.advance_slowly(shared, clocks, now);
+        } else {
+            self.charge(now);
+        }
+    }
+
+    #[cold]
+    fn advance_slowly(&mut self, shared: &Shared, clocks: &CpuClocks, now: Nanos) {
+        let start = self.now;
+        if self.meter.can_skip(now, now - start, self.tallies[self.innermost()].clean_readings) {
+            self.charge(now);
+            self.note_long_gap(&shared.rows, Burst { start, end: now, busy: 0 });
+        } else {
+            self.readings += 1;
+            self.advance_to(&shared.rows, clocks.read(now, self.meter.wants_process(now)));
+            self.judge(shared);
+        }
+    }
+
+    /// Advances to `moment`, ending on the way each entry that departed in between.
+    #[cold]
+    pub(crate) fn catch_up(&mut self, shared: &Shared, moment: Moment) {
+        let end = if self.ended { self.now } else { moment.reading.now.max(self.now) };
+        for departure in shared.departures.between(self.departure, moment.departure) {
+            if let Some(index) = self.position(departure.span) {
+                let at = departure.at.min(end);
+                if at > self.now {
+                    self.advance_to(&shared.rows, self.meter.interpolate(at, moment.reading));
+                }
+                self.finish(&shared.rows, index);
+            }
+        }
+        self.departure = self.departure.max(moment.departure);
+        if end > self.now {
+            self.advance_to(&shared.rows, moment.reading);
+        }
+    }
+
+    #[inline]
+    fn innermost(&self) -> TallyId {
+        self.frames.last().map_or(TallyId::ROOT, |frame| frame.tally)
+    }
+
+    #[inline]
+    fn charge(&mut self, now: Nanos) -> &mut Tally {
+        let innermost = self.innermost();
+        let tally = &mut self.tallies[innermost];
+        tally.counts.innermost += now - std::mem::replace(&mut self.now, now);
+        tally
+    }
+
+    fn advance_to(&mut self, rows: &Rows, reading: Reading) {
+        let (start, end) = (self.now, reading.now);
+        let off_cpu = self.meter.update(reading);
+        let tally = self.charge(end);
+        tally.counts.off_cpu += off_cpu.unwrap_or(0);
+        // Between spans a thread may go to sleep at any time, so the root is never trusted.
+        let is_clean =
+            off_cpu.is_some_and(|off_cpu| off_cpu <= SHORTEST_WAIT) && tally.row != RowId::ROOT;
+        tally.clean_readings = if is_clean { tally.clean_readings.saturating_add(1) } else { 0 };
+        if end - start > LONG_GAP {
+            // With no CPU clock, any long gap may have been a wait.
+            let busy = off_cpu.unwrap_or(Nanos::MAX).min(end - start);
+            self.note_long_gap(rows, Burst { start, end, busy });
+        }
+    }
+
+    /// Decides which rows the thread has stopped working under, so that its next entries there
+    /// begin new bursts, and logs the gap if workers may have covered it.
+    fn note_long_gap(&mut self, rows: &Rows, wait: Burst) {
+        let Some(innermost) = self.frames.last() else {
+            self.rested = wait.end;
+            return;
+        };
+        let has_workers = |frame: &Frame| !frame.guest && rows.knows(frame.row, Fact::HasWorkers);
+        if wait.busy > SHORTEST_WAIT && has_workers(innermost) {
+            self.log.push((innermost.row, Track::Waiting, wait));
+        }
+        let blocked = wait.busy > (wait.end - wait.start) / 2;
+        let depth = self.frames.len();
+        let outermost =
+            self.frames.iter().position(has_workers).unwrap_or(depth - usize::from(blocked));
+        self.frames[outermost..].iter_mut().for_each(|frame| frame.rested = wait.end);
+    }
+
+    /// Whether the sheet holds enough that collecting it would free memory.
+    #[inline]
+    pub(crate) fn is_full(&self) -> bool {
+        self.log.len() + self.tallies.aliases() > LOG_LIMIT + 4 * self.tallies.len()
+    }
+
+    /// Every burst on the sheet, counting running timers up to its last event.
+    pub(crate) fn bursts(&self) -> impl Iterator<Item = (RowId, Track, Burst)> + '_ {
+        let open = self.tallies.iter().flat_map(|tally| {
+            [
+                (tally.row, Track::Inside, tally.inside.burst_at(self.now)),
+                (tally.row, Track::Grouped, tally.grouped.burst_at(self.now)),
+                (tally.row, Track::Visiting, tally.visiting),
+            ]
+        });
+        self.log.iter().copied().chain(open).filter(|(_, _, burst)| burst.busy > 0)
+    }
+
+    pub(crate) fn durations(&self, tally: &Tally) -> Distribution {
+        let histogram = &tally.durations;
+        Distribution::new(
+            histogram.total,
+            histogram.min,
+            histogram.max,
+            self.histograms.buckets(histogram),
+        )
+    }
+
+    /// The process's CPU time less the thread's time in the row, if the thread follows it.
+    pub(crate) fn surplus(&self, tally: &Tally) -> Option<i64> {
+        let now = self.meter.surplus()?;
+        Some(tally.surplus.wrapping_add(if tally.inside.is_running() { now } else { 0 }))
+    }
+
+    pub(crate) fn has_cpu_clock(&self) -> bool {
+        self.meter.has_thread_cpu()
+    }
+}

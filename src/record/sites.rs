@@ -1,0 +1,195 @@
+//! What a row is called: a call site, plus the values of the fields that label it.
+
+use std::sync::{Arc, Mutex};
+
+use dashmap::DashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use tracing_core::Metadata;
+
+use super::limits::{Limit, Limits, OTHER};
+use super::lock;
+use super::roles::{Role, Roles, Splits};
+
+/// Names a [`Site`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SiteId(pub u32);
+
+impl SiteId {
+    pub(crate) const ROOT: Self = Self(u32::MAX);
+    /// The site of the rows that take the time past a limit.
+    pub(crate) const OTHER: Self = Self(u32::MAX - 1);
+}
+
+/// A place in the source that creates spans.
+#[derive(Debug)]
+pub(crate) struct Callsite {
+    pub metadata: &'static Metadata<'static>,
+    pub roles: Roles,
+    /// The distinct values seen in each field.
+    values: Mutex<Vec<FxHashSet<Arc<str>>>>,
+}
+
+/// The value of each field of a call site, where it has been recorded and labels the row.
+type Values = Box<[Option<Arc<str>>]>;
+
+#[derive(Debug)]
+pub(crate) struct Site {
+    pub callsite: Arc<Callsite>,
+    values: Values,
+}
+
+impl Site {
+    /// The name without marks, such as `system{name=physics}`.
+    pub(crate) fn label(&self) -> String {
+        let name = self.value(Role::Name).or_else(|| self.value(Role::OtelName));
+        let name = name.unwrap_or(self.callsite.metadata.name());
+        let splits = self.fields(Role::Split).map(|(field, value)| format!("{field}={value}"));
+        match splits.collect::<Vec<_>>().join(",").as_str() {
+            "" => name.to_owned(),
+            splits => format!("{name}{{{splits}}}"),
+        }
+    }
+
+    pub(crate) fn category(&self) -> Option<&str> {
+        self.value(Role::Category)
+    }
+
+    fn value(&self, role: Role) -> Option<&str> {
+        self.fields(role).map(|(_, value)| value).find(|value| !value.is_empty())
+    }
+
+    fn fields(&self, role: Role) -> impl Iterator<Item = (&'static str, &str)> {
+        let fields = self.callsite.metadata.fields().iter().zip(&self.values);
+        fields
+            .filter(move |(field, _)| self.callsite.roles.of(field) == Some(role))
+            .filter_map(|(field, value)| Some((field.name(), value.as_deref()?)))
+    }
+}
+
+/// Every site that a layer has seen.
+#[derive(Debug)]
+pub(crate) struct Sites {
+    sites: boxcar::Vec<Site>,
+    /// The site of each call site with no values, by the address of its metadata.
+    bare: DashMap<usize, SiteId, FxBuildHasher>,
+    labelled: DashMap<(usize, Values), SiteId, FxBuildHasher>,
+    pub splits: Splits,
+    pub count_limit: Limit,
+    pub value_limit: Limit,
+    pub label_limit: Limit,
+}
+
+impl Sites {
+    pub(crate) fn new(splits: Splits, limits: &Limits) -> Self {
+        Self {
+            sites: boxcar::Vec::new(),
+            bare: DashMap::default(),
+            labelled: DashMap::default(),
+            splits,
+            // A span passes through one site for each field that it records.
+            count_limit: Limit::new("labels", limits.rows.saturating_mul(2)),
+            value_limit: Limit::new("values", limits.values),
+            label_limit: Limit::new("label_bytes", limits.label_bytes),
+        }
+    }
+
+    /// The site, unless it is the root or `(other)`.
+    #[inline]
+    pub(crate) fn get(&self, site: SiteId) -> Option<&Site> {
+        self.sites.get(site.0 as usize)
+    }
+
+    fn bare(&self, metadata: &'static Metadata<'static>) -> SiteId {
+        *self.bare.entry(address(metadata)).or_insert_with(|| {
+            let fields = metadata.fields().len();
+            let roles = Roles::new(metadata, &self.splits);
+            let values = vec![FxHashSet::default(); fields].into();
+            let callsite = Arc::new(Callsite { metadata, roles, values });
+            self.push(Site { callsite, values: vec![None; fields].into() })
+        })
+    }
+
+    /// `site` with `text` in one field, or nothing if that would pass a limit.
+    fn with_value(&self, site: SiteId, field: usize, text: &str) -> Option<SiteId> {
+        let Site { callsite, values } = self.get(site)?;
+        let value = {
+            let mut seen = lock(&callsite.values);
+            let seen = seen.get_mut(field)?;
+            let count = seen.len() - usize::from(seen.contains(OTHER));
+            if !seen.contains(text) && (text == OTHER || self.value_limit.allows(count + 1)) {
+                seen.insert(text.into());
+            }
+            Arc::clone(seen.get(text)?)
+        };
+        let mut values = values.clone();
+        values[field] = Some(value);
+        let entry = self.labelled.entry((address(callsite.metadata), values.clone()));
+        let site = entry.or_try_insert_with(|| match self.count_limit.allows(self.sites.count()) {
+            true => Ok(self.push(Site { callsite: Arc::clone(callsite), values })),
+            false => Err(()),
+        });
+        site.ok().map(|site| *site)
+    }
+
+    fn push(&self, site: Site) -> SiteId {
+        SiteId(self.sites.push(site) as u32)
+    }
+}
+
+fn address(metadata: &'static Metadata<'static>) -> usize {
+    std::ptr::from_ref(metadata).addr()
+}
+
+/// One thread's copy of the look-ups that it has made in [`Sites`], so that they need no lock.
+#[derive(Debug, Default)]
+pub(crate) struct SiteCache {
+    bare: FxHashMap<usize, BareSite>,
+    /// By the site so far and the index of the field.
+    with_value: FxHashMap<(SiteId, usize), SitesByText>,
+}
+
+type SitesByText = FxHashMap<Box<[u8]>, SiteId>;
+
+/// The site of a span before any of its fields have been read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BareSite {
+    pub id: SiteId,
+    /// Whether any field is worth reading.
+    pub has_roles: bool,
+}
+
+impl SiteCache {
+    #[inline]
+    pub(crate) fn bare(&mut self, sites: &Sites, metadata: &'static Metadata<'static>) -> BareSite {
+        match self.bare.get(&address(metadata)) {
+            Some(site) => *site,
+            None => self.add_bare(sites, metadata),
+        }
+    }
+
+    #[cold]
+    fn add_bare(&mut self, sites: &Sites, metadata: &'static Metadata<'static>) -> BareSite {
+        let id = sites.bare(metadata);
+        let has_roles = sites.get(id).is_some_and(|site| !site.callsite.roles.is_empty());
+        *self.bare.entry(address(metadata)).or_insert(BareSite { id, has_roles })
+    }
+
+    /// `site` with `text`, which is UTF-8, in one field. Past a limit the value is `(other)`.
+    pub(crate) fn with_value(
+        &mut self,
+        sites: &Sites,
+        site: SiteId,
+        field: usize,
+        text: &[u8],
+    ) -> SiteId {
+        let known = self.with_value.entry((site, field)).or_default();
+        let mut find = |text: &[u8]| {
+            known.get(text).copied().or_else(|| {
+                let found = sites.with_value(site, field, &String::from_utf8_lossy(text))?;
+                known.insert(text.into(), found);
+                Some(found)
+            })
+        };
+        find(text).or_else(|| find(OTHER.as_bytes())).unwrap_or(SiteId::OTHER)
+    }
+}

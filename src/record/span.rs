@@ -1,0 +1,213 @@
+//! The state of one live span. Any thread that holds the span may read and write it.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
+
+use super::ThreadNumber;
+use super::clock::Nanos;
+use super::rows::RowId;
+use super::sites::SiteId;
+
+/// The subscriber's id for a span, which is never zero.
+pub(crate) type SpanId = u64;
+
+/// How a span got its parent when it was created.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// From whichever span was current, if any.
+    Contextual,
+    /// From `parent: &span`.
+    Explicit,
+    /// `parent: None`.
+    Root,
+}
+
+/// How a span got the row that it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Basis {
+    /// By its explicit parent, or by the span that the thread was in.
+    Nested,
+    /// By its parent at creation.
+    Handed,
+    /// By inference, or for want of any parent.
+    Inferred,
+}
+
+/// What a span hangs from: the span that it last ran under, or else was created under. Either
+/// half may be unknown, and the span may have closed since.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Parent {
+    pub span: Option<SpanId>,
+    pub row: Option<RowId>,
+}
+
+/// Whether a span is entered, and for which time. A stint lasts while any thread is inside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Presence {
+    /// Stints so far in the upper half, and threads inside in the lower.
+    bits: u64,
+}
+
+impl Presence {
+    #[inline]
+    pub(crate) fn is_entered(self) -> bool {
+        self.bits as u32 > 0
+    }
+
+    #[inline]
+    pub(crate) fn was_ever_entered(self) -> bool {
+        self.bits > 0
+    }
+
+    /// The number of the present or latest stint, from 1.
+    #[inline]
+    pub(crate) fn stint(self) -> u32 {
+        (self.bits >> 32) as u32
+    }
+}
+
+const NO_ROW: u32 = u32::MAX;
+
+#[derive(Debug, Default)]
+pub(crate) struct Span {
+    presence: AtomicU64,
+    last_exit: AtomicU64,
+    parent: AtomicU64,
+    parent_row: AtomicU32,
+    row: AtomicU32,
+    site: AtomicU32,
+    creator: AtomicU32,
+    origin: AtomicU8,
+    basis: AtomicU8,
+    parallel: AtomicBool,
+    among_peers: AtomicBool,
+}
+
+impl Span {
+    #[inline]
+    pub(crate) fn init(&self, site: SiteId, origin: Origin, parent: Parent, creator: ThreadNumber) {
+        self.presence.store(0, Relaxed);
+        self.set_parent(parent);
+        self.row.store(NO_ROW, Relaxed);
+        self.set_site(site);
+        self.creator.store(creator, Relaxed);
+        self.origin.store(origin as u8, Relaxed);
+        self.set_parallel(false);
+        self.set_among_peers(false);
+    }
+
+    #[inline]
+    pub(crate) fn presence(&self) -> Presence {
+        Presence { bits: self.presence.load(Acquire) }
+    }
+
+    /// Counts one more thread inside, and returns how things stood before.
+    #[inline]
+    pub(crate) fn arrive(&self) -> Presence {
+        let before = self.presence.fetch_update(AcqRel, Acquire, |bits| {
+            let before = Presence { bits };
+            let stint = u64::from(before.stint().checked_add(1).unwrap_or(1));
+            Some(if before.is_entered() { bits + 1 } else { stint << 32 | 1 })
+        });
+        Presence { bits: before.unwrap_or_else(|bits| bits) }
+    }
+
+    /// Counts one thread fewer inside.
+    #[inline]
+    pub(crate) fn leave(&self, now: Nanos) {
+        self.last_exit.store(now, Relaxed);
+        let one_fewer = |bits| Presence { bits }.is_entered().then(|| bits - 1);
+        let _ = self.presence.fetch_update(Release, Relaxed, one_fewer);
+    }
+
+    /// Meaningful once the span has been entered and left.
+    #[inline]
+    pub(crate) fn last_exit(&self) -> Nanos {
+        self.last_exit.load(Relaxed)
+    }
+
+    /// The row of the latest entry, or the one that a child has needed it to have.
+    #[inline]
+    pub(crate) fn row(&self) -> Option<RowId> {
+        known(self.row.load(Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn set_row(&self, row: RowId, basis: Basis, parent: Parent) {
+        self.row.store(row.0, Relaxed);
+        self.basis.store(basis as u8, Relaxed);
+        self.set_parent(parent);
+    }
+
+    #[inline]
+    pub(crate) fn basis(&self) -> Option<Basis> {
+        self.row().map(|_| match self.basis.load(Relaxed) {
+            0 => Basis::Nested,
+            1 => Basis::Handed,
+            _ => Basis::Inferred,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn origin(&self) -> Origin {
+        match self.origin.load(Relaxed) {
+            0 => Origin::Contextual,
+            1 => Origin::Explicit,
+            _ => Origin::Root,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn parent(&self) -> Parent {
+        let span = Some(self.parent.load(Relaxed)).filter(|&id| id != 0);
+        Parent { span, row: known(self.parent_row.load(Relaxed)) }
+    }
+
+    #[inline]
+    fn set_parent(&self, parent: Parent) {
+        self.parent.store(parent.span.unwrap_or(0), Relaxed);
+        self.parent_row.store(parent.row.map_or(NO_ROW, |row| row.0), Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn site(&self) -> SiteId {
+        SiteId(self.site.load(Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn set_site(&self, site: SiteId) {
+        self.site.store(site.0, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn creator(&self) -> ThreadNumber {
+        self.creator.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn is_parallel(&self) -> bool {
+        self.parallel.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn set_parallel(&self, parallel: bool) {
+        self.parallel.store(parallel, Relaxed);
+    }
+
+    /// Whether the thread that began this stint is just one of several that were given the
+    /// span, and not an owner that the others work for.
+    #[inline]
+    pub(crate) fn is_among_peers(&self) -> bool {
+        self.among_peers.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn set_among_peers(&self, among_peers: bool) {
+        self.among_peers.store(among_peers, Relaxed);
+    }
+}
+
+#[inline]
+fn known(row: u32) -> Option<RowId> {
+    (row != NO_ROW).then_some(RowId(row))
+}

@@ -1,0 +1,34 @@
+//! The category view: self time by category, then by entry.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use super::metric::{MetricEntry, MetricTable};
+use super::table::Page;
+use super::{Options, notes};
+use crate::Profile;
+
+/// Writes self time by category and by entry, as a [`MetricTable`]. The total is the pipeline's
+/// total user time, so what is not accounted for is the Rest.
+///
+/// # Errors
+///
+/// Only those of `out`.
+pub fn category(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
+    let mut self_times = BTreeMap::<_, u64>::new();
+    for row in profile.rows.iter().filter(|row| row.self_ns > 0) {
+        let time = self_times.entry((&row.name, &row.target, &row.category)).or_default();
+        *time = time.saturating_add(row.self_ns);
+    }
+    let micros = |nanos: u64| nanos as f64 / 1e3;
+    let mut table =
+        MetricTable::new("µs of self time", "entries").with_all_rows(options.threshold == 0.0);
+    table.extend(self_times.into_iter().map(|((name, target, category), time)| {
+        let text = if target.is_empty() { name.clone() } else { format!("{name} ({target})") };
+        MetricEntry::new(text, micros(time)).with_short_text(name).with_category(category)
+    }));
+
+    let mut page = Page { out: &mut out, options };
+    table.write_to(&mut page, "Categories", micros(profile.total_user_ns()))?;
+    page.notes(&notes::limits(profile).collect::<Vec<_>>())
+}

@@ -1,0 +1,94 @@
+//! Views: functions from a [`Profile`] to a writer.
+//!
+//! ```
+//! use tracing_subscriber::prelude::*;
+//! use tracing_timetree::report::{self, Options, Sort};
+//!
+//! let (timing, guard) = tracing_timetree::layer();
+//! let _scope = tracing_subscriber::registry().with(timing).set_default();
+//! tracing::info_span!("parse").in_scope(|| ());
+//!
+//! let profile = guard.handle().take();
+//! let options = Options::default().with_sort(Sort::SelfTime);
+//! report::list(&profile, &options, std::io::stdout())?;
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+mod category;
+mod list;
+mod metric;
+mod names;
+mod notes;
+mod options;
+mod pipeline;
+mod table;
+pub(crate) mod text;
+mod threads;
+
+use std::fmt;
+use std::io::{self, Write};
+
+pub use category::category;
+pub use list::list;
+pub use metric::{MetricEntry, MetricTable, MetricTables};
+pub use options::{Options, Sort};
+pub use pipeline::pipeline;
+pub use threads::threads;
+
+use crate::Profile;
+
+/// One of the views, for choosing what the final report shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum View {
+    /// See [`pipeline()`].
+    Pipeline,
+    /// See [`list()`].
+    List,
+    /// See [`category()`].
+    Category,
+    /// See [`threads()`].
+    Threads,
+}
+
+impl View {
+    pub(crate) const NAMES: [(&str, Self); 4] = [
+        ("pipeline", Self::Pipeline),
+        ("list", Self::List),
+        ("category", Self::Category),
+        ("threads", Self::Threads),
+    ];
+
+    fn write(self, profile: &Profile, options: &Options, out: impl Write) -> io::Result<()> {
+        match self {
+            Self::Pipeline => pipeline(profile, options, out),
+            Self::List => list(profile, options, out),
+            Self::Category => category(profile, options, out),
+            Self::Threads => threads(profile, options, out),
+        }
+    }
+}
+
+/// Writes several views, with an empty line between them.
+pub(crate) fn views(
+    views: &[View],
+    profile: &Profile,
+    options: &Options,
+    mut out: impl Write,
+) -> io::Result<()> {
+    for (index, view) in views.iter().enumerate() {
+        if index > 0 {
+            writeln!(out)?;
+        }
+        view.write(profile, options, &mut out)?;
+    }
+    Ok(())
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = Vec::new();
+        pipeline(self, &Options::default(), &mut text).map_err(|_| fmt::Error)?;
+        formatter.write_str(&String::from_utf8_lossy(&text))
+    }
+}

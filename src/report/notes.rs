@@ -1,0 +1,108 @@
+//! The marks on rows, and the notes below a table that explain them.
+
+use super::text;
+use crate::{Profile, Row};
+
+/// A span is too short to trust if it lasts less than this many times the layer's own work.
+/// The subscriber's work, which the layer cannot measure, is about twice as much again.
+const TRUSTED_MULTIPLE: u64 = 10;
+/// Fewer short entries than this add up to nothing that could mislead.
+const FEWEST_TO_MISLEAD: u64 = 100;
+
+/// Hands out marks, and remembers which ones need explaining.
+pub(super) struct Notes<'a> {
+    profile: &'a Profile,
+    inferred: bool,
+    detached: bool,
+    open: bool,
+    too_short: bool,
+    folded: bool,
+}
+
+impl<'a> Notes<'a> {
+    pub(super) fn new(profile: &'a Profile) -> Self {
+        Self {
+            profile,
+            inferred: false,
+            detached: false,
+            open: false,
+            too_short: false,
+            folded: false,
+        }
+    }
+
+    /// What goes before the row's name.
+    pub(super) fn before(&mut self, row: &Row) -> &'static str {
+        self.inferred |= row.inferred;
+        if row.inferred { "~" } else { "" }
+    }
+
+    /// What goes after it.
+    pub(super) fn after(&mut self, row: &Row) -> String {
+        let too_short = row.enters >= FEWEST_TO_MISLEAD
+            && row.durations.mean_ns().is_some_and(|mean| mean < self.shortest());
+        self.detached |= row.detached;
+        self.open |= row.open;
+        self.too_short |= too_short;
+        let marks = [(row.detached, " (detached)"), (row.open, " (open)"), (too_short, " !")];
+        marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect()
+    }
+
+    /// The name of a row that stands for `rows` others.
+    pub(super) fn more(&mut self, rows: usize) -> String {
+        self.folded = true;
+        format!("… {} more", text::count(rows as u64))
+    }
+
+    pub(super) fn finish(self) -> Vec<String> {
+        let too_short = format!(
+            "! spans under {}: measuring them is much of their time",
+            text::duration(self.shortest())
+        );
+        let marks = [
+            (self.inferred, "~ ran on another thread while its parent was entered"),
+            (
+                self.detached,
+                "(detached) also ran while its parent was not entered, and may exceed it",
+            ),
+            (self.open, "(open) still entered, and counted up to this moment"),
+            (self.too_short, &too_short),
+            (self.folded, "… add threshold=0 to TIMETREE_REPORT to see every row"),
+        ];
+        let marks = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1.to_owned());
+        marks.chain(limits(self.profile)).collect()
+    }
+
+    fn shortest(&self) -> u64 {
+        self.profile.span_cost_ns.unwrap_or(0).saturating_mul(TRUSTED_MULTIPLE)
+    }
+}
+
+/// A line for each limit that was met.
+pub(super) fn limits(profile: &Profile) -> impl Iterator<Item = String> {
+    profile.limits_met.iter().map(|(name, &most)| {
+        let most = text::count(most);
+        match name.as_str() {
+            "label_bytes" => {
+                format!("The limit of {most} bytes per label was met: longer ones are cut.")
+            }
+            "depth" => format!("The depth limit of {most} was met: deeper spans are in (other)."),
+            "values" => {
+                format!("The limit of {most} values per field was met: the rest are in (other).")
+            }
+            name => format!("The limit of {most} {name} was met: the rest are in (other)."),
+        }
+    })
+}
+
+/// What the layer's own work came to.
+pub(super) fn cost(profile: &Profile) -> Option<String> {
+    let total = profile.overhead_ns?;
+    let enters = profile.rows.iter().map(|row| row.enters).fold(0, u64::saturating_add);
+    Some(format!(
+        "Timing overhead: about {} ({} of the total), for {}",
+        text::duration(total),
+        text::percent(total, profile.total_user_ns()),
+        text::counted(enters, "entry", "entries"),
+    ))
+}

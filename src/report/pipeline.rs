@@ -1,0 +1,216 @@
+//! The pipeline view: the tree, then Rest and Total.
+
+use std::io::{self, Write};
+
+use super::names::origins;
+use super::notes::{self, Notes};
+use super::table::{Column, FAINT, HOT, Line, PLAIN, Page, STRONG};
+use super::{Options, text};
+use crate::profile::Tree;
+use crate::{Profile, Row};
+
+const COLUMNS: [Column; 7] = [
+    Column::new("Wall"),
+    Column::new("%"),
+    Column::spare("User", 1),
+    Column::new("Self"),
+    Column::new("Cores"),
+    Column::spare("Calls", 2),
+    Column::new("Enters"),
+];
+
+/// Deeper rows are indented no further, and give their depth as a number.
+const MOST_INDENTS: usize = 40;
+/// So few top-level rows are all shown, however short: they are the outline of the program.
+const FEW_TOP_LEVEL: usize = 10;
+/// A row stands out if its self time is over this percentage of the total.
+const HOT_SHARE: f64 = 10.0;
+
+/// Writes the tree of rows, in first-seen order, then the Rest and the Total.
+///
+/// # Errors
+///
+/// Only those of `out`.
+pub fn pipeline(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
+    let mut page = Page { out: &mut out, options };
+    let mut view = Pipeline::new(profile, options);
+    let mut lines = view.tree();
+    lines.extend(view.totals());
+
+    page.sentence(&title(profile), STRONG)?;
+    page.table(&COLUMNS, "Name", &lines)?;
+    let mut notes = view.notes.finish();
+    notes.extend(notes::cost(profile));
+    page.notes(&notes)
+}
+
+fn title(profile: &Profile) -> String {
+    let elapsed = format!("{} elapsed", text::duration(profile.elapsed_ns));
+    let cores = profile.available_cores.map(|cores| text::counted(cores.into(), "core", "cores"));
+    let parts: Vec<_> =
+        [profile.program.clone(), Some(elapsed), cores].into_iter().flatten().collect();
+    format!("Timing: {}", parts.join(", "))
+}
+
+struct Pipeline<'a> {
+    profile: &'a Profile,
+    tree: Tree,
+    /// Whether each row, or anything under it, reaches the threshold.
+    matters: Vec<bool>,
+    notes: Notes<'a>,
+    total_user: u64,
+    most_indents: usize,
+    shows_user: bool,
+    shows_self: bool,
+    shows_enters: bool,
+}
+
+/// A line that has yet to be written.
+struct Pending {
+    item: Item,
+    depth: usize,
+    is_last: bool,
+}
+
+enum Item {
+    /// A row, and what tells it from siblings of the same name.
+    Row(usize, String),
+    Folded(Vec<usize>),
+}
+
+impl<'a> Pipeline<'a> {
+    fn new(profile: &'a Profile, options: &Options) -> Self {
+        let rows = &profile.rows;
+        let least = options.least_ns(profile);
+        let mut matters: Vec<_> =
+            rows.iter().map(|row| row.wall_ns.max(row.user_ns) >= least || row.open).collect();
+        for (index, row) in rows.iter().enumerate().rev() {
+            if let Some(parent) = row.parent.filter(|&parent| parent < index && matters[index]) {
+                matters[parent] = true;
+            }
+        }
+        let total_user = profile.total_user_ns();
+        Self {
+            profile,
+            tree: Tree::new(rows),
+            matters,
+            notes: Notes::new(profile),
+            total_user,
+            most_indents: options.width.map_or(MOST_INDENTS, |width| {
+                (width.saturating_sub(50) / 5).clamp(2, MOST_INDENTS)
+            }),
+            shows_user: text::differ(total_user, profile.elapsed_ns)
+                || rows.iter().any(|row| text::differ(row.user_ns, row.wall_ns)),
+            shows_self: rows.iter().any(|row| text::differ(row.self_ns, row.wall_ns)),
+            shows_enters: rows.iter().any(|row| row.enters != row.calls),
+        }
+    }
+
+    fn tree(&mut self) -> Vec<Line> {
+        let mut lines = Vec::new();
+        let mut pending = self.children(None, 0);
+        // For each level above the present line, whether more siblings follow there.
+        let mut continues: Vec<bool> = Vec::new();
+        while let Some(Pending { item, depth, is_last }) = pending.pop() {
+            continues.truncate(depth);
+            continues.push(!is_last);
+            let line = match item {
+                Item::Row(index, origin) => {
+                    pending.extend(self.children(Some(index), depth + 1));
+                    self.row(&self.profile.rows[index], origin)
+                }
+                Item::Folded(rows) => self.folded(&rows),
+            };
+            lines.push(Line { lead: self.lead(&continues[1..]), ..line });
+        }
+        lines
+    }
+
+    /// The lines under `parent`, last first.
+    fn children(&self, parent: Option<usize>, depth: usize) -> Vec<Pending> {
+        let children = self.tree.children(parent);
+        let (mut shown, mut folded): (Vec<_>, Vec<_>) =
+            children.iter().partition(|&&row| self.matters[row]);
+        // Naming one row takes no more room than saying that there is one more.
+
+        if folded.len() == 1 || (parent.is_none() && children.len() <= FEW_TOP_LEVEL) {
+            (shown, folded) = (children.to_vec(), Vec::new());
+        }
+        let origins = origins(&self.profile.rows, children);
+        let origin = |row| origins.get(&row).cloned().unwrap_or_default();
+        let items = shown.into_iter().map(|row| Item::Row(row, origin(row)));
+        let items = items.chain((!folded.is_empty()).then_some(Item::Folded(folded)));
+        items
+            .rev()
+            .enumerate()
+            .map(|(index, item)| Pending { item, depth, is_last: index == 0 })
+            .collect()
+    }
+
+    fn lead(&self, continues: &[bool]) -> String {
+        let Some((&more, above)) = continues.split_last() else { return String::new() };
+        let hidden = continues.len().saturating_sub(self.most_indents);
+        let bars: String =
+            above[hidden..].iter().map(|&more| if more { "│  " } else { "   " }).collect();
+        let depth = if hidden > 0 { format!("[{}] ", continues.len()) } else { String::new() };
+        format!("{bars}{}{depth}", if more { "├─ " } else { "└─ " })
+    }
+
+    fn row(&mut self, row: &Row, origin: String) -> Line {
+        let is_hot = text::share(row.self_ns as f64, self.total_user as f64) > HOT_SHARE;
+        Line {
+            marks: origin + &self.notes.after(row),
+            style: if is_hot { HOT } else { PLAIN },
+            ..Line::new(self.cells(row), format!("{}{}", self.notes.before(row), row.name))
+        }
+    }
+
+    fn folded(&mut self, rows: &[usize]) -> Line {
+        let mut sum = Row::default();
+        for row in rows.iter().map(|&row| &self.profile.rows[row]) {
+            sum.add_own(row);
+            sum.add_inclusive(row);
+        }
+        // What lies under these rows is not shown either, so the Self column still adds up.
+        sum.self_ns = sum.user_ns;
+        // Rows on different threads may have overlapped.
+        let parent =
+            rows.first().and_then(|&row| self.profile.rows.get(self.profile.rows[row].parent?));
+        let attached = rows.iter().all(|&row| !self.profile.rows[row].detached);
+        sum.wall_ns = sum.wall_ns.min(
+            parent.filter(|_| attached).map_or(self.profile.elapsed_ns, |parent| parent.wall_ns),
+        );
+        Line { style: FAINT, ..Line::new(self.cells(&sum), self.notes.more(rows.len())) }
+    }
+
+    fn totals(&self) -> [Line; 2] {
+        let line = |wall_ns, user_ns, name| Line::new(self.times(wall_ns, user_ns), name);
+        [
+            line(self.profile.rest_ns, self.profile.rest_ns, "Rest"),
+            Line { style: STRONG, ..line(self.profile.elapsed_ns, self.total_user, "Total") },
+        ]
+    }
+
+    fn cells(&self, row: &Row) -> Vec<String> {
+        let count = |count| (row.enters > 0).then(|| text::count(count));
+        let rest = [
+            self.shows_self.then(|| text::duration(row.self_ns)),
+            row.cores.map(|cores| format!("{cores:.2}")),
+            count(row.calls),
+            count(row.enters).filter(|_| self.shows_enters),
+        ];
+        self.times(row.wall_ns, row.user_ns)
+            .into_iter()
+            .chain(rest.map(Option::unwrap_or_default))
+            .collect()
+    }
+
+    fn times(&self, wall_ns: u64, user_ns: u64) -> [String; 3] {
+        let user = self.shows_user.then(|| text::duration(user_ns));
+        [
+            text::duration(wall_ns),
+            text::percent(wall_ns, self.profile.elapsed_ns),
+            user.unwrap_or_default(),
+        ]
+    }
+}

@@ -1,0 +1,140 @@
+//! Numbers and names as they appear in reports.
+
+use std::borrow::Cow;
+
+use unicode_width::UnicodeWidthStr;
+
+/// A duration with four figures and a unit.
+pub(crate) fn duration(nanos: u64) -> String {
+    const UNITS: [(f64, &str, f64); 3] =
+        [(1e3, "µs", 999.95), (1e6, "ms", 999.95), (1e9, "s", 9999.5)];
+    if nanos < 1_000 {
+        return format!("{nanos} ns");
+    }
+    let fitting = UNITS.into_iter().find(|(scale, _, most)| nanos as f64 / scale < *most);
+    let (scale, unit, _) = fitting.unwrap_or((3600e9, "h", f64::MAX));
+    let value = nanos as f64 / scale;
+    let decimals = [999.95, 99.995, 9.9995].iter().filter(|&&bound| value < bound).count();
+    format!("{value:.decimals$} {unit}")
+}
+
+/// Whether two durations would be printed differently.
+pub(crate) fn differ(a: u64, b: u64) -> bool {
+    a != b && duration(a) != duration(b)
+}
+
+/// `part` as a percentage of `whole`, which is nothing if `whole` is zero.
+pub(crate) fn share(part: f64, whole: f64) -> f64 {
+    if whole == 0.0 { 0.0 } else { 100.0 * part / whole }
+}
+
+pub(crate) fn percent(part: u64, whole: u64) -> String {
+    format!("{:.1}%", share(part as f64, whole as f64))
+}
+
+/// A whole number with thousands separators.
+pub(crate) fn count(number: u64) -> String {
+    separate(&number.to_string())
+}
+
+/// A number with thousands separators, and no sign if it rounds to zero.
+pub(crate) fn number(value: f64, decimals: usize) -> String {
+    let digits = format!("{:.decimals$}", value.abs());
+    let (whole, fraction) = digits.split_at(digits.find('.').unwrap_or(digits.len()));
+    let is_negative = value < 0.0 && digits.contains(|digit| matches!(digit, '1'..='9'));
+    format!("{}{}{fraction}", if is_negative { "-" } else { "" }, separate(whole))
+}
+
+fn separate(digits: &str) -> String {
+    let groups = digits.as_bytes().rchunks(3).rev();
+    groups.map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+}
+
+/// `1 core`, `2 cores`.
+pub(crate) fn counted(number: u64, one: &str, many: &str) -> String {
+    format!("{} {}", count(number), if number == 1 { one } else { many })
+}
+
+/// The user's text with everything escaped that could drive a terminal or reorder a line.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    let is_active = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let escape =
+        |c: char| if is_active(c) { c.escape_default().to_string() } else { c.to_string() };
+    text.chars().map(escape).collect()
+}
+
+/// As much of the start of `text` as fits in `width` columns, with `…` if that is not all.
+pub(crate) fn fit(text: &str, width: usize) -> Cow<'_, str> {
+    if text.width() <= width {
+        return text.into();
+    }
+    let starts = text.char_indices().map(|(end, _)| &text[..end]);
+    format!("{}…", starts.take_while(|start| start.width() < width).last().unwrap_or("")).into()
+}
+
+/// Breaks `text` at spaces into lines of at most `width` columns, where its words allow.
+pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", word]),
+            Some(_) => lines.push(format!("  {word}")),
+            None => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_keep_four_figures_when_they_round_up() {
+        let nanos = [
+            0,
+            999,
+            1_000,
+            9_999_600,
+            99_996_000,
+            999_960_000,
+            1_867_000_000,
+            1_234_000_000_000,
+            u64::MAX,
+        ];
+        let expected = [
+            "0 ns",
+            "999 ns",
+            "1.000 µs",
+            "10.00 ms",
+            "100.0 ms",
+            "1.000 s",
+            "1.867 s",
+            "1234 s",
+            "5124096 h",
+        ];
+        assert_eq!(nanos.map(duration), expected);
+    }
+
+    #[test]
+    fn numbers_are_grouped_and_never_minus_zero() {
+        assert_eq!(
+            [number(-1234567.891, 2), number(-0.001, 2), number(999.6, 0)],
+            ["-1,234,567.89", "0.00", "1,000"]
+        );
+    }
+
+    #[test]
+    fn wide_text_is_cut_by_columns() {
+        assert_eq!(
+            [fit("解析する", 8), fit("解析する", 6), fit("abc", 0)],
+            ["解析する", "解析…", "…"]
+        );
+    }
+}

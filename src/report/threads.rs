@@ -1,0 +1,129 @@
+//! The threads view: how evenly each parallel row's work was spread.
+
+use std::io::{self, Write};
+
+use super::notes::Notes;
+use super::table::{Column, FAINT, Line, Page, STRONG};
+use super::{Options, text};
+use crate::profile::{Step, Tree};
+use crate::{Profile, ThreadTime};
+
+const COLUMNS: [Column; 4] =
+    [Column::new("Wall"), Column::new("Busy"), Column::new("% of wall"), Column::new("Imbalance")];
+
+/// A row's heading names at most this many of the rows above it.
+const MOST_ANCESTORS: usize = 3;
+
+/// Writes each thread's busy time under every row that had workers, and the imbalance: the
+/// longest of those times over their mean.
+///
+/// # Errors
+///
+/// Only those of `out`.
+pub fn threads(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
+    let mut groups = Vec::new();
+    if thread_count(&profile.threads) > 1 {
+        let wall_ns = profile.elapsed_ns.saturating_sub(profile.rest_ns);
+        groups.push(Group { row: None, wall_ns, threads: &profile.threads });
+    }
+    for step in Tree::new(&profile.rows).walk() {
+        if let Step::Enter(index) = step
+            && let row = &profile.rows[index]
+            && !row.threads.is_empty()
+        {
+            groups.push(Group { row: Some(index), wall_ns: row.wall_ns, threads: &row.threads });
+        }
+    }
+
+    let mut page = Page { out: &mut out, options };
+    if groups.is_empty() {
+        return page.sentence("Threads: no row had spans on more than one thread", STRONG);
+    }
+    page.sentence(
+        &format!(
+            "Threads: {}",
+            text::counted(groups.len() as u64, "parallel row", "parallel rows")
+        ),
+        STRONG,
+    )?;
+
+    let least = options.least_ns(profile);
+    let is_small = |group: &Group<'_>| busy(group.threads) < least;
+    let folds = groups.iter().filter(|group| is_small(group)).count() > 1;
+    let (folded, shown): (Vec<_>, Vec<_>) =
+        groups.iter().partition(|group| folds && is_small(group));
+    let mut notes = Notes::new(profile);
+    let mut lines: Vec<_> = shown.iter().flat_map(|group| group.lines(profile)).collect();
+    if !folded.is_empty() {
+        let busy = folded.iter().map(|group| busy(group.threads)).fold(0, u64::saturating_add);
+        lines.push(Line {
+            style: FAINT,
+            ..Line::new([String::new(), text::duration(busy)], notes.more(folded.len()))
+        });
+    }
+    page.table(&COLUMNS, "Row and its threads", &lines)?;
+    let mut notes = notes.finish();
+    notes
+        .insert(0, "Imbalance is the longest busy time over the mean, so 1.00 is even.".to_owned());
+    page.notes(&notes)
+}
+
+/// The threads under one row, or at the top level.
+struct Group<'a> {
+    row: Option<usize>,
+    wall_ns: u64,
+    threads: &'a [ThreadTime],
+}
+
+impl Group<'_> {
+    fn lines(&self, profile: &Profile) -> Vec<Line> {
+        let (count, total) = (thread_count(self.threads), busy(self.threads));
+        let longest = self.threads.iter().map(|thread| thread.longest_ns).max().unwrap_or(0);
+        let imbalance = (count > 1 && total > 0)
+            .then(|| format!("{:.2}", longest as f64 * count as f64 / total as f64));
+        let cells = [
+            text::duration(self.wall_ns),
+            text::duration(total),
+            String::new(),
+            imbalance.unwrap_or_default(),
+        ];
+        let heading = Line { style: STRONG, ..Line::new(cells, self.name(profile)) };
+
+        let threads = self.threads.iter().enumerate().map(|(index, thread)| {
+            let cells = [
+                String::new(),
+                text::duration(thread.busy_ns),
+                text::percent(thread.busy_ns, self.wall_ns),
+            ];
+            let lead = if index + 1 == self.threads.len() { "└─ " } else { "├─ " };
+            let name = match thread.count {
+                1 => thread.name.clone(),
+                count => format!(
+                    "{} {}, longest {}",
+                    text::count(count),
+                    thread.name,
+                    text::duration(thread.longest_ns)
+                ),
+            };
+            Line { lead: lead.to_owned(), ..Line::new(cells, name) }
+        });
+        [heading].into_iter().chain(threads).collect()
+    }
+
+    /// The row first, since a narrow terminal cuts the end.
+    fn name(&self, profile: &Profile) -> String {
+        let Some(index) = self.row else { return "(top level)".to_owned() };
+        let lineage =
+            std::iter::successors(profile.rows.get(index), |row| profile.rows.get(row.parent?));
+        let names: Vec<_> = lineage.take(1 + MOST_ANCESTORS).map(|row| row.name.as_str()).collect();
+        names.join(" ‹ ")
+    }
+}
+
+fn busy(threads: &[ThreadTime]) -> u64 {
+    threads.iter().map(|thread| thread.busy_ns).fold(0, u64::saturating_add)
+}
+
+fn thread_count(threads: &[ThreadTime]) -> u64 {
+    threads.iter().map(|thread| thread.count).fold(0, u64::saturating_add)
+}

@@ -1,0 +1,90 @@
+//! What the user holds on to.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::session::{Session, describe};
+use crate::Profile;
+use crate::record::Recorder;
+
+/// Writes the report when it is dropped.
+///
+/// If it is never dropped, as under `process::exit`, or is dropped before any span has run, as
+/// in `let _ = init()`, the report is written when the process exits.
+#[must_use = "the report is written when the guard is dropped, so keep it until the end of `main`"]
+pub struct Guard {
+    /// Absent when timing is off.
+    session: Option<Arc<Session>>,
+}
+
+impl Guard {
+    pub(crate) fn new(session: Option<Arc<Session>>) -> Self {
+        Self { session }
+    }
+
+    /// A handle for taking profiles while the program runs.
+    pub fn handle(&self) -> Handle {
+        Handle { recorder: self.session.as_ref().map(|session| Arc::clone(session.recorder())) }
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        if let Some(session) = &self.session {
+            session.report();
+        }
+    }
+}
+
+/// Takes profiles, from any thread and at any time. Threads that are recording do not wait.
+///
+/// When timing is off, every profile is empty.
+///
+/// ```
+/// use tracing_subscriber::prelude::*;
+///
+/// let (timing, guard) = tracing_timetree::layer();
+/// let _scope = tracing_subscriber::registry().with(timing).set_default();
+/// let step = || tracing::info_span!("step").in_scope(|| ());
+/// let handle = guard.handle();
+///
+/// step();
+/// handle.take(); // Throws the warm-up away.
+/// step();
+/// assert_eq!(handle.snapshot().rows[0].calls, 1);
+/// ```
+#[derive(Clone)]
+pub struct Handle {
+    recorder: Option<Arc<Recorder>>,
+}
+
+impl Handle {
+    /// The profile since the layer was built, or since the last [`take`](Self::take). Spans that
+    /// are entered count up to this moment.
+    #[must_use = "a snapshot changes nothing; `take` is the one that resets"]
+    pub fn snapshot(&self) -> Profile {
+        self.profile(Recorder::snapshot)
+    }
+
+    /// As [`snapshot`](Self::snapshot), and starts afresh. What is taken appears in no later
+    /// profile or report, and successive profiles add up to the whole run.
+    pub fn take(&self) -> Profile {
+        self.profile(Recorder::take)
+    }
+
+    fn profile(&self, get: fn(&Recorder) -> Option<Profile>) -> Profile {
+        self.recorder.as_deref().and_then(get).map(describe).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Guard").field("on", &self.session.is_some()).finish()
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Handle").field("on", &self.recorder.is_some()).finish()
+    }
+}
