@@ -13,7 +13,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use self::fields::FieldReader;
 pub(crate) use self::filter::SpanFilter;
-use crate::record::{Lineage, Recorder};
+use crate::record::{Ancestry, Lineage, Recorder, SpanId};
 use crate::shutdown::Session;
 
 /// The layer that times spans. It comes from [`layer()`](crate::layer()) or a
@@ -43,12 +43,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
             None if attributes.is_root() => Lineage::Root,
             None => Lineage::Contextual,
         };
-        let visible_ancestor = || {
-            // Much cheaper than looking the span up, and usually enough to tell that it has none.
-            attributes.parent().cloned().or_else(|| context.current_span().id().cloned())?;
-            Some(context.span(id)?.parent()?.id().into_u64())
-        };
-        if self.recorder.create(id.into_u64(), attributes.metadata(), lineage, visible_ancestor)
+        let ancestry = NewSpan { id, context };
+        if self.recorder.create(id.into_u64(), attributes.metadata(), lineage, &ancestry)
             && let Some(mut reader) = FieldReader::new(&self.recorder, id.into_u64())
         {
             attributes.record(&mut reader);
@@ -71,6 +67,21 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
         self.recorder.close(id.into_u64());
+    }
+}
+
+struct NewSpan<'a, S> {
+    id: &'a Id,
+    context: Context<'a, S>,
+}
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Ancestry for NewSpan<'_, S> {
+    fn current(&self) -> Option<SpanId> {
+        self.context.current_span().id().map(Id::into_u64)
+    }
+
+    fn visible_ancestor(&self) -> Option<SpanId> {
+        Some(self.context.span(self.id)?.parent()?.id().into_u64())
     }
 }
 

@@ -1,7 +1,6 @@
 //! Everything that depends on the operating system or the processor.
 //!
-//! Each `os` module offers the same items: a [`ThreadCpuClock`] that any thread may read,
-//! [`process_cpu`], [`CPU_CLOCK_STEP`], [`at_exit`], [`in_forked_child`] and [`unlocked`].
+//! Each `os` module offers the same items, which `unix.rs` documents.
 
 #![allow(unsafe_code)]
 
@@ -15,4 +14,5 @@ mod os;
 pub(crate) use cycles::CycleCounter;
 pub(crate) use os::{
     CPU_CLOCK_STEP, ThreadCpuClock, at_exit, in_forked_child, process_cpu, unlocked,
+    without_fatal_signals,
 };

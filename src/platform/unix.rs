@@ -33,6 +33,33 @@ pub(crate) fn unlocked(stream: impl AsFd) -> io::Result<File> {
     stream.as_fd().try_clone_to_owned().map(File::from)
 }
 
+/// Runs `write` so that a broken pipe or a limit on file size is an error, and not a signal
+/// that kills the program.
+pub(crate) fn without_fatal_signals<R>(write: impl FnOnce() -> R) -> R {
+    const SIGNALS: [libc::c_int; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+    // SAFETY: each set is initialised by `sigemptyset` before any other use, the signal numbers
+    // are valid, and only this thread's mask changes.
+    unsafe {
+        let set_of = |signals: &[libc::c_int]| {
+            let mut set = MaybeUninit::uninit();
+            libc::sigemptyset(set.as_mut_ptr());
+            signals.iter().for_each(|&signal| _ = libc::sigaddset(set.as_mut_ptr(), signal));
+            set.assume_init()
+        };
+        let (mut before, mut pending) = (set_of(&[]), set_of(&[]));
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(&SIGNALS), &mut before);
+        let result = write();
+        libc::sigpending(&mut pending);
+        for signal in SIGNALS {
+            if libc::sigismember(&pending, signal) == 1 && libc::sigismember(&before, signal) == 0 {
+                libc::sigwait(&set_of(&[signal]), &mut 0);
+            }
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        result
+    }
+}
+
 fn read_clock(clock: libc::clockid_t) -> Option<u64> {
     let mut time = MaybeUninit::uninit();
     // SAFETY: the pointer is valid for a write, and success means that it was written.

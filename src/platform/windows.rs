@@ -60,3 +60,8 @@ pub(crate) fn in_forked_child(_hook: extern "C" fn()) {}
 pub(crate) fn unlocked(stream: impl Write) -> io::Result<impl Write> {
     Ok(stream)
 }
+
+/// A failed write raises no signal here.
+pub(crate) fn without_fatal_signals<R>(write: impl FnOnce() -> R) -> R {
+    write()
+}

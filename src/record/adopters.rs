@@ -24,6 +24,11 @@ impl Adoption {
     /// Names no entry, so the stacks are searched each time.
     pub(crate) const UNKNOWN: Self = Self { row: RowId::ROOT, level: None, stint: u64::MAX };
 
+    /// This adoption, if its parent is known to have been entered by `start`.
+    pub(crate) fn no_later_than(self, start: Nanos) -> Self {
+        if self.is_by_home() && self.stint <= start { self } else { Self::UNKNOWN }
+    }
+
     pub(crate) fn is_by_home(self) -> bool {
         self.level.is_some()
     }

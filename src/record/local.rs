@@ -7,9 +7,10 @@ use super::board::Board;
 use super::clock::CpuClocks;
 use super::handoff::{Reader, Writer, handoff};
 use super::place::Placer;
+use super::rows::Fact;
 use super::sheet::{Entry, Exit, Moment, Sheet};
 use super::sites::SiteCache;
-use super::span::{Parent, Span, SpanId};
+use super::span::{Basis, Parent, Span, SpanId};
 use super::{HOME, Shared, ThreadNumber};
 
 /// What other threads may know of a thread.
@@ -52,9 +53,16 @@ impl Local {
         (Self { thread, sites: SiteCache::default(), sheet, board }, reader)
     }
 
+    pub(crate) fn is_in_span(&self) -> bool {
+        !self.sheet.peek().frames().is_empty()
+    }
+
     /// The span that this thread is in.
     #[inline]
-    pub(crate) fn current(&self) -> Option<Parent> {
+    pub(crate) fn current(&mut self, shared: &Shared) -> Option<Parent> {
+        if self.sheet.peek().departure != shared.departures.latest() {
+            self.write(shared, |_, _, _| ());
+        }
         let frame = self.sheet.peek().frames().last()?;
         Some(Parent { span: Some(frame.span), row: Some(frame.row) })
     }
@@ -81,6 +89,9 @@ impl Local {
             } else if !before.is_entered() {
                 numbers.counts.idle =
                     numbers.counts.idle.saturating_add(now.saturating_sub(span.last_exit()));
+            }
+            if before.is_entered() && span.is_among_peers() && span.basis() == Some(Basis::Handed) {
+                shared.rows.learn(row, Fact::Reused);
             }
             sheet.enter(&shared.rows, Entry { span: id, tally, graft, parallel });
             if let Some(board) = board {

@@ -62,7 +62,7 @@ fn register(locals: &Locals, entries: &mut Entries, recorder: &Arc<Recorder>) ->
 /// Nothing will run after the last destructor, so an ending thread leaves as soon as it can.
 #[cold]
 fn end_idle(entries: &mut Entries) {
-    end(entries.extract_if(.., |(_, local)| local.current().is_none()));
+    end(entries.extract_if(.., |(_, local)| !local.is_in_span()));
     entries.shrink_to_fit();
 }
 

@@ -27,7 +27,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use clock::Clock;
 pub(crate) use limits::Limits;
-pub(crate) use recorder::{Lineage, Recorder, Settings};
+pub(crate) use recorder::{Ancestry, Lineage, Recorder, Settings};
 pub(crate) use roles::{Role, Roles};
 pub(crate) use span::SpanId;
 

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::adopters::Adoption;
-use super::rows::{Fact, RowId, RowKey};
+use super::rows::{RowId, RowKey};
 use super::sheet::{Graft, Role, Sheet, TallyId, Tie, Verdict};
 use super::sites::SiteId;
 use super::span::{Basis, Origin, Parent, Span, SpanId};
@@ -57,10 +57,8 @@ impl<'a> Placer<'a> {
         let mut graft = self.graft(span.parent());
         if !span.is_among_peers() {
             graft.role = Role::Guest;
-        } else if graft.verdict.detached && span.basis() == Some(Basis::Handed) {
-            self.shared.rows.learn(row, Fact::Reused);
         }
-        (self.sheet.tallies.for_row(&self.shared.rows, row), Some(self.fostered(row, graft)))
+        (self.sheet.tallies.for_row(&self.shared.rows, row), Some(graft))
     }
 
     /// The row that the span had last time.
@@ -72,8 +70,7 @@ impl<'a> Placer<'a> {
     fn under(&mut self, span: &Span, basis: Basis, parent: SpanId) -> Place {
         let row = self.row_of(parent).or(span.parent().row).unwrap_or(RowId::ROOT);
         let tally = self.child(span, basis, Some(parent), row);
-        let graft = self.graft(Parent { span: Some(parent), row: Some(row) });
-        (tally, Some(self.fostered(self.sheet.tallies[tally].row, graft)))
+        (tally, Some(self.graft(Parent { span: Some(parent), row: Some(row) })))
     }
 
     fn infer(&mut self, span: &Span) -> Place {
@@ -90,17 +87,6 @@ impl<'a> Placer<'a> {
         let mut above = rows.lineage(adoption.row).map(|row| rows.get(row).key);
         let twin = above.find(|key| key.site == site).filter(|_| adoption.is_by_home());
         twin.map_or(adoption.row, |twin| twin.parent)
-    }
-
-    /// Also tracks which row would adopt a detached entry of a reused span, in case its parent
-    /// turns out to be no more than the place where a library made it.
-    fn fostered(&self, row: RowId, graft: Graft) -> Graft {
-        if !graft.verdict.detached || !self.shared.rows.knows(row, Fact::Reused) {
-            return graft;
-        }
-        let adoption = self.shared.adopters.infer().unwrap_or(Adoption::UNKNOWN);
-        let verdict = Verdict { holder: adoption.row, overlaps: true, detached: true };
-        Graft { tie: Tie::Adoption(adoption), verdict, ..graft }
     }
 
     #[inline]

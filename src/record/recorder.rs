@@ -37,6 +37,15 @@ pub(crate) enum Lineage {
     Root,
 }
 
+/// What the subscriber knows of a new span's surroundings, which a filter may hide from the layer.
+pub(crate) trait Ancestry {
+    /// The span that the thread is in, hidden or not.
+    fn current(&self) -> Option<SpanId>;
+
+    /// The new span's nearest ancestor that is not hidden.
+    fn visible_ancestor(&self) -> Option<SpanId>;
+}
+
 /// Everything that one layer records.
 pub(crate) struct Recorder {
     shared: Shared,
@@ -68,38 +77,54 @@ impl Recorder {
     }
 
     /// Notes a new span, and says whether any of its fields should be read.
-    ///
-    /// `ancestor` finds the span's nearest ancestor that the layer can see. It is only asked
-    /// when a filter may be hiding the parent.
     #[inline]
     pub(crate) fn create(
         self: &Arc<Self>,
         id: SpanId,
         metadata: &'static Metadata<'static>,
         lineage: Lineage,
-        ancestor: impl FnOnce() -> Option<SpanId>,
+        registry: &impl Ancestry,
     ) -> bool {
-        let spans = &self.shared.spans;
         let has_roles = self.on_thread(|local| {
+            let current = local.current(&self.shared);
             let by_id = |id| Parent { span: Some(id), row: None };
             let (origin, parent) = match lineage {
                 Lineage::Contextual => {
-                    (Origin::Contextual, local.current().or_else(|| ancestor().map(by_id)))
+                    // A span of ours that only the registry has entered is one that has departed.
+                    let hidden = || registry.current().filter(|&id| !self.knows(id));
+                    (
+                        Origin::Contextual,
+                        current.or_else(|| self.nearest_known(hidden()?, registry).map(by_id)),
+                    )
                 }
-                Lineage::Root => (Origin::Root, local.current()),
-                Lineage::Explicit(parent) => {
-                    let known = |&id: &SpanId| spans.get(id).is_some();
-                    match Some(parent).filter(known).or_else(|| ancestor().filter(known)) {
-                        Some(parent) => (Origin::Explicit, Some(by_id(parent))),
-                        None => (Origin::Root, local.current()),
-                    }
-                }
+                Lineage::Explicit(parent) => match self.nearest_known(parent, registry) {
+                    Some(parent) => (Origin::Explicit, Some(by_id(parent))),
+                    None => (Origin::Root, current),
+                },
+                Lineage::Root => (Origin::Root, current),
             };
             let site = local.sites.bare(&self.sites, metadata);
-            spans.claim(id)?.init(site.id, origin, parent.unwrap_or_default(), local.thread.number);
+            self.shared.spans.claim(id)?.init(
+                site.id,
+                origin,
+                parent.unwrap_or_default(),
+                local.thread.number,
+            );
             Some(site.has_roles)
         });
         has_roles.flatten().unwrap_or(false)
+    }
+
+    #[inline]
+    fn knows(&self, id: SpanId) -> bool {
+        self.shared.spans.get(id).is_some()
+    }
+
+    /// A new span's parent, or if a filter hides that, its nearest ancestor that is timed.
+    #[inline]
+    fn nearest_known(&self, parent: SpanId, registry: &impl Ancestry) -> Option<SpanId> {
+        let known = |&id: &SpanId| self.knows(id);
+        Some(parent).filter(known).or_else(|| registry.visible_ancestor().filter(known))
     }
 
     /// Which fields of a span mean something.

@@ -50,7 +50,7 @@ pub(crate) enum Fact {
     HasWorkers = 2,
     /// A thread has run it for a parent that the thread was not in.
     Worked = 4,
-    /// Several threads were in one of its spans at once, after the span's parent had ended.
+    /// Several threads were in one of its spans at once, none of which had created it.
     Reused = 8,
 }
 
@@ -155,6 +155,14 @@ impl Rows {
     pub(crate) fn learn(&self, row: RowId, fact: Fact) {
         if !self.knows(row, fact) {
             self.head(row).facts.fetch_or(fact as u8, Relaxed);
+        }
+    }
+
+    /// Learns something of `row` and of every row above it.
+    #[inline]
+    pub(crate) fn learn_upwards(&self, row: RowId, fact: Fact) {
+        if !self.knows(row, fact) {
+            self.lineage(row).for_each(|row| self.learn(row, fact));
         }
     }
 

@@ -14,6 +14,7 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod branches;
 mod category;
 mod list;
 mod metric;

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use super::branches::{self, Branch};
 use super::names::origins;
 use super::notes::{self, Notes};
 use super::table::{Column, FAINT, HOT, Line, PLAIN, Page, STRONG};
@@ -19,8 +20,6 @@ const COLUMNS: [Column; 7] = [
     Column::new("Enters"),
 ];
 
-/// Deeper rows are indented no further, and give their depth as a number.
-const MOST_INDENTS: usize = 40;
 /// So few top-level rows are all shown, however short: they are the outline of the program.
 const FEW_TOP_LEVEL: usize = 10;
 /// A row stands out if its self time is over this percentage of the total.
@@ -34,8 +33,12 @@ const HOT_SHARE: f64 = 10.0;
 pub fn pipeline(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
     let mut page = Page { out: &mut out, options };
     let mut view = Pipeline::new(profile, options);
-    let mut lines = view.tree();
+    let (mut lines, branches) = view.tree();
     lines.extend(view.totals());
+    branches::draw(&branches, None, &mut lines);
+    if let Some(room) = page.name_room(&COLUMNS, &lines) {
+        branches::draw(&branches, Some(room), &mut lines);
+    }
 
     page.sentence(&title(profile), STRONG)?;
     page.table(&COLUMNS, "Name", &lines)?;
@@ -59,19 +62,12 @@ struct Pipeline<'a> {
     matters: Vec<bool>,
     notes: Notes<'a>,
     total_user: u64,
-    most_indents: usize,
     shows_user: bool,
     shows_self: bool,
     shows_enters: bool,
 }
 
-/// A line that has yet to be written.
-struct Pending {
-    item: Item,
-    depth: usize,
-    is_last: bool,
-}
-
+/// What one line of the tree shows.
 enum Item {
     /// A row, and what tells it from siblings of the same name.
     Row(usize, String),
@@ -96,9 +92,6 @@ impl<'a> Pipeline<'a> {
             matters,
             notes: Notes::new(profile),
             total_user,
-            most_indents: options.width.map_or(MOST_INDENTS, |width| {
-                (width.saturating_sub(50) / 5).clamp(2, MOST_INDENTS)
-            }),
             shows_user: text::differ(total_user, profile.elapsed_ns)
                 || rows.iter().any(|row| text::differ(row.user_ns, row.wall_ns)),
             shows_self: rows.iter().any(|row| text::differ(row.self_ns, row.wall_ns)),
@@ -106,28 +99,25 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    fn tree(&mut self) -> Vec<Line> {
-        let mut lines = Vec::new();
+    /// The lines of the tree, and where each hangs in it.
+    fn tree(&mut self) -> (Vec<Line>, Vec<Branch>) {
+        let (mut lines, mut branches) = (Vec::new(), Vec::new());
         let mut pending = self.children(None, 0);
-        // For each level above the present line, whether more siblings follow there.
-        let mut continues: Vec<bool> = Vec::new();
-        while let Some(Pending { item, depth, is_last }) = pending.pop() {
-            continues.truncate(depth);
-            continues.push(!is_last);
-            let line = match item {
+        while let Some((item, branch)) = pending.pop() {
+            lines.push(match item {
                 Item::Row(index, origin) => {
-                    pending.extend(self.children(Some(index), depth + 1));
+                    pending.extend(self.children(Some(index), branch.depth + 1));
                     self.row(&self.profile.rows[index], origin)
                 }
                 Item::Folded(rows) => self.folded(&rows),
-            };
-            lines.push(Line { lead: self.lead(&continues[1..]), ..line });
+            });
+            branches.push(branch);
         }
-        lines
+        (lines, branches)
     }
 
     /// The lines under `parent`, last first.
-    fn children(&self, parent: Option<usize>, depth: usize) -> Vec<Pending> {
+    fn children(&self, parent: Option<usize>, depth: usize) -> Vec<(Item, Branch)> {
         let children = self.tree.children(parent);
         let (mut shown, mut folded): (Vec<_>, Vec<_>) =
             children.iter().partition(|&&row| self.matters[row]);
@@ -143,17 +133,8 @@ impl<'a> Pipeline<'a> {
         items
             .rev()
             .enumerate()
-            .map(|(index, item)| Pending { item, depth, is_last: index == 0 })
+            .map(|(index, item)| (item, Branch { depth, is_last: index == 0 }))
             .collect()
-    }
-
-    fn lead(&self, continues: &[bool]) -> String {
-        let Some((&more, above)) = continues.split_last() else { return String::new() };
-        let hidden = continues.len().saturating_sub(self.most_indents);
-        let bars: String =
-            above[hidden..].iter().map(|&more| if more { "│  " } else { "   " }).collect();
-        let depth = if hidden > 0 { format!("[{}] ", continues.len()) } else { String::new() };
-        format!("{bars}{}{depth}", if more { "├─ " } else { "└─ " })
     }
 
     fn row(&mut self, row: &Row, origin: String) -> Line {

@@ -101,6 +101,11 @@ impl Page<'_> {
         lines.iter().try_for_each(|line| self.line(&widths, line))
     }
 
+    /// The room that the table's figures leave for names, if the width is limited.
+    pub(super) fn name_room(&self, columns: &[Column], lines: &[Line]) -> Option<usize> {
+        Some(self.options.width?.saturating_sub(figures_width(&self.widths(columns, lines))))
+    }
+
     /// The index and width of each column that is shown.
     fn widths(&self, columns: &[Column], lines: &[Line]) -> Vec<(usize, usize)> {
         let widest = |column| {

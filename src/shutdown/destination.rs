@@ -99,6 +99,7 @@ impl fmt::Display for Destination {
 /// Says something in one line on stderr. Unlike `eprintln!`, it cannot panic.
 pub(crate) fn warn(message: impl fmt::Display) {
     let line = format!("timetree: {}\n", text::printable(&message.to_string()));
-    let _ =
-        platform::unlocked(io::stderr()).and_then(|mut stderr| stderr.write_all(line.as_bytes()));
+    let _ = platform::without_fatal_signals(|| {
+        platform::unlocked(io::stderr())?.write_all(line.as_bytes())
+    });
 }

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::{Destination, exit, warn};
-use crate::Profile;
 use crate::record::{Recorder, lock};
 use crate::report::{Options, View};
+use crate::{Profile, platform};
 
 /// What to report, and where.
 #[derive(Clone, Debug)]
@@ -82,7 +82,8 @@ impl Session {
         if before != Stage::Ended {
             *stage = next;
             // This may run during unwinding or in an exit handler, where a panic would abort.
-            let _ = catch_unwind(AssertUnwindSafe(|| self.write(before == Stage::Running)));
+            let write = AssertUnwindSafe(|| self.write(before == Stage::Running));
+            let _ = platform::without_fatal_signals(|| catch_unwind(write));
         }
     }
 

@@ -200,7 +200,7 @@ impl<'a> Assembly<'a> {
             let mut waited = members().map(|member| member.1.waited).fold(0, Nanos::saturating_add);
             if members().any(|member| self.deserted.contains(&member.0)) {
                 let guests = members()
-                    .filter(|member| !member.1.guests.is_empty())
+                    .filter(|member| member.1.guests.count() > 0)
                     .map(|member| member.1.visited);
                 waited = waited.min(guests.fold(workers_wall[index], Nanos::saturating_add));
             }
@@ -229,7 +229,8 @@ impl<'a> Assembly<'a> {
                 for (row, times) in
                     [(node.parent, &numbers.workers), (Some(index), &numbers.guests)]
                 {
-                    if !times.is_empty() {
+                    // A top-level row that only one thread ran was not work for anything.
+                    if times.count() > u64::from(row.is_none()) {
                         under.entry(row).or_default().add_sibling(times);
                     }
                 }

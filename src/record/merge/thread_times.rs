@@ -34,8 +34,8 @@ impl Pool {
 }
 
 impl ThreadTimes {
-    pub(super) fn is_empty(&self) -> bool {
-        self.listed.is_empty() && self.pool.count == 0
+    pub(super) fn count(&self) -> u64 {
+        self.listed.len() as u64 + self.pool.count
     }
 
     pub(super) fn record(&mut self, thread: &Arc<Thread>, busy: Nanos) {

@@ -67,9 +67,12 @@ impl Graft {
         Self { parent, host: parent, tie: Tie::None, role: Role::Worker, verdict }
     }
 
-    /// Brings the verdict up to date. The entry, begun at `start`, must not have ended earlier.
+    /// Brings the verdict up to date. The entry, begun in `row` at `start`, must still be open.
     #[inline]
-    pub(crate) fn judge(&mut self, shared: &Shared, start: Nanos) {
+    pub(crate) fn judge(&mut self, shared: &Shared, row: RowId, start: Nanos) {
+        if self.verdict.detached && shared.rows.knows(row, Fact::Reused) {
+            self.foster(shared, start);
+        }
         let verdict = &mut self.verdict;
         match self.tie {
             Tie::None => {}
@@ -87,10 +90,23 @@ impl Graft {
         }
     }
 
+    /// Watches the row that would have adopted the entry, in case its parent turns out to be no
+    /// more than the place where a library made the span.
+    #[cold]
+    fn foster(&mut self, shared: &Shared, start: Nanos) {
+        if let Tie::Adoption(_) = self.tie {
+            return;
+        }
+        let adoption = shared.adopters.infer().unwrap_or(Adoption::UNKNOWN);
+        self.tie = Tie::Adoption(adoption.no_later_than(start));
+        self.verdict = Verdict { holder: adoption.row, overlaps: true, detached: true };
+        shared.rows.learn_upwards(adoption.row, Fact::HasWorkers);
+    }
+
     /// Whether the entry, which is in `row`, runs in the very row of the thread it works for.
     #[inline]
-    pub(crate) fn is_guest(&self, row: RowId) -> bool {
-        self.visited(row) == Some(row)
+    fn is_guest(&self, row: RowId) -> bool {
+        self.role == Role::Guest || (self.role == Role::Worker && self.verdict.holder == row)
     }
 
     /// The row that may be waiting for this entry, which is in `row`.
@@ -125,7 +141,8 @@ impl Sheet {
     /// Prepares `frame` for its entry, and tells other threads what they need to know of it.
     #[inline]
     pub(super) fn begin_graft(&mut self, rows: &Rows, frame: &mut Frame, graft: &Graft) {
-        frame.guest = graft.is_guest(frame.row);
+        frame.guest = graft.is_guest(frame.row)
+            || self.frames.iter().any(|below| below.guest && below.row == frame.row);
         let tally = &mut self.tallies[frame.tally];
         tally.counts.detached_enters += u64::from(graft.verdict.detached);
         if graft.stint().is_some_and(|stint| std::mem::replace(&mut tally.stint, stint) != stint) {
@@ -136,21 +153,18 @@ impl Sheet {
         }
         // An inferred entry may turn out to work for any ancestor.
         let waiter = if frame.guest { frame.row } else { graft.verdict.holder };
-        if graft.role != Role::Owner && !rows.knows(waiter, Fact::HasWorkers) {
-            rows.lineage(waiter).for_each(|row| rows.learn(row, Fact::HasWorkers));
+        if graft.role != Role::Owner {
+            rows.learn_upwards(waiter, Fact::HasWorkers);
         }
     }
 
     /// Starts the timers of the groupings above an entry.
     #[inline]
-    pub(super) fn start_graft(&mut self, rows: &Rows, graft: &Graft) {
+    pub(super) fn start_graft(&mut self, rows: &Rows, graft: &Graft, rested: Nanos) {
         for row in graft.groupings(rows) {
             let tally = self.tallies.for_row(rows, row);
             let timer = &mut self.tallies[tally].grouped;
-            if !timer.is_running()
-                && timer.burst.has_lapsed(self.now)
-                && rows.knows(row, Fact::Shared)
-            {
+            if timer.is_over(self.now, rested) && rows.knows(row, Fact::Shared) {
                 self.log.push((row, Track::Grouped, std::mem::take(&mut timer.burst)));
             }
             timer.start(self.now);
@@ -190,7 +204,7 @@ impl Sheet {
     pub(crate) fn judge(&mut self, shared: &Shared) {
         for frame in &mut self.frames {
             if let Some(graft) = &mut frame.graft {
-                graft.judge(shared, frame.entered);
+                graft.judge(shared, frame.row, frame.entered);
             }
         }
     }

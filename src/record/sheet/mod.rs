@@ -19,9 +19,8 @@ use super::rows::{Fact, RowId, Rows};
 use super::{Shared, ThreadNumber};
 use crate::profile::Distribution;
 
-/// Room that the log starts with, so that a thread that is seldom disturbed never grows it.
-const LOG_RESERVE: usize = 128;
 /// The log's length at which a sheet with few rows asks to be collected.
+/// A thread's log starts with this much room, so that it seldom grows.
 const LOG_LIMIT: usize = 1024;
 
 /// A point in a thread's history.
@@ -54,7 +53,12 @@ pub(crate) struct Sheet {
 }
 
 impl Sheet {
+    /// A sheet for a thread to record on.
     pub(crate) fn new(rows: &Rows, thread: ThreadNumber, began: Moment) -> Self {
+        Self { log: Vec::with_capacity(LOG_LIMIT), ..Self::blank(rows, thread, began) }
+    }
+
+    fn blank(rows: &Rows, thread: ThreadNumber, began: Moment) -> Self {
         Self {
             began,
             now: began.reading.now,
@@ -64,7 +68,7 @@ impl Sheet {
             tallies: Tallies::new(rows, thread),
             frames: Vec::new(),
             histograms: Histograms::default(),
-            log: Vec::with_capacity(LOG_RESERVE),
+            log: Vec::new(),
             meter: Meter::new(began.reading),
             rested: 0,
         }
@@ -92,7 +96,7 @@ impl Sheet {
     /// A sheet with the same stack and no numbers, with which the collector accounts for the
     /// time from this one's last event to the thread's next.
     pub(crate) fn shadow(&self, rows: &Rows, visits_counted: bool) -> Self {
-        let mut shadow = Self::new(rows, self.tallies.thread(), self.began);
+        let mut shadow = Self::blank(rows, self.tallies.thread(), self.began);
         (shadow.now, shadow.departure, shadow.ended) = (self.now, self.departure, self.ended);
         shadow.meter = self.meter.clone();
         shadow.restack(rows, &self.frames, visits_counted);

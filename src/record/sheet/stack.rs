@@ -112,7 +112,7 @@ impl Sheet {
             return Exit::Reentry;
         }
         if let Some(graft) = &mut frame.graft {
-            graft.judge(shared, frame.entered);
+            graft.judge(shared, frame.row, frame.entered);
         }
         let parallel = frame.parallel;
         self.finish(&shared.rows, level);
@@ -232,7 +232,7 @@ impl Sheet {
     fn start(&mut self, rows: &Rows, frame: &Frame) {
         self.start_row(rows, frame.tally, frame.rested);
         if let Some(graft) = &frame.graft {
-            self.start_graft(rows, graft);
+            self.start_graft(rows, graft, frame.rested);
         }
     }
 
@@ -247,14 +247,10 @@ impl Sheet {
     #[inline]
     fn start_row(&mut self, rows: &Rows, tally: TallyId, rested: Nanos) {
         let tally = &mut self.tallies[tally];
+        if tally.inside.is_over(self.now, rested) && rows.knows(tally.row, Fact::Shared) {
+            self.log.push((tally.row, Track::Inside, std::mem::take(&mut tally.inside.burst)));
+        }
         if !tally.inside.is_running() {
-            let burst = &mut tally.inside.burst;
-            if burst.start < rested
-                && burst.has_lapsed(self.now)
-                && rows.knows(tally.row, Fact::Shared)
-            {
-                self.log.push((tally.row, Track::Inside, std::mem::take(burst)));
-            }
             tally.starts += 1;
             tally.surplus = tally.surplus.wrapping_sub(self.meter.surplus().unwrap_or(0));
         }

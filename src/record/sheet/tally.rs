@@ -80,6 +80,12 @@ impl Timer {
         }
     }
 
+    /// Whether an entry at `now` belongs in a new burst, the thread having last rested then.
+    #[inline]
+    pub(crate) fn is_over(&self, now: Nanos, rested: Nanos) -> bool {
+        self.burst.start < rested && !self.is_running() && self.burst.has_lapsed(now)
+    }
+
     /// The burst as it would be if the timer stopped at `now`.
     pub(crate) fn burst_at(&self, now: Nanos) -> Burst {
         let mut burst = self.burst;

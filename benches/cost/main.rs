@@ -1,0 +1,131 @@
+//! CPU time per span, as ratios between set-ups: `cargo bench --bench cost`.
+//!
+//! Each measurement is a process of its own with a global dispatcher. The set-ups take turns,
+//! and a ratio is worked out within each round, so that a drifting machine cancels out.
+//!
+//! Arguments that are words pick the lines that contain them. `ROUNDS` sets the number of rounds.
+
+mod setups;
+mod workloads;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::process::{Command, Stdio};
+
+use cpu_time::ProcessTime;
+
+/// A workload and a set-up.
+type Case = (&'static str, &'static str);
+
+/// What is measured, and what it is set against.
+const LINES: [(&str, Case, Case); 20] = [
+    ("nested, layer() / empty layer", ("nested", "layer"), ("nested", "empty")),
+    ("the same on 2 threads", ("two_threads", "layer"), ("two_threads", "empty")),
+    ("peer tracing-span-tree / layer()", ("nested", "span_tree"), ("nested", "layer")),
+    ("peer tracing-span-tree, 2 threads", ("two_threads", "span_tree"), ("two_threads", "layer")),
+    ("peer tracing-forest / layer()", ("nested", "forest"), ("nested", "layer")),
+    ("peer tracing-profile / layer()", ("nested", "profile"), ("nested", "layer")),
+    ("peer fastrace / layer()", ("fastrace", "fastrace"), ("nested", "layer")),
+    ("init() / empty layer, global filter", ("nested", "init"), ("nested", "empty_global_filter")),
+    (
+        "from_env() / empty layer, own filter",
+        ("nested", "from_env"),
+        ("nested", "empty_own_filter"),
+    ),
+    (
+        "rayon, explicit parent / empty layer",
+        ("rayon_explicit", "layer"),
+        ("rayon_explicit", "empty"),
+    ),
+    (
+        "rayon, inferred parent / empty layer",
+        ("rayon_inferred", "layer"),
+        ("rayon_inferred", "empty"),
+    ),
+    ("async polls / empty layer", ("polls", "layer"), ("polls", "empty")),
+    ("async tasks of 2 polls / empty layer", ("tasks", "layer"), ("tasks", "empty")),
+    ("run-time names / empty layer", ("named", "layer"), ("named", "empty")),
+    ("1,000 child rows / nested", ("wide", "layer"), ("nested", "layer")),
+    ("1,000 child rows / nested, empty layer", ("wide", "empty"), ("nested", "empty")),
+    ("depth 200 / nested", ("deep", "layer"), ("nested", "layer")),
+    ("depth 200 / nested, empty layer", ("deep", "empty"), ("nested", "empty")),
+    ("from_env() off / no layer", ("nested", "logs_and_off"), ("nested", "logs")),
+    ("noise: empty layer / itself", ("nested", "empty_again"), ("nested", "empty")),
+];
+
+fn main() {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    match arguments.as_slice() {
+        [flag, workload, setup] if flag == "--child" => measure(workload, setup),
+        // `cargo test --all-targets` runs a benchmark without this flag.
+        _ if arguments.iter().any(|argument| argument == "--bench") => compare(&arguments),
+        _ => {}
+    }
+}
+
+/// Prints the CPU time for one span, in nanoseconds, as the last line of stdout.
+fn measure(workload: &str, setup: &str) {
+    let installed = setups::install(setup);
+    let run = workloads::find(workload);
+    let spans: u64 =
+        env::var("SPANS").map_or(400_000, |spans| spans.parse().expect("SPANS is a number"));
+    run(spans / 10);
+    installed.calls();
+
+    let start = ProcessTime::now();
+    let made = run(spans);
+    let time = start.elapsed();
+    if let Some(calls) = installed.calls() {
+        assert!(
+            calls >= made / workloads::entries_per_call(workload),
+            "the layer saw only {calls} calls"
+        );
+    }
+    println!("{}", time.as_nanos() as f64 / made as f64);
+    // Skips the peers' own reports.
+    std::process::exit(0);
+}
+
+fn compare(arguments: &[String]) {
+    let words: Vec<_> = arguments.iter().filter(|argument| !argument.starts_with('-')).collect();
+    let picked = |title: &str| words.is_empty() || words.iter().any(|word| title.contains(*word));
+    let lines: Vec<_> = LINES.into_iter().filter(|line| picked(line.0)).collect();
+    let rounds =
+        env::var("ROUNDS").map_or(15, |rounds| rounds.parse().expect("ROUNDS is a number"));
+
+    let mut times: BTreeMap<Case, Vec<f64>> = lines
+        .iter()
+        .flat_map(|&(_, case, base)| [(case, Vec::new()), (base, Vec::new())])
+        .collect();
+    for _ in 0..rounds {
+        times.iter_mut().for_each(|(&case, times)| times.push(run_child(case)));
+    }
+
+    println!("CPU time per span: median of {rounds} rounds, and the middle half of the ratios\n");
+    println!("{:>7}  {:^13}  {:>7}  {:>7}", "Ratio", "Spread", "ns", "Base ns");
+    for (title, case, base) in lines {
+        let [low, ratio, high] =
+            quartiles(times[&case].iter().zip(&times[&base]).map(|(case, base)| case / base));
+        let [case, base] = [case, base].map(|case| quartiles(times[&case].iter().copied())[1]);
+        println!("{ratio:6.2}×  {low:5.2} – {high:<5.2}  {case:7.1}  {base:7.1}  {title}");
+    }
+}
+
+fn run_child((workload, setup): Case) -> f64 {
+    let mut command = Command::new(env::current_exe().expect("the benchmark's own path"));
+    command.args(["--child", workload, setup]).stderr(Stdio::null());
+    command.env_remove("TIMETREE").env_remove("TIMETREE_SPLIT").env("TIMETREE_OUTPUT", "none");
+    if setup == "from_env" {
+        command.env("TIMETREE", "info");
+    }
+    let output = command.output().expect("the benchmark starts");
+    let time =
+        String::from_utf8_lossy(&output.stdout).lines().last().and_then(|line| line.parse().ok());
+    time.unwrap_or_else(|| panic!("`--child {workload} {setup}` failed: {}", output.status))
+}
+
+fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
+}

@@ -1,0 +1,144 @@
+//! Memory and time at scale: `cargo bench --bench scale`.
+//!
+//! Each case is a process of its own, checks its call counts, and prints its peak memory.
+
+use std::env;
+use std::process::Command;
+use std::time::Instant;
+
+use tracing::{Span, info_span};
+use tracing_timetree::report::{self, Options};
+use tracing_timetree::{Builder, Guard, Profile};
+
+type Case = fn(Builder) -> String;
+
+const CASES: [(&str, Case); 10] = [
+    ("start-up", start_up),
+    ("50 million spans under one open root", many_spans),
+    ("100,000 short threads", many_threads),
+    ("a million values of a split field", |builder| {
+        many_values(builder, |id| info_span!("job", id))
+    }),
+    ("a million run-time names", |builder| {
+        many_values(builder, |id| info_span!("job", timing.name = id))
+    }),
+    ("a chain of 50,000 explicit parents", long_chain),
+    ("200,000 pauses on each of 2 threads", many_pauses),
+    ("a profile of 10,000 rows", |builder| many_rows(builder, 10_000)),
+    ("a profile of 100,000 rows", |builder| many_rows(builder, 100_000)),
+    ("a profile of 1,000,000 rows", |builder| many_rows(builder, 1_000_000)),
+];
+
+fn main() {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    if let [flag, name] = arguments.as_slice()
+        && let Some((_, case)) = CASES.iter().find(|case| flag == "--child" && case.0 == name)
+    {
+        let outcome = case(tracing_timetree::builder().with_env(false).with_outputs(["none"]));
+        println!("{:>9}  {name}: {outcome}", peak_memory().unwrap_or_default());
+    } else if arguments.iter().any(|argument| argument == "--bench") {
+        println!("{:>9}  Case", "Peak RSS");
+        for (name, _) in CASES {
+            let status =
+                Command::new(env::current_exe().unwrap()).args(["--child", name]).status().unwrap();
+            assert!(status.success(), "{name}: {status}");
+        }
+    }
+}
+
+/// Known on Linux only.
+fn peak_memory() -> Option<String> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kib: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(format!("{:.1} MiB", kib / 1024.0))
+}
+
+fn check(profile: &Profile, expected: u64) -> String {
+    let calls: u64 = profile.rows.iter().map(|row| row.calls).sum();
+    assert_eq!(calls, expected);
+    format!("{calls} calls in {} rows", profile.rows.len())
+}
+
+fn check_now(guard: &Guard, expected: u64) -> String {
+    check(&guard.handle().take(), expected)
+}
+
+fn start_up(builder: Builder) -> String {
+    let start = Instant::now();
+    let _guard = builder.init();
+    info_span!("first").in_scope(|| ());
+    format!("{:.2?} to the end of the first span", start.elapsed())
+}
+
+fn many_spans(builder: Builder) -> String {
+    let guard = builder.init();
+    let _root = info_span!("root").entered();
+    (0..50_000_000).for_each(|_| info_span!("step").in_scope(|| ()));
+    check_now(&guard, 50_000_001)
+}
+
+fn many_threads(builder: Builder) -> String {
+    let guard = builder.init();
+    let _root = info_span!("root").entered();
+    for batch in 0..25_000 {
+        let threads = [0, 1, 2, 3].map(|index| {
+            let thread = std::thread::Builder::new().name(format!("job {batch}.{index}"));
+            thread.spawn(|| info_span!("job").in_scope(|| ())).unwrap()
+        });
+        threads.into_iter().for_each(|thread| thread.join().unwrap());
+    }
+    check_now(&guard, 100_001)
+}
+
+fn many_values(builder: Builder, span: fn(u64) -> Span) -> String {
+    let guard = builder.with_splits(["id"]).init();
+    (0..1_000_000).for_each(|id| span(id).in_scope(|| ()));
+    check_now(&guard, 1_000_000)
+}
+
+fn long_chain(builder: Builder) -> String {
+    let guard = builder.init();
+    let mut chain = vec![info_span!("first")];
+    for link in 0..50_000 {
+        let parent = &chain[link];
+        let span = if link % 2 == 0 {
+            info_span!(parent: parent, "even")
+        } else {
+            info_span!(parent: parent, "odd")
+        };
+        span.in_scope(|| ());
+        chain.push(span);
+    }
+    let outcome = check_now(&guard, 50_000);
+    // Children first, since the registry closes a chain by recursion.
+    while chain.pop().is_some() {}
+    outcome
+}
+
+/// Every pause adds to a log, which collection has to keep short.
+fn many_pauses(builder: Builder) -> String {
+    let guard = builder.init();
+    let _root = info_span!("root").entered();
+    let work = || {
+        for _ in 0..200_000 {
+            info_span!("job").in_scope(|| info_span!("step").in_scope(|| ()));
+            let pause = Instant::now();
+            while pause.elapsed().as_micros() < 12 {}
+        }
+    };
+    std::thread::scope(|scope| _ = [scope.spawn(work), scope.spawn(work)]);
+    check_now(&guard, 800_001)
+}
+
+fn many_rows(builder: Builder, rows: u64) -> String {
+    let guard = builder.with_max_rows(rows as usize).with_max_values(10_000).init();
+    for outer in 0..rows / 1_000 {
+        let _outer = info_span!("outer", timing.name = outer).entered();
+        (1..1_000).for_each(|inner| info_span!("inner", timing.name = inner).in_scope(|| ()));
+    }
+    let start = Instant::now();
+    let profile = guard.handle().take();
+    let mut text = Vec::new();
+    report::pipeline(&profile, &Options::default().with_threshold(0.0), &mut text).unwrap();
+    format!("{}, taken and printed in full in {:.0?}", check(&profile, rows), start.elapsed())
+}

@@ -1,0 +1,151 @@
+//! A report at every ordinary end, and never the same one twice.
+
+use std::sync::mpsc;
+use std::thread;
+
+use tracing::info_span;
+use tracing_subscriber::prelude::*;
+use tracing_timetree::init;
+
+use crate::child::calls;
+use crate::{Case, case};
+
+fn work() {
+    info_span!("outer").in_scope(|| info_span!("inner").in_scope(|| ()));
+}
+
+/// Starts a thread that stays in a span for good.
+fn start_worker() {
+    let (entered, wait) = mpsc::channel();
+    thread::spawn(move || {
+        let _span = info_span!("worker").entered();
+        entered.send(()).unwrap();
+        loop {
+            thread::park();
+        }
+    });
+    wait.recv().unwrap();
+}
+
+pub(crate) const CASES: &[Case] = &[
+    case(
+        "the_guard_reports_when_it_is_dropped",
+        || {
+            let guard = init();
+            work();
+            drop(guard);
+            eprintln!("dropped");
+        },
+        |child| {
+            let outcome = child.saving().run();
+            outcome.has_one_report_of("outer 1, outer/inner 1");
+            assert!(outcome.stderr.ends_with("dropped\n") && outcome.stdout.is_empty());
+        },
+    ),
+    case(
+        "a_forgotten_guard_reports_when_main_returns",
+        || {
+            std::mem::forget(init());
+            work();
+        },
+        |child| child.saving().run().has_one_report_of("outer 1, outer/inner 1"),
+    ),
+    case(
+        "a_guard_that_was_never_kept_reports_the_whole_run",
+        || {
+            let _ = init();
+            work();
+            work();
+        },
+        |child| child.saving().run().has_one_report_of("outer 2, outer/inner 2"),
+    ),
+    case(
+        "a_panic_reports_as_it_unwinds",
+        || {
+            let _guard = init();
+            info_span!("doomed").in_scope(|| panic!("on purpose"));
+        },
+        |child| child.saving().exiting_with(101).run().has_one_report_of("doomed 1"),
+    ),
+    case(
+        "process_exit_reports_the_open_spans_with_their_workers",
+        || {
+            let _guard = init();
+            let _phase = info_span!("phase").entered();
+            start_worker();
+            thread::sleep(std::time::Duration::from_millis(20));
+            std::process::exit(3);
+        },
+        |child| {
+            let outcome = child.saving().exiting_with(3).run();
+            outcome.has_one_report_of("phase 1*, phase/worker 1*");
+            assert!(outcome.profile().rows.iter().all(|row| row.wall_ns >= 19_000_000));
+        },
+    ),
+    case(
+        "process_exit_on_another_thread_reports_too",
+        || {
+            let _guard = init();
+            let _phase = info_span!("phase").entered();
+            thread::spawn(|| info_span!("quitter").in_scope(|| std::process::exit(0)))
+                .join()
+                .unwrap();
+        },
+        |child| child.saving().run().has_one_report_of("phase 1*, phase/quitter 1*"),
+    ),
+    case(
+        "work_after_the_guard_is_reported_by_itself_and_the_file_has_it_all",
+        || {
+            let guard = init();
+            info_span!("early").in_scope(|| ());
+            drop(guard);
+            info_span!("late").in_scope(|| ());
+        },
+        |child| {
+            let outcome = child.saving().run();
+            assert_eq!(
+                ["Timing: ", "early", "late"].map(|text| outcome.stderr.matches(text).count()),
+                [2, 1, 1]
+            );
+            assert_eq!(calls(&outcome.profile()), "early 1, late 1");
+        },
+    ),
+    case(
+        "a_thread_that_outlives_the_guard_causes_no_second_report",
+        || {
+            let guard = init();
+            work();
+            drop(guard);
+            start_worker();
+        },
+        |child| child.saving().run().has_one_report_of("outer 1, outer/inner 1"),
+    ),
+    case(
+        "what_was_taken_is_not_reported",
+        || {
+            let guard = init();
+            work();
+            guard.handle().take();
+        },
+        |child| assert_eq!(child.run().stderr, ""),
+    ),
+    case(
+        "a_scoped_layer_has_a_report_of_its_own",
+        || {
+            for _ in 0..2 {
+                let (timing, _guard) = tracing_timetree::layer();
+                tracing::subscriber::with_default(
+                    tracing_subscriber::registry().with(timing),
+                    work,
+                );
+            }
+        },
+        |child| {
+            let outcome = child.saving().run();
+            assert_eq!(
+                (outcome.reports(), calls(&outcome.profile()).as_str()),
+                (2, "outer 1, outer/inner 1")
+            );
+        },
+    ),
+];

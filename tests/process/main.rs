@@ -1,0 +1,53 @@
+//! Whole programs, each in a process of its own with a global subscriber and the real clock.
+//!
+//! A case is a program and a check. The check starts this executable again, which then runs the
+//! program as its `main`.
+
+mod allocation;
+mod child;
+mod exits;
+mod hostile;
+mod neighbours;
+mod settings;
+mod threads;
+
+use libtest_mimic::{Arguments, Trial};
+
+use crate::child::Child;
+
+struct Case {
+    name: &'static str,
+    program: fn(),
+    check: fn(Child),
+}
+
+const fn case(name: &'static str, program: fn(), check: fn(Child)) -> Case {
+    Case { name, program, check }
+}
+
+/// A case whose program checks itself.
+const fn asserts(name: &'static str, program: fn()) -> Case {
+    case(name, program, |child| _ = child.run())
+}
+
+fn main() {
+    let groups = [
+        allocation::CASES,
+        exits::CASES,
+        hostile::CASES,
+        neighbours::CASES,
+        settings::CASES,
+        threads::CASES,
+    ];
+    let mut cases = groups.into_iter().flatten();
+    if let Ok(name) = std::env::var(child::PROGRAM) {
+        return (cases.find(|case| case.name == name).unwrap().program)();
+    }
+    let trials = cases.map(|case| {
+        Trial::test(case.name, || {
+            (case.check)(Child::new(case.name));
+            Ok(())
+        })
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}

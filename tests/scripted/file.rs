@@ -1,0 +1,114 @@
+//! The profile file.
+
+use std::fs;
+
+use expect_test::expect;
+use tracing_timetree::Profile;
+
+use crate::stage::play;
+
+/// Only the keys that every writer has to give, and some that no reader knows.
+const MINIMAL: &str = r#"{"format": "timetree", "version": 1, "elapsed_ns": 100, "later": {"a": 1}, "rows": [
+  {"name": "prove", "parent": null, "calls": 1, "enters": 1, "wall_ns": 90, "user_ns": 95, "self_ns": 5, "later": []},
+  {"name": "commit", "parent": 0, "calls": 2, "enters": 2, "wall_ns": 80, "user_ns": 90, "self_ns": 90}
+]}"#;
+
+fn read(text: &str) -> Result<Profile, String> {
+    Profile::read_json(text.as_bytes()).map_err(|error| error.to_string())
+}
+
+#[test]
+fn the_keys_of_version_1() {
+    let mut profile = play("main computes; main enter p; a run w 20; main exit p; +1");
+    (profile.program, profile.available_cores) = (Some("prover".to_owned()), Some(2));
+    let mut json = Vec::new();
+    profile.write_json(&mut json).unwrap();
+    expect![[r#"
+        {"format":"timetree","version":1,"program":"prover","available_cores":2,"elapsed_ns":21000000,"rest_ns":1000000,"rows":[
+        {"name":"p","parent":null,"calls":1,"enters":1,"wall_ns":20000000,"user_ns":40000000,"self_ns":20000000,"cpu_ns":20000000,"idle_ns":0,"cores":1.0,"inferred":false,"detached":false,"open":false,"target":"app","category":"app","file":"src/app.rs","line":1,"durations":{"total_ns":20000000,"min_ns":20000000,"max_ns":20000000,"buckets":[[19922944,1]]},"threads":[
+        {"name":"a","count":1,"busy_ns":20000000,"longest_ns":20000000}]},
+        {"name":"w","parent":0,"calls":1,"enters":1,"wall_ns":20000000,"user_ns":20000000,"self_ns":20000000,"cpu_ns":0,"idle_ns":0,"cores":null,"inferred":true,"detached":false,"open":false,"target":"app","category":"app","file":"src/app.rs","line":1,"durations":{"total_ns":20000000,"min_ns":20000000,"max_ns":20000000,"buckets":[[19922944,1]]}}]}
+    "#]].assert_eq(&String::from_utf8(json).unwrap().replace("{\"name\"", "\n{\"name\""));
+}
+
+#[test]
+fn unknown_keys_are_ignored_and_optional_ones_derived() {
+    let profile = read(MINIMAL).unwrap();
+    assert_eq!((profile.rest_ns, profile.find(["prove", "commit"]).unwrap().calls), (10, 2));
+}
+
+#[test]
+fn a_byte_order_mark_and_crlf_change_nothing() {
+    assert_eq!(
+        read(&format!("\u{feff}{}\r\n", MINIMAL.replace('\n', "\r\n"))).unwrap(),
+        read(MINIMAL).unwrap()
+    );
+}
+
+#[test]
+fn a_bad_file_is_refused_with_the_cause() {
+    let damaged = [
+        (r#""version": 1"#, r#""version": 2"#),
+        (r#""version": 1"#, r#""version": "1""#),
+        (r#""parent": 0"#, r#""parent": 1"#),
+        (r#""parent": 0,"#, ""),
+        (r#""calls": 2"#, r#""calls": -2"#),
+        (r#""wall_ns": 80"#, r#""wall_ns": 99999999999999999999"#),
+    ];
+    let others = [" \n", &MINIMAL[..100], "[1]", "7", r#"{"traceEvents": []}"#, "Timing: prover"]
+        .map(str::to_owned);
+    let files = others.into_iter().chain(damaged.map(|(good, bad)| MINIMAL.replace(good, bad)));
+    expect![[r#"
+        the profile is empty
+        the profile is cut off: EOF while parsing a string at line 2 column 15
+        not a timetree profile: invalid length 1, expected a timetree profile at line 1 column 3
+        not a timetree profile: invalid type: integer `7`, expected a timetree profile at line 1 column 1
+        not a timetree profile: it lacks "format": "timetree"
+        not a timetree profile: expected value at line 1 column 1
+        the profile is version 2, and this tracing-timetree reads up to version 1
+        the profile has no valid "version"
+        the profile is damaged: the parent of row 1 is 1, which does not come before it
+        the profile is damaged: missing field `parent` at line 3 column 91
+        the profile is damaged: invalid value: integer `-2`, expected u64 at line 3 column 45
+        the profile is damaged: invalid type: floating point `1e+20`, expected u64 at line 3 column 90
+    "#]].assert_eq(&files.map(|file| read(&file).unwrap_err() + "\n").collect::<String>());
+}
+
+#[test]
+fn saving_replaces_the_file_and_leaves_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, old) = (folder.path().join("run.json"), folder.path().join("old.json"));
+    fs::write(&path, "old").unwrap();
+    fs::hard_link(&path, &old).unwrap();
+
+    let profile = play("main run a 1");
+    profile.save(&path).unwrap();
+    assert_eq!(Profile::load(&path).unwrap(), profile);
+    assert_eq!(fs::read_to_string(old).unwrap(), "old", "the file was written in place");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn saving_keeps_a_link_and_the_files_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let folder = tempfile::tempdir().unwrap();
+    let (link, file) = (folder.path().join("latest.json"), folder.path().join("run.json"));
+    fs::write(&file, "old").unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink(&file, &link).unwrap();
+
+    Profile::default().save(&link).unwrap();
+    assert!(link.is_symlink() && Profile::load(&file).is_ok());
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn errors_name_the_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("missing/run.json");
+    for error in [Profile::load(&path).unwrap_err(), Profile::default().save(&path).unwrap_err()] {
+        assert!(error.to_string().starts_with(path.to_str().unwrap()), "{error}");
+    }
+}
