@@ -93,7 +93,7 @@ pub(crate) const CASES: &[Case] = &[
             // One destructor runs before the layer's own, and one after. Both must come before
             // the registry's, which a span that the layer does not see sets up first.
             let around = || {
-                drop(tracing::debug_span!("unseen"));
+                tracing::debug_span!("unseen").in_scope(|| ());
                 EARLY.with(|_| info_span!("body").in_scope(|| ()));
                 LATE.with(|_| ());
             };
