@@ -1,17 +1,25 @@
-//! Checks the hand-off between a recording thread and the collector, in every interleaving.
+//! Checks the lock-free protocols in every interleaving: the hand-off between a recording thread
+//! and the collector, and the count of the threads inside a span.
 //!
-//! The value is in a loom cell, which fails the test if a read and a write can overlap.
+//! The handed value is in a loom cell, which fails the test if a read and a write can overlap.
 
 #![allow(unsafe_code)]
 
 #[path = "../src/record/handoff.rs"]
 mod handoff;
+#[path = "../src/record/presence.rs"]
+mod presence;
 
 use loom::cell::UnsafeCell;
-use loom::sync::atomic::AtomicPtr;
+use loom::sync::Arc;
+use loom::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use loom::thread;
 
 use crate::handoff::{Reader, Take, Writer, handoff};
+
+use crate::presence::Entries;
+
+type ThreadNumber = u32;
 
 struct Count(UnsafeCell<u32>);
 
@@ -32,7 +40,7 @@ fn add_one(writer: &mut Writer<Count>) {
         Count::new()
     };
     // SAFETY: loom panics before this runs if any other access may be under way.
-    writer.write(successor, |count| count.0.with_mut(|count| unsafe { *count += 1 }));
+    writer.write(successor).0.with_mut(|count| unsafe { *count += 1 });
 }
 
 fn take(reader: &Reader<Count>) -> u32 {
@@ -66,5 +74,24 @@ fn a_value_is_unchanged_from_a_take_until_the_next_write() {
         let taken = take(&reader);
         recording.join().unwrap();
         assert_eq!(reader.is_unchanged(), taken == 1);
+    });
+}
+
+#[test]
+fn a_shared_span_is_called_once_and_entered_while_any_thread_is_inside() {
+    loom::model(|| {
+        let entries = Arc::new(Entries::default());
+        entries.reset();
+        let visit = |entries: &Entries, thread| {
+            let is_first = !entries.arrive(thread).was_ever_entered();
+            assert!(entries.presence().is_entered());
+            entries.leave(Some(thread));
+            u32::from(is_first)
+        };
+        let other = Arc::clone(&entries);
+        let other = thread::spawn(move || visit(&other, 2));
+        let calls = visit(&entries, 1) + other.join().unwrap();
+        assert_eq!((calls, entries.presence().is_entered()), (1, false));
+        assert!((1..=2).contains(&entries.presence().stint()));
     });
 }

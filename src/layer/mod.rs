@@ -5,9 +5,10 @@ mod filter;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tracing_core::Subscriber;
 use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{LevelFilter, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
@@ -24,11 +25,17 @@ pub struct TimingLayer {
     recorder: Arc<Recorder>,
     /// Keeps the final report pending for as long as spans can arrive.
     session: Arc<Session>,
+    /// Whether a filter of its own may hide from it spans that other layers see.
+    may_be_filtered: AtomicBool,
 }
 
 impl TimingLayer {
     pub(crate) fn new(session: Arc<Session>) -> Self {
-        Self { recorder: Arc::clone(session.recorder()), session }
+        Self {
+            recorder: Arc::clone(session.recorder()),
+            session,
+            may_be_filtered: AtomicBool::new(true),
+        }
     }
 }
 
@@ -37,13 +44,19 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
         self.session.note_attached();
     }
 
+    /// A per-layer filter answers this in place of its layer, so being asked means having none.
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        self.may_be_filtered.store(false, Relaxed);
+        None
+    }
+
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         let lineage = match attributes.parent() {
             Some(parent) => Lineage::Explicit(parent.into_u64()),
             None if attributes.is_root() => Lineage::Root,
             None => Lineage::Contextual,
         };
-        let ancestry = NewSpan { id, context };
+        let ancestry = NewSpan { id, context, may_be_filtered: self.may_be_filtered.load(Relaxed) };
         if self.recorder.create(id.into_u64(), attributes.metadata(), lineage, &ancestry)
             && let Some(mut reader) = FieldReader::new(&self.recorder, id.into_u64())
         {
@@ -73,11 +86,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
 struct NewSpan<'a, S> {
     id: &'a Id,
     context: Context<'a, S>,
+    may_be_filtered: bool,
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Ancestry for NewSpan<'_, S> {
     fn current(&self) -> Option<SpanId> {
-        self.context.current_span().id().map(Id::into_u64)
+        self.may_be_filtered.then(|| self.context.current_span())?.id().map(Id::into_u64)
     }
 
     fn visible_ancestor(&self) -> Option<SpanId> {

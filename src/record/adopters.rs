@@ -14,23 +14,27 @@ use super::{ThreadNumber, lock};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Adoption {
     pub row: RowId,
-    /// The parent's level on the home thread, or nothing for `timing.parallel` spans.
-    level: Option<u16>,
+    /// The parent's level on the home thread, or [`BY_PARALLEL`].
+    level: u32,
     /// Differs from one entry of the parent to the next. On the home thread it is the start.
     pub stint: u64,
 }
 
+/// Not an `Option`, whose padding would make each copy of an adoption stall the processor.
+const BY_PARALLEL: u32 = u32::MAX;
+
 impl Adoption {
     /// Names no entry, so the stacks are searched each time.
-    pub(crate) const UNKNOWN: Self = Self { row: RowId::ROOT, level: None, stint: u64::MAX };
+    pub(crate) const UNKNOWN: Self = Self { row: RowId::ROOT, level: BY_PARALLEL, stint: u64::MAX };
 
     /// This adoption, if its parent is known to have been entered by `start`.
     pub(crate) fn no_later_than(self, start: Nanos) -> Self {
         if self.is_by_home() && self.stint <= start { self } else { Self::UNKNOWN }
     }
 
+    #[inline]
     pub(crate) fn is_by_home(self) -> bool {
-        self.level.is_some()
+        self.level != BY_PARALLEL
     }
 }
 
@@ -70,13 +74,13 @@ impl Adopters {
         let stint = self.parallel_row.load(Acquire);
         if stint & ANY_PARALLEL != 0 {
             let row = RowId((stint & (ANY_PARALLEL - 1)) as u32);
-            return (row != RowId::ROOT).then_some(Adoption { row, level: None, stint });
+            return (row != RowId::ROOT).then_some(Adoption { row, level: BY_PARALLEL, stint });
         }
         if !self.infers_from_home.load(Relaxed) {
             return None;
         }
         let (level, (row, stint)) = self.home.innermost()?;
-        Some(Adoption { row, level: Some(level as u16), stint })
+        Some(Adoption { row, level: level as u32, stint })
     }
 
     /// The nearest of `row` and its ancestors that has been entered ever since `start`, when
@@ -89,9 +93,9 @@ impl Adopters {
         row: RowId,
         start: Nanos,
     ) -> RowId {
-        let holds = match adoption.level {
-            Some(level) => self.home.get(level.into()) == Some((adoption.row, adoption.stint)),
-            None => self.parallel_row.load(Acquire) == adoption.stint,
+        let holds = match adoption.is_by_home() {
+            true => self.home.get(adoption.level as usize) == Some((adoption.row, adoption.stint)),
+            false => self.parallel_row.load(Acquire) == adoption.stint,
         };
         if holds {
             rows.common_ancestor(adoption.row, row)

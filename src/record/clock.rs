@@ -86,21 +86,33 @@ impl Time {
     ///
     /// A step backwards moves the clock for every thread, so only the gap that held the step
     /// is lost.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn now(&self, earlier: Nanos) -> Nanos {
         let offset = self.offset.load(Relaxed);
-        let now = offset.saturating_add(match &self.source {
+        let now = offset.wrapping_add(match &self.source {
             Source::Cycles(counter) => counter.now(),
-            Source::Monotonic(start) => nanos(start.elapsed()),
-            Source::Injected(clock) => nanos(clock.now()),
+            slower => slower.now(),
         });
-        if now >= earlier {
-            return now;
-        }
-        if earlier - now > SKEW {
-            self.offset.fetch_max(offset.saturating_add(earlier - now), Relaxed);
+        if now >= earlier { now } else { self.step_back(offset, earlier - now, earlier) }
+    }
+
+    #[cold]
+    fn step_back(&self, offset: Nanos, step: Nanos, earlier: Nanos) -> Nanos {
+        if step > SKEW {
+            self.offset.fetch_max(offset.saturating_add(step), Relaxed);
         }
         earlier
+    }
+}
+
+impl Source {
+    #[inline(never)]
+    fn now(&self) -> Nanos {
+        match self {
+            Self::Cycles(counter) => counter.now(),
+            Self::Monotonic(start) => nanos(start.elapsed()),
+            Self::Injected(clock) => nanos(clock.now()),
+        }
     }
 }
 

@@ -18,13 +18,13 @@ impl Process {
     pub(crate) fn current() -> Self {
         extern "C" fn count_fork() {
             FORKS.fetch_add(1, Relaxed);
+            super::locals::abandon();
         }
         static WATCH: Once = Once::new();
         WATCH.call_once(|| crate::platform::in_forked_child(count_fork));
         Self { forks: FORKS.load(Relaxed) }
     }
 
-    #[inline]
     pub(crate) fn is_current(self) -> bool {
         self.forks == FORKS.load(Relaxed)
     }

@@ -18,6 +18,7 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -69,21 +70,16 @@ impl<T> Writer<T> {
         &self.value
     }
 
-    /// Changes the value. If the reader has taken it, `change` gets its `successor` instead.
-    #[inline]
-    pub(crate) fn write<R>(
-        &mut self,
-        successor: impl FnOnce(&T) -> T,
-        change: impl FnOnce(&mut T) -> R,
-    ) -> R {
-        let mut park =
-            Park { cell: &self.cell, value: self.cell.parked.swap(Cell::WRITING, Acquire) };
-        if park.value == Cell::TAKEN {
-            park.value = replace(&mut self.value, successor);
+    /// Begins a write. If the reader has taken the value, it is to the value's `successor`.
+    #[inline(always)]
+    pub(crate) fn write(&mut self, successor: impl FnOnce(&T) -> T) -> Write<'_, T> {
+        let mut write =
+            Write { cell: &self.cell, value: self.cell.parked.swap(Cell::WRITING, Acquire) };
+        // If this unwinds, dropping `write` puts `TAKEN` back.
+        if write.value == Cell::TAKEN {
+            write.value = replace(&mut self.value, successor);
         }
-        // SAFETY: the value has two references. `park` holds one, so the reader cannot get it.
-        // The other is `self.value`, and `self` is borrowed mutably.
-        change(unsafe { &mut *park.value })
+        write
     }
 }
 
@@ -94,13 +90,34 @@ fn replace<T>(value: &mut Arc<T>, successor: impl FnOnce(&T) -> T) -> *mut T {
     Arc::into_raw(Arc::clone(value)).cast_mut()
 }
 
-/// Ends a write, even one that unwinds.
-struct Park<'a, T> {
+/// A write under way.
+///
+/// The value has two references. This holds one, so the reader cannot get it. The other is the
+/// writer's, which is borrowed mutably for as long as this lives.
+pub(crate) struct Write<'a, T> {
     cell: &'a Cell<T>,
     value: *mut T,
 }
 
-impl<T> Drop for Park<'_, T> {
+impl<T> Deref for Write<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: nothing else can reach the value, as the type's documentation explains.
+        unsafe { &*self.value }
+    }
+}
+
+impl<T> DerefMut for Write<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: as for `deref`.
+        unsafe { &mut *self.value }
+    }
+}
+
+impl<T> Drop for Write<'_, T> {
     #[inline]
     fn drop(&mut self) {
         self.cell.parked.store(self.value, Release);

@@ -31,8 +31,8 @@ pub(crate) struct Limit {
 
 impl Limit {
     pub(crate) fn new(name: &'static str, most: usize) -> Self {
-        // Ids have 32 bits, and each row may get an `(other)` child.
-        Self { name, most: most.min(1 << 30), met: AtomicBool::new(false) }
+        // Row ids have 31 bits, and each row may get two `(other)` children.
+        Self { name, most: most.min(1 << 29), met: AtomicBool::new(false) }
     }
 
     pub(crate) fn most(&self) -> usize {

@@ -5,10 +5,10 @@ use std::sync::atomic::AtomicBool;
 
 use super::board::Board;
 use super::clock::CpuClocks;
-use super::handoff::{Reader, Writer, handoff};
+use super::handoff::{Reader, Write, Writer, handoff};
 use super::place::Placer;
 use super::rows::Fact;
-use super::sheet::{Entry, Exit, Moment, Sheet};
+use super::sheet::{Exit, Graft, Moment, Sheet, Tally, TallyId};
 use super::sites::SiteCache;
 use super::span::{Basis, Parent, Span, SpanId};
 use super::{HOME, Shared, ThreadNumber};
@@ -61,116 +61,158 @@ impl Local {
     #[inline]
     pub(crate) fn current(&mut self, shared: &Shared) -> Option<Parent> {
         if self.sheet.peek().departure != shared.departures.latest() {
-            self.write(shared, |_, _, _| ());
+            self.catch_up(shared);
         }
         let frame = self.sheet.peek().frames().last()?;
         Some(Parent { span: Some(frame.span), row: Some(frame.row) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(&mut self, shared: &Shared, id: SpanId, span: &Span) {
-        let parallel = span.is_parallel();
-        if parallel && self.board.is_none() {
-            self.start_publishing(shared);
+        if span.is_parallel() {
+            return self.enter_parallel(shared, id, span);
         }
-        self.write(shared, |sheet, thread, board| {
-            if span.presence().is_entered() && sheet.reenter(id) {
-                return;
-            }
-            let (tally, graft) = Placer { shared, sheet, thread: thread.number }.place(span);
-            let before = span.arrive();
-            // Last, so that the time taken to place the entry is not counted as its own.
-            sheet.advance(shared, &thread.clocks);
-            let (now, level) = (sheet.now, sheet.frames().len());
-            let numbers = &mut sheet.tallies[tally];
-            let row = numbers.row;
-            if !before.was_ever_entered() {
-                numbers.counts.calls += 1;
-            } else if !before.is_entered() {
-                numbers.counts.idle =
-                    numbers.counts.idle.saturating_add(now.saturating_sub(span.last_exit()));
-            }
-            if before.is_entered() && span.is_among_peers() && span.basis() == Some(Basis::Handed) {
-                shared.rows.learn(row, Fact::Reused);
-            }
-            sheet.enter(&shared.rows, Entry { span: id, tally, graft, parallel });
-            if let Some(board) = board {
-                board.push(level, id, row, now);
-            }
-            if parallel {
-                shared.adopters.enter_parallel(&shared.rows, thread.number, id, row);
-            }
-        });
+        self.write(shared).enter(id, span);
     }
 
-    #[inline]
+    #[cold]
+    fn enter_parallel(&mut self, shared: &Shared, id: SpanId, span: &Span) {
+        if self.board.is_none() {
+            publish(self.board.insert(shared.adopters.add_board()), self.sheet.peek(), 0);
+        }
+        let writing = self.write(shared);
+        let depth = writing.sheet.frames().len();
+        writing.enter(id, span);
+        if let Some(frame) = self.sheet.peek().frames().get(depth) {
+            shared.adopters.enter_parallel(&shared.rows, self.thread.number, id, frame.row);
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn exit(&mut self, shared: &Shared, id: SpanId, span: &Span) -> Chore {
-        self.write(shared, |sheet, thread, board| {
-            sheet.advance(shared, &thread.clocks);
-            match sheet.exit(shared, id) {
-                Exit::Left { level, parallel } => {
-                    span.leave(sheet.now);
-                    if let Some(board) = board {
-                        publish(board, sheet, level);
-                    }
-                    if parallel {
-                        shared.adopters.exit_parallel(&shared.rows, thread.number, id);
-                    }
-                    if sheet.is_full() { Chore::Collect } else { Chore::None }
-                }
-                Exit::Reentry => Chore::None,
-                Exit::Unknown => Chore::Depart,
-            }
-        })
+        let mut writing = self.write(shared);
+        writing.sheet.advance(shared, &writing.thread.clocks);
+        if writing.sheet.exit_plain(id) {
+            writing.left(id, span, writing.sheet.frames().len())
+        } else {
+            writing.exit_otherwise(id, span)
+        }
+    }
+
+    #[cold]
+    fn catch_up(&mut self, shared: &Shared) {
+        drop(self.write(shared));
     }
 
     /// Stops this thread's clock for good.
     pub(crate) fn end(mut self, shared: &Shared) {
-        self.write(shared, |sheet, thread, board| {
-            if !sheet.frames().is_empty() {
-                sheet.catch_up(shared, moment(shared, &thread.clocks, sheet.now));
-                sheet.judge(shared);
-            }
-            sheet.ended = true;
-            if let Some(board) = board {
-                shared.adopters.retire(&shared.rows, thread.number, board);
-            }
-        });
+        let Writing { mut sheet, thread, board, .. } = self.write(shared);
+        if !sheet.frames().is_empty() {
+            let moment = moment(shared, &thread.clocks, sheet.now);
+            sheet.catch_up(shared, moment);
+            sheet.judge(shared);
+        }
+        sheet.ended = true;
+        if let Some(board) = board {
+            shared.adopters.retire(&shared.rows, thread.number, board);
+        }
     }
 
-    /// Changes the sheet, once it has been brought up to date with what other threads did.
-    #[inline]
-    fn write<R>(
-        &mut self,
-        shared: &Shared,
-        change: impl FnOnce(&mut Sheet, &Thread, Option<&Arc<Board>>) -> R,
-    ) -> R {
-        let (thread, board) = (&*self.thread, self.board.as_ref());
-        let seen = self.sheet.peek().departure;
-        self.sheet.write(
-            |taken| taken.successor(shared, &thread.clocks),
-            |sheet| {
-                if seen != shared.departures.latest() {
-                    apply_departures(shared, sheet, thread, board);
-                }
-                change(sheet, thread, board)
-            },
-        )
+    /// Takes the sheet, and brings it up to date with what other threads did.
+    #[inline(always)]
+    fn write<'a>(&'a mut self, shared: &'a Shared) -> Writing<'a> {
+        let (thread, seen) = (&*self.thread, self.sheet.peek().departure);
+        let sheet = self.sheet.write(|taken| taken.successor(shared, &thread.clocks));
+        let mut writing = Writing { shared, sheet, thread, board: &self.board };
+        if seen != shared.departures.latest() {
+            apply_departures(shared, &mut writing.sheet, thread, writing.board.as_deref());
+        }
+        writing
+    }
+}
+
+/// A thread that has its sheet in hand.
+struct Writing<'a> {
+    shared: &'a Shared,
+    sheet: Write<'a, Sheet>,
+    thread: &'a Thread,
+    board: &'a Option<Arc<Board>>,
+}
+
+impl Writing<'_> {
+    #[inline(always)]
+    fn enter(mut self, id: SpanId, span: &Span) {
+        if span.presence().is_entered() && self.sheet.reenter(id) {
+            return;
+        }
+        match self.placer().nest(span) {
+            Some(tally) => self.begin(id, span, tally, None),
+            None => self.enter_otherwise(id, span),
+        }
     }
 
-    #[cold]
-    fn start_publishing(&mut self, shared: &Shared) {
-        publish(self.board.insert(shared.adopters.add_board()), self.sheet.peek(), 0);
+    #[inline(never)]
+    fn enter_otherwise(mut self, id: SpanId, span: &Span) {
+        let (tally, graft) = self.placer().place(span);
+        self.begin(id, span, tally, graft.as_ref());
+    }
+
+    #[inline(always)]
+    fn placer(&mut self) -> Placer<'_> {
+        Placer { shared: self.shared, sheet: &mut self.sheet, thread: self.thread.number }
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, id: SpanId, span: &Span, tally: TallyId, graft: Option<&Graft>) {
+        let (rows, sheet) = (&self.shared.rows, &mut *self.sheet);
+        let before = span.arrive(self.thread.number);
+        // After placing the entry, so that the time taken for that is not counted as its own.
+        sheet.advance(self.shared, &self.thread.clocks);
+        let (now, level) = (sheet.now, sheet.frames().len());
+        let Tally { row, ref mut counts, .. } = sheet.tallies[tally];
+        counts.enters += 1;
+        if !before.was_ever_entered() {
+            counts.calls += 1;
+        } else if !before.is_entered() {
+            counts.idle = counts.idle.saturating_add(now.saturating_sub(span.last_exit()));
+        } else if span.is_among_peers() && span.basis() == Some(Basis::Handed) {
+            rows.learn(row, Fact::Reused);
+        }
+        sheet.enter(rows, id, tally, graft);
+        if let Some(board) = self.board {
+            board.push(level, id, row, now);
+        }
+    }
+
+    #[inline(never)]
+    fn exit_otherwise(mut self, id: SpanId, span: &Span) -> Chore {
+        match self.sheet.exit(self.shared, id) {
+            Exit::Left { level } => self.left(id, span, level),
+            Exit::Reentry => Chore::None,
+            Exit::Unknown => Chore::Depart,
+        }
+    }
+
+    /// Tells other threads that the entry at `level` has ended.
+    #[inline(always)]
+    fn left(&self, id: SpanId, span: &Span, level: usize) -> Chore {
+        span.leave(self.sheet.now, Some(self.thread.number));
+        if let Some(board) = self.board {
+            if level == self.sheet.frames().len() {
+                board.truncate(level);
+            } else {
+                publish(board, &self.sheet, level);
+            }
+            if span.was_parallel() {
+                self.shared.adopters.exit_parallel(&self.shared.rows, self.thread.number, id);
+            }
+        }
+        if self.sheet.is_full() { Chore::Collect } else { Chore::None }
     }
 }
 
 #[cold]
-fn apply_departures(
-    shared: &Shared,
-    sheet: &mut Sheet,
-    thread: &Thread,
-    board: Option<&Arc<Board>>,
-) {
+fn apply_departures(shared: &Shared, sheet: &mut Sheet, thread: &Thread, board: Option<&Board>) {
     sheet.catch_up(shared, moment(shared, &thread.clocks, sheet.now));
     if let Some(board) = board {
         publish(board, sheet, 0);
@@ -178,7 +220,7 @@ fn apply_departures(
 }
 
 /// Publishes the stack from `level` up.
-#[inline]
+#[cold]
 fn publish(board: &Board, sheet: &Sheet, level: usize) {
     for (level, frame) in sheet.frames().iter().enumerate().skip(level) {
         board.push(level, frame.span, frame.row, frame.entered);

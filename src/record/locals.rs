@@ -1,75 +1,116 @@
 //! Finds the calling thread's [`Local`] for a recorder, and keeps the layer from re-entering
 //! itself through an allocator, a clock or a signal handler.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Weak};
 
 use super::Recorder;
 use super::local::Local;
 
-/// The weak reference keeps the recorder's address from being reused while it names an entry.
-type Entries = Vec<(Weak<Recorder>, Local)>;
-
 struct Locals {
-    /// Borrowed for as long as the thread is inside the layer.
-    entries: RefCell<ManuallyDrop<Entries>>,
+    /// The entry of the first recorder that the thread met, which is usually the only one.
+    /// Once the thread is ending it is empty, so that the usual path needs no other check.
+    first: Option<Entry>,
+    others: Vec<Entry>,
     /// Whether the thread's destructors have begun.
-    ending: Cell<bool>,
+    ending: bool,
+}
+
+struct Entry {
+    /// The recorder's address, which cannot be reused while `recorder` refers to it.
+    address: *const Recorder,
+    recorder: Weak<Recorder>,
+    local: Box<Local>,
 }
 
 thread_local! {
-    // With no destructor of its own, this can still be used from those of other thread-locals.
-    static LOCALS: Locals = const {
-        Locals { entries: RefCell::new(ManuallyDrop::new(Vec::new())), ending: Cell::new(false) }
-    };
+    /// Borrowed for as long as the thread is inside the layer. Having no destructor, it can
+    /// still be used from those of other thread-locals.
+    static LOCALS: RefCell<ManuallyDrop<Locals>> = const { RefCell::new(ManuallyDrop::new(Locals::new())) };
     static END_OF_THREAD: EndOfThread = const { EndOfThread };
 }
 
 /// Runs `work` on this thread's part of `recorder`, unless the thread is inside the layer.
-#[inline]
+#[inline(always)]
 pub(crate) fn with<R>(recorder: &Arc<Recorder>, work: impl FnOnce(&mut Local) -> R) -> Option<R> {
-    let result = LOCALS.try_with(|locals| {
-        let mut entries = locals.entries.try_borrow_mut().ok()?;
-        let index = entries.iter().position(|(owner, _)| owner.as_ptr() == Arc::as_ptr(recorder));
-        let index = index.unwrap_or_else(|| register(locals, &mut entries, recorder));
-        let result = work(&mut entries[index].1);
-        if locals.ending.get() {
-            end_idle(&mut entries);
-        }
-        Some(result)
-    });
-    result.ok().flatten()
+    borrow(
+        #[inline(always)]
+        |locals| match &mut locals.first {
+            Some(first) if first.address == Arc::as_ptr(recorder) => Some(work(&mut first.local)),
+            _ => locals.with_other(recorder, work),
+        },
+    )?
 }
 
 /// Runs `work`, which records nothing, unless the thread is inside the layer.
 pub(crate) fn exclusively<R>(work: impl FnOnce() -> R) -> Option<R> {
-    let result =
-        LOCALS.try_with(|locals| locals.entries.try_borrow_mut().ok().map(|_inside| work()));
-    result.ok().flatten()
+    borrow(|_| work())
 }
 
-#[cold]
-fn register(locals: &Locals, entries: &mut Entries, recorder: &Arc<Recorder>) -> usize {
-    if END_OF_THREAD.try_with(|_| ()).is_err() {
-        locals.ending.set(true);
+/// Lets go of everything without running any destructor, for a child that has just been forked.
+pub(crate) fn abandon() {
+    borrow(|locals| std::mem::forget(std::mem::replace(locals, Locals::new())));
+}
+
+#[inline(always)]
+fn borrow<R>(work: impl FnOnce(&mut Locals) -> R) -> Option<R> {
+    let result = LOCALS.try_with(
+        #[inline(always)]
+        |locals| Some(work(&mut **locals.try_borrow_mut().ok()?)),
+    );
+    result.ok()?
+}
+
+impl Locals {
+    const fn new() -> Self {
+        Self { first: None, others: Vec::new(), ending: false }
     }
-    entries.retain(|(owner, _)| owner.strong_count() > 0);
-    entries.push((Arc::downgrade(recorder), recorder.start_thread()));
-    entries.len() - 1
+
+    #[inline(never)]
+    fn with_other<R>(
+        &mut self,
+        recorder: &Arc<Recorder>,
+        work: impl FnOnce(&mut Local) -> R,
+    ) -> Option<R> {
+        let entry =
+            match self.others.iter().position(|entry| entry.address == Arc::as_ptr(recorder)) {
+                Some(index) => &mut self.others[index],
+                None => self.add(recorder)?,
+            };
+        let result = work(&mut entry.local);
+        if self.ending {
+            // Nothing runs after the last destructor, so the thread leaves as soon as it can.
+            self.others.extract_if(.., |entry| !entry.local.is_in_span()).for_each(Entry::end);
+            self.others.shrink_to_fit();
+        }
+        Some(result)
+    }
+
+    #[cold]
+    fn add(&mut self, recorder: &Arc<Recorder>) -> Option<&mut Entry> {
+        let local = Box::new(recorder.start_thread()?);
+        let entry =
+            Entry { address: Arc::as_ptr(recorder), recorder: Arc::downgrade(recorder), local };
+        self.ending |= END_OF_THREAD.try_with(|_| ()).is_err();
+        self.first.take_if(|first| first.is_orphaned());
+        self.others.retain(|other| !other.is_orphaned());
+        if self.first.is_none() && !self.ending {
+            return Some(self.first.insert(entry));
+        }
+        self.others.push(entry);
+        self.others.last_mut()
+    }
 }
 
-/// Nothing will run after the last destructor, so an ending thread leaves as soon as it can.
-#[cold]
-fn end_idle(entries: &mut Entries) {
-    end(entries.extract_if(.., |(_, local)| !local.is_in_span()));
-    entries.shrink_to_fit();
-}
+impl Entry {
+    fn is_orphaned(&self) -> bool {
+        self.recorder.strong_count() == 0
+    }
 
-fn end(entries: impl IntoIterator<Item = (Weak<Recorder>, Local)>) {
-    for (owner, local) in entries {
-        if let Some(recorder) = owner.upgrade() {
-            recorder.end_thread(local);
+    fn end(self) {
+        if let Some(recorder) = self.recorder.upgrade() {
+            recorder.end_thread(*self.local);
         }
     }
 }
@@ -78,11 +119,10 @@ struct EndOfThread;
 
 impl Drop for EndOfThread {
     fn drop(&mut self) {
-        let _ = LOCALS.try_with(|locals| {
-            locals.ending.set(true);
-            if let Ok(mut entries) = locals.entries.try_borrow_mut() {
-                end(std::mem::take(&mut **entries));
-            }
+        borrow(|locals| {
+            let Locals { first, others, .. } =
+                std::mem::replace(locals, Locals { ending: true, ..Locals::new() });
+            first.into_iter().chain(others).for_each(Entry::end);
         });
     }
 }

@@ -12,8 +12,10 @@ mod handoff;
 mod limits;
 mod local;
 mod locals;
+mod memo;
 mod merge;
 mod place;
+mod presence;
 mod recorder;
 mod roles;
 mod rows;
@@ -22,7 +24,8 @@ mod sites;
 mod span;
 mod spans;
 
-use std::sync::atomic::AtomicPtr;
+// `handoff` and `presence` take their atomics from here, so that loom can swap in its own.
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use clock::Clock;

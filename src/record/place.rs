@@ -22,21 +22,19 @@ pub(crate) struct Placer<'a> {
 type Place = (TallyId, Option<Graft>);
 
 impl<'a> Placer<'a> {
-    /// Places an entry of a span that this thread does not have entered (rule 1), and notes
-    /// the row on the span.
-    #[inline]
-    pub(crate) fn place(&mut self, span: &Span) -> Place {
-        let explicit = span.origin() == Origin::Explicit;
-        match self.sheet.frames().last() {
-            // Rule 4, and rule 3 where it comes to the same.
-            Some(top) if !explicit || span.parent().span == Some(top.span) => {
-                (self.child(span, Basis::Nested, Some(top.span), top.row), None)
-            }
-            _ => self.place_elsewhere(span),
-        }
+    /// Places an entry under the span that the thread is in, if that is where it goes: rule 4,
+    /// and rule 3 where it comes to the same.
+    #[inline(always)]
+    pub(crate) fn nest(&mut self, span: &Span) -> Option<TallyId> {
+        let top = self.sheet.frames().last()?;
+        let nests = span.origin() != Origin::Explicit || span.parent().span == Some(top.span);
+        let (id, row) = (top.span, top.row);
+        nests.then(|| self.child(span, Basis::Nested, Some(id), row))
     }
 
-    fn place_elsewhere(&mut self, span: &Span) -> Place {
+    /// Places any other entry of a span that this thread does not have entered (rule 1).
+    #[inline(always)]
+    pub(crate) fn place(&mut self, span: &Span) -> Place {
         let (origin, parent) = (span.origin(), span.parent());
         let in_no_span = self.sheet.frames().is_empty();
         if !span.presence().is_entered() {
@@ -67,12 +65,14 @@ impl<'a> Placer<'a> {
         (self.sheet.tallies.for_row(&self.shared.rows, row), Some(self.graft(span.parent())))
     }
 
+    #[inline(always)]
     fn under(&mut self, span: &Span, basis: Basis, parent: SpanId) -> Place {
         let row = self.row_of(parent).or(span.parent().row).unwrap_or(RowId::ROOT);
         let tally = self.child(span, basis, Some(parent), row);
         (tally, Some(self.graft(Parent { span: Some(parent), row: Some(row) })))
     }
 
+    #[inline(always)]
     fn infer(&mut self, span: &Span) -> Place {
         let adoption = self.shared.adopters.infer();
         let parent = adoption.map_or(RowId::ROOT, |adoption| self.adopter(adoption, span.site()));
@@ -82,23 +82,30 @@ impl<'a> Placer<'a> {
 
     /// The parent for a span of `site`. If the home thread is itself in such a span, the two
     /// threads are doing the same work, and belong side by side however deep it has got.
+    #[inline(always)]
     fn adopter(&self, adoption: Adoption, site: SiteId) -> RowId {
-        let rows = &self.shared.rows;
-        let mut above = rows.lineage(adoption.row).map(|row| rows.get(row).key);
-        let twin = above.find(|key| key.site == site).filter(|_| adoption.is_by_home());
-        twin.map_or(adoption.row, |twin| twin.parent)
+        let mut row = if adoption.is_by_home() { adoption.row } else { RowId::ROOT };
+        while row != RowId::ROOT {
+            let key = self.shared.rows.get(row).key;
+            if key.site == site {
+                return key.parent;
+            }
+            row = key.parent;
+        }
+        adoption.row
     }
 
-    #[inline]
+    #[inline(always)]
     fn child(&mut self, span: &Span, basis: Basis, parent: Option<SpanId>, row: RowId) -> TallyId {
         let inferred = parent.is_none() && row != RowId::ROOT;
         let key = RowKey { parent: row, site: span.site(), inferred };
-        let tally = self.sheet.tallies.for_key(&self.shared.rows, key);
-        span.set_row(self.sheet.tallies[tally].row, basis, Parent { span: parent, row: Some(row) });
+        let (tally, own_row) = self.sheet.tallies.for_key(&self.shared.rows, key);
+        span.set_row(own_row, basis, Parent { span: parent, row: Some(row) });
         tally
     }
 
     /// A parent's row: that of its latest entry, or else its position at creation.
+    #[inline(always)]
     fn row_of(&mut self, id: SpanId) -> Option<RowId> {
         if let Some(level) = self.sheet.position(id) {
             return Some(self.sheet.frames()[level].row);
@@ -135,19 +142,21 @@ impl<'a> Placer<'a> {
     }
 
     /// How an entry under `parent` hangs in the tree: climbs through groupings to the host.
+    #[inline(always)]
     fn graft(&self, parent: Parent) -> Graft {
         let parent_row = parent.row.unwrap_or(RowId::ROOT);
         let mut link = parent;
         for _ in 0..=MOST_GROUPINGS {
             match self.host(link) {
-                Ok(graft) => return Graft { parent: parent_row, ..graft },
+                Ok(graft) => return graft.under(parent_row),
                 Err(grouping) => link = grouping.parent(),
             }
         }
-        Graft { parent: parent_row, ..Graft::untied(link.row.unwrap_or(RowId::ROOT), false) }
+        Graft::untied(link.row.unwrap_or(RowId::ROOT), false).under(parent_row)
     }
 
     /// The graft for an entry directly under `link`, or else the grouping that `link` is.
+    #[inline(always)]
     fn host(&self, link: Parent) -> Result<Graft, &Span> {
         let row = link.row.unwrap_or(RowId::ROOT);
         let Some(id) = link.span else {
@@ -165,21 +174,19 @@ impl<'a> Placer<'a> {
         if !presence.was_ever_entered() {
             return Err(span);
         }
-        Ok(Graft {
-            parent: row,
-            host: row,
-            tie: Tie::Span { id, stint: presence.stint() },
-            role: if owned { Role::Owner } else { Role::Worker },
-            verdict: Verdict {
-                holder: row,
-                overlaps: presence.is_entered(),
-                detached: !presence.is_entered(),
-            },
-        })
+        let is_entered = presence.is_entered();
+        let role = if owned { Role::Owner } else { Role::Worker };
+        let verdict = Verdict { holder: row, overlaps: is_entered, detached: !is_entered };
+        Ok(Graft::new(row, Tie::Span { id, stint: presence.stint() }, role, verdict))
     }
 }
 
+#[inline]
 fn adopted(parent: RowId, adoption: Adoption, holder: RowId) -> Graft {
-    let verdict = Verdict { holder, overlaps: true, detached: false };
-    Graft { parent, host: parent, tie: Tie::Adoption(adoption), role: Role::Worker, verdict }
+    Graft::new(
+        parent,
+        Tie::Adoption(adoption),
+        Role::Worker,
+        Verdict { holder, overlaps: true, detached: false },
+    )
 }

@@ -39,7 +39,7 @@ pub(crate) enum Lineage {
 
 /// What the subscriber knows of a new span's surroundings, which a filter may hide from the layer.
 pub(crate) trait Ancestry {
-    /// The span that the thread is in, hidden or not.
+    /// The span that the thread is in, if it may be hidden.
     fn current(&self) -> Option<SpanId>;
 
     /// The new span's nearest ancestor that is not hidden.
@@ -72,7 +72,7 @@ impl Recorder {
             threads_ended: AtomicUsize::new(0),
             arrivals: Mutex::default(),
         });
-        recorder.on_thread(|_| ());
+        locals::with(&recorder, |_| ());
         recorder
     }
 
@@ -85,33 +85,37 @@ impl Recorder {
         lineage: Lineage,
         registry: &impl Ancestry,
     ) -> bool {
-        let has_roles = self.on_thread(|local| {
-            let current = local.current(&self.shared);
-            let by_id = |id| Parent { span: Some(id), row: None };
-            let (origin, parent) = match lineage {
-                Lineage::Contextual => {
-                    // A span of ours that only the registry has entered is one that has departed.
-                    let hidden = || registry.current().filter(|&id| !self.knows(id));
-                    (
-                        Origin::Contextual,
-                        current.or_else(|| self.nearest_known(hidden()?, registry).map(by_id)),
-                    )
-                }
-                Lineage::Explicit(parent) => match self.nearest_known(parent, registry) {
-                    Some(parent) => (Origin::Explicit, Some(by_id(parent))),
-                    None => (Origin::Root, current),
-                },
-                Lineage::Root => (Origin::Root, current),
-            };
-            let site = local.sites.bare(&self.sites, metadata);
-            self.shared.spans.claim(id)?.init(
-                site.id,
-                origin,
-                parent.unwrap_or_default(),
-                local.thread.number,
-            );
-            Some(site.has_roles)
-        });
+        let has_roles = locals::with(
+            self,
+            #[inline(always)]
+            move |local| {
+                let current = local.current(&self.shared);
+                let by_id = |id| Parent { span: Some(id), row: None };
+                let (origin, parent) = match lineage {
+                    Lineage::Contextual => {
+                        // A span of ours that only the registry has entered is one that has departed.
+                        let hidden = || registry.current().filter(|&id| !self.knows(id));
+                        (
+                            Origin::Contextual,
+                            current.or_else(|| self.nearest_known(hidden()?, registry).map(by_id)),
+                        )
+                    }
+                    Lineage::Explicit(parent) => match self.nearest_known(parent, registry) {
+                        Some(parent) => (Origin::Explicit, Some(by_id(parent))),
+                        None => (Origin::Root, current),
+                    },
+                    Lineage::Root => (Origin::Root, current),
+                };
+                let site = local.sites.bare(&self.sites, metadata);
+                self.shared.spans.claim(id)?.init(
+                    site.id,
+                    origin,
+                    parent.unwrap_or_default(),
+                    local.thread.number,
+                );
+                Some(site.has_roles)
+            },
+        );
         has_roles.flatten().unwrap_or(false)
     }
 
@@ -157,16 +161,24 @@ impl Recorder {
 
     #[inline]
     pub(crate) fn enter(self: &Arc<Self>, id: SpanId) {
-        self.on_span(id, |local, span| local.enter(&self.shared, id, span));
+        self.on_span(
+            id,
+            #[inline(always)]
+            move |local, span| local.enter(&self.shared, id, span),
+        );
     }
 
     #[inline]
     pub(crate) fn exit(self: &Arc<Self>, id: SpanId) {
-        self.on_span(id, |local, span| match local.exit(&self.shared, id, span) {
-            Chore::None => {}
-            Chore::Collect => self.tidy(),
-            Chore::Depart => self.depart(id, span),
-        });
+        self.on_span(
+            id,
+            #[inline(always)]
+            move |local, span| match local.exit(&self.shared, id, span) {
+                Chore::None => {}
+                Chore::Collect => self.tidy(),
+                Chore::Depart => self.depart(id, span),
+            },
+        );
     }
 
     #[inline]
@@ -225,7 +237,10 @@ impl Recorder {
         self.process.is_current()
     }
 
-    pub(super) fn start_thread(&self) -> Local {
+    pub(super) fn start_thread(&self) -> Option<Local> {
+        if !self.is_live() {
+            return None;
+        }
         // After four billion threads, numbers come round again, but never the home thread's.
         let number = match self.threads_started.fetch_add(1, Relaxed) {
             0 => HOME,
@@ -233,13 +248,10 @@ impl Recorder {
         };
         let (local, sheet) = Local::new(&self.shared, number);
         lock(&self.arrivals).push(Source::new(Arc::clone(&local.thread), sheet));
-        local
+        Some(local)
     }
 
     pub(super) fn end_thread(&self, local: Local) {
-        if !self.is_live() {
-            return;
-        }
         local.end(&self.shared);
         let ended = self.threads_ended.fetch_add(1, Relaxed);
         if ended >= MOST_ENDED
@@ -249,15 +261,14 @@ impl Recorder {
         }
     }
 
-    #[inline]
-    fn on_thread<R>(self: &Arc<Self>, work: impl FnOnce(&mut Local) -> R) -> Option<R> {
-        if self.is_live() { locals::with(self, work) } else { None }
-    }
-
-    #[inline]
+    #[inline(always)]
     fn on_span(self: &Arc<Self>, id: SpanId, work: impl FnOnce(&mut Local, &Span)) {
         if let Some(span) = self.shared.spans.get(id) {
-            self.on_thread(|local| work(local, span));
+            locals::with(
+                self,
+                #[inline(always)]
+                move |local| work(local, span),
+            );
         }
     }
 
@@ -270,7 +281,7 @@ impl Recorder {
     fn depart(&self, id: SpanId, span: &Span) {
         if span.presence().is_entered() {
             let now = self.shared.time.now(0);
-            span.leave(now);
+            span.leave(now, None);
             self.shared.adopters.withdraw(&self.shared.rows, id);
             if self.shared.departures.post(id, now).is_multiple_of(MOST_DEPARTURES) {
                 self.tidy();

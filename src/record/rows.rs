@@ -11,7 +11,7 @@ use super::limits::{Limit, Limits};
 use super::sites::SiteId;
 
 /// Names a row. Ids count up in first-seen order, so a parent's is less than its children's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RowId(pub u32);
 
 impl RowId {
@@ -26,6 +26,14 @@ pub(crate) struct RowKey {
     pub site: SiteId,
     /// An inferred row may have to move, so it is kept apart from a twin that may not.
     pub inferred: bool,
+}
+
+impl RowKey {
+    /// The key as one word. The limit on rows leaves their ids a bit to spare.
+    #[inline(always)]
+    pub(crate) fn packed(self) -> u64 {
+        u64::from(self.inferred) << 63 | u64::from(self.parent.0) << 32 | u64::from(self.site.0)
+    }
 }
 
 #[derive(Debug)]
@@ -130,6 +138,7 @@ impl Rows {
     }
 
     /// The deepest row that both are in, which may be one of them.
+    #[inline]
     pub(crate) fn common_ancestor(&self, mut a: RowId, mut b: RowId) -> RowId {
         while a != b {
             if a > b {

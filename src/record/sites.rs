@@ -8,10 +8,11 @@ use tracing_core::Metadata;
 
 use super::limits::{Limit, Limits, OTHER};
 use super::lock;
+use super::memo::Memo;
 use super::roles::{Role, Roles, Splits};
 
 /// Names a [`Site`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct SiteId(pub u32);
 
 impl SiteId {
@@ -71,8 +72,8 @@ impl Site {
 pub(crate) struct Sites {
     sites: boxcar::Vec<Site>,
     /// The site of each call site with no values, by the address of its metadata.
-    bare: DashMap<usize, SiteId, FxBuildHasher>,
-    labelled: DashMap<(usize, Values), SiteId, FxBuildHasher>,
+    bare: DashMap<u64, SiteId, FxBuildHasher>,
+    labelled: DashMap<(u64, Values), SiteId, FxBuildHasher>,
     pub splits: Splits,
     pub count_limit: Limit,
     pub value_limit: Limit,
@@ -136,14 +137,15 @@ impl Sites {
     }
 }
 
-fn address(metadata: &'static Metadata<'static>) -> usize {
-    std::ptr::from_ref(metadata).addr()
+#[inline]
+fn address(metadata: &'static Metadata<'static>) -> u64 {
+    std::ptr::from_ref(metadata).addr() as u64
 }
 
 /// One thread's copy of the look-ups that it has made in [`Sites`], so that they need no lock.
 #[derive(Debug, Default)]
 pub(crate) struct SiteCache {
-    bare: FxHashMap<usize, BareSite>,
+    bare: Memo<BareSite>,
     /// By the site so far and the index of the field.
     with_value: FxHashMap<(SiteId, usize), SitesByText>,
 }
@@ -151,7 +153,7 @@ pub(crate) struct SiteCache {
 type SitesByText = FxHashMap<Box<[u8]>, SiteId>;
 
 /// The site of a span before any of its fields have been read.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct BareSite {
     pub id: SiteId,
     /// Whether any field is worth reading.
@@ -161,17 +163,14 @@ pub(crate) struct BareSite {
 impl SiteCache {
     #[inline]
     pub(crate) fn bare(&mut self, sites: &Sites, metadata: &'static Metadata<'static>) -> BareSite {
-        match self.bare.get(&address(metadata)) {
-            Some(site) => *site,
-            None => self.add_bare(sites, metadata),
-        }
+        self.bare.get(address(metadata)).unwrap_or_else(|| self.add_bare(sites, metadata))
     }
 
     #[cold]
     fn add_bare(&mut self, sites: &Sites, metadata: &'static Metadata<'static>) -> BareSite {
         let id = sites.bare(metadata);
         let has_roles = sites.get(id).is_some_and(|site| !site.callsite.roles.is_empty());
-        *self.bare.entry(address(metadata)).or_insert(BareSite { id, has_roles })
+        self.bare.insert(address(metadata), BareSite { id, has_roles })
     }
 
     /// `site` with `text`, which is UTF-8, in one field. Past a limit the value is `(other)`.

@@ -1,10 +1,11 @@
 //! The state of one live span. Any thread that holds the span may read and write it.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use super::ThreadNumber;
 use super::clock::Nanos;
+use super::presence::{Entries, Presence};
 use super::rows::RowId;
 use super::sites::SiteId;
 
@@ -41,36 +42,13 @@ pub(crate) struct Parent {
     pub row: Option<RowId>,
 }
 
-/// Whether a span is entered, and for which time. A stint lasts while any thread is inside.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Presence {
-    /// Stints so far in the upper half, and threads inside in the lower.
-    bits: u64,
-}
-
-impl Presence {
-    #[inline]
-    pub(crate) fn is_entered(self) -> bool {
-        self.bits as u32 > 0
-    }
-
-    #[inline]
-    pub(crate) fn was_ever_entered(self) -> bool {
-        self.bits > 0
-    }
-
-    /// The number of the present or latest stint, from 1.
-    #[inline]
-    pub(crate) fn stint(self) -> u32 {
-        (self.bits >> 32) as u32
-    }
-}
-
 const NO_ROW: u32 = u32::MAX;
+const IS_PARALLEL: u8 = 1;
+const WAS_PARALLEL: u8 = 2;
 
 #[derive(Debug, Default)]
 pub(crate) struct Span {
-    presence: AtomicU64,
+    entries: Entries,
     last_exit: AtomicU64,
     parent: AtomicU64,
     parent_row: AtomicU32,
@@ -79,45 +57,40 @@ pub(crate) struct Span {
     creator: AtomicU32,
     origin: AtomicU8,
     basis: AtomicU8,
-    parallel: AtomicBool,
+    /// [`IS_PARALLEL`] and [`WAS_PARALLEL`].
+    parallel: AtomicU8,
     among_peers: AtomicBool,
 }
 
 impl Span {
     #[inline]
     pub(crate) fn init(&self, site: SiteId, origin: Origin, parent: Parent, creator: ThreadNumber) {
-        self.presence.store(0, Relaxed);
+        self.entries.reset();
         self.set_parent(parent);
         self.row.store(NO_ROW, Relaxed);
         self.set_site(site);
         self.creator.store(creator, Relaxed);
         self.origin.store(origin as u8, Relaxed);
-        self.set_parallel(false);
+        self.parallel.store(0, Relaxed);
         self.set_among_peers(false);
     }
 
     #[inline]
     pub(crate) fn presence(&self) -> Presence {
-        Presence { bits: self.presence.load(Acquire) }
+        self.entries.presence()
     }
 
     /// Counts one more thread inside, and returns how things stood before.
     #[inline]
-    pub(crate) fn arrive(&self) -> Presence {
-        let before = self.presence.fetch_update(AcqRel, Acquire, |bits| {
-            let before = Presence { bits };
-            let stint = u64::from(before.stint().checked_add(1).unwrap_or(1));
-            Some(if before.is_entered() { bits + 1 } else { stint << 32 | 1 })
-        });
-        Presence { bits: before.unwrap_or_else(|bits| bits) }
+    pub(crate) fn arrive(&self, thread: ThreadNumber) -> Presence {
+        self.entries.arrive(thread)
     }
 
-    /// Counts one thread fewer inside.
+    /// Counts one thread fewer inside: `thread`, or if that is not known, any.
     #[inline]
-    pub(crate) fn leave(&self, now: Nanos) {
+    pub(crate) fn leave(&self, now: Nanos, thread: Option<ThreadNumber>) {
         self.last_exit.store(now, Relaxed);
-        let one_fewer = |bits| Presence { bits }.is_entered().then(|| bits - 1);
-        let _ = self.presence.fetch_update(Release, Relaxed, one_fewer);
+        self.entries.leave(thread);
     }
 
     /// Meaningful once the span has been entered and left.
@@ -186,12 +159,19 @@ impl Span {
 
     #[inline]
     pub(crate) fn is_parallel(&self) -> bool {
-        self.parallel.load(Relaxed)
+        self.parallel.load(Relaxed) & IS_PARALLEL != 0
+    }
+
+    /// Whether it has ever been parallel, and so may have been when it was entered.
+    #[inline]
+    pub(crate) fn was_parallel(&self) -> bool {
+        self.parallel.load(Relaxed) != 0
     }
 
     #[inline]
     pub(crate) fn set_parallel(&self, parallel: bool) {
-        self.parallel.store(parallel, Relaxed);
+        let was = if parallel || self.was_parallel() { WAS_PARALLEL } else { 0 };
+        self.parallel.store(was | if parallel { IS_PARALLEL } else { 0 }, Relaxed);
     }
 
     /// Whether the thread that began this stint is just one of several that were given the

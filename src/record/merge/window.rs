@@ -39,7 +39,7 @@ impl<'a> Window<'a> {
         let rows = self.rows;
         self.totals.has_cpu |= sheet.has_cpu_clock();
         self.totals.readings += sheet.readings;
-        let mut follows_process = false;
+        let follows_process = sheet.follows_process();
         for tally in sheet.tallies.iter() {
             if thread.number == HOME {
                 self.totals.home_calls += tally.counts.calls;
@@ -48,9 +48,12 @@ impl<'a> Window<'a> {
             totals.counts.add(&tally.counts, rows);
             totals.durations.merge(&sheet.durations(tally));
             totals.guests.record(thread, tally.guest);
-            if let Some(surplus) = sheet.surplus(tally) {
-                totals.home.add(HomeTime { starts: tally.starts, busy: 0, surplus });
-                follows_process = true;
+            if follows_process {
+                totals.home.add(HomeTime {
+                    starts: tally.inside.starts,
+                    busy: 0,
+                    surplus: tally.surplus,
+                });
             }
         }
         for (row, track, burst) in sheet.bursts() {

@@ -1,8 +1,8 @@
 //! Entries whose parent is not simply the span that the thread was in: a worker's job, a
 //! spawned task, stolen work. These are the only entries that look at other threads.
 
-use super::tally::Track;
-use super::{Frame, Sheet};
+use super::tally::{Tallies, TallyId, Track};
+use super::{Log, Sheet};
 use crate::record::Shared;
 use crate::record::adopters::Adoption;
 use crate::record::clock::Nanos;
@@ -24,16 +24,19 @@ pub(crate) struct Graft {
     pub tie: Tie,
     pub role: Role,
     pub verdict: Verdict,
+    /// When the entry last started to run. The sheet sets it.
+    pub(super) since: Nanos,
 }
 
 /// What has to stay entered for the entry to lie within its host.
 #[derive(Clone, Copy, Debug)]
+#[repr(u64)] // Whole words, so that copying one straight after writing it does not stall.
 pub(crate) enum Tie {
     /// Nothing: the verdict is final.
     None,
     Span {
         id: SpanId,
-        stint: u32,
+        stint: u64,
     },
     Adoption(Adoption),
 }
@@ -61,14 +64,31 @@ pub(crate) struct Verdict {
 }
 
 impl Graft {
-    /// For an entry directly under `parent` that has nothing to watch.
-    pub(crate) fn untied(parent: RowId, detached: bool) -> Self {
-        let verdict = Verdict { holder: parent, overlaps: false, detached };
-        Self { parent, host: parent, tie: Tie::None, role: Role::Worker, verdict }
+    /// For an entry directly under `host`.
+    #[inline]
+    pub(crate) fn new(host: RowId, tie: Tie, role: Role, verdict: Verdict) -> Self {
+        Self { parent: host, host, tie, role, verdict, since: 0 }
+    }
+
+    /// For an entry directly under `host` that has nothing to watch.
+    #[inline]
+    pub(crate) fn untied(host: RowId, detached: bool) -> Self {
+        Self::new(
+            host,
+            Tie::None,
+            Role::Worker,
+            Verdict { holder: host, overlaps: false, detached },
+        )
+    }
+
+    /// For an entry under `parent`, which is the host or a grouping under it.
+    #[inline]
+    pub(crate) fn under(self, parent: RowId) -> Self {
+        Self { parent, ..self }
     }
 
     /// Brings the verdict up to date. The entry, begun in `row` at `start`, must still be open.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn judge(&mut self, shared: &Shared, row: RowId, start: Nanos) {
         if self.verdict.detached && shared.rows.knows(row, Fact::Reused) {
             self.foster(shared, start);
@@ -105,7 +125,7 @@ impl Graft {
 
     /// Whether the entry, which is in `row`, runs in the very row of the thread it works for.
     #[inline]
-    fn is_guest(&self, row: RowId) -> bool {
+    pub(super) fn is_guest(&self, row: RowId) -> bool {
         self.role == Role::Guest || (self.role == Role::Worker && self.verdict.holder == row)
     }
 
@@ -125,78 +145,101 @@ impl Graft {
     fn stint(&self) -> Option<u64> {
         self.verdict.overlaps.then_some(match self.tie {
             Tie::None => 0,
-            Tie::Span { id, stint } => id ^ u64::from(stint).rotate_left(24),
+            Tie::Span { id, stint } => id ^ stint.rotate_left(24),
             Tie::Adoption(adoption) => adoption.stint,
         })
     }
 
-    #[inline]
-    fn groupings<'a>(&self, rows: &'a Rows) -> impl Iterator<Item = RowId> + 'a {
-        let host = self.host;
-        rows.lineage(self.parent).take_while(move |&row| row > host)
+    /// Stops the timers of an entry's groupings, and returns the tally just under its host.
+    #[inline(always)]
+    fn stop_groupings(
+        &self,
+        rows: &Rows,
+        tallies: &mut Tallies,
+        mut child: TallyId,
+        now: Nanos,
+    ) -> TallyId {
+        let mut row = self.parent;
+        while row > self.host {
+            let tally = tallies.for_row(rows, row);
+            tallies[tally].grouped.stop(now);
+            tallies[child].counts.grouped |= child != tally;
+            (child, row) = (tally, rows.parent(row));
+        }
+        child
+    }
+
+    /// Accounts for the time that an entry has run since it last started.
+    #[inline(always)]
+    pub(super) fn stop(
+        &self,
+        rows: &Rows,
+        tallies: &mut Tallies,
+        log: &mut Log,
+        tally: TallyId,
+        now: Nanos,
+    ) {
+        let own_row = tallies[tally].row;
+        let top = self.stop_groupings(rows, tallies, tally, now);
+        let counts = &mut tallies[top].counts;
+        counts.detached |= self.verdict.detached;
+        if let Tie::Adoption(_) = self.tie {
+            counts.held_by(self.verdict.holder, rows);
+        }
+        if let Some(row) = self.visited(own_row) {
+            let tally = tallies.for_row(rows, row);
+            let tally = &mut tallies[tally];
+            let start = self.since.max(tally.visiting.end);
+            if tally.visiting.has_lapsed(start) {
+                log.push((row, Track::Visiting, std::mem::take(&mut tally.visiting)));
+            }
+            tally.visiting.extend(start, now);
+            if row == own_row {
+                tally.guest += now - start;
+            }
+        }
+    }
+
+    #[cold]
+    fn publish(&self, rows: &Rows, row: RowId) {
+        if self.role == Role::Worker && !self.is_guest(row) {
+            rows.learn(row, Fact::Worked);
+        }
+        // An inferred entry may turn out to work for any ancestor.
+        if self.role != Role::Owner {
+            rows.learn_upwards(
+                if self.is_guest(row) { row } else { self.verdict.holder },
+                Fact::HasWorkers,
+            );
+        }
     }
 }
 
 impl Sheet {
-    /// Prepares `frame` for its entry, and tells other threads what they need to know of it.
-    #[inline]
-    pub(super) fn begin_graft(&mut self, rows: &Rows, frame: &mut Frame, graft: &Graft) {
-        frame.guest = graft.is_guest(frame.row)
-            || self.frames.iter().any(|below| below.guest && below.row == frame.row);
-        let tally = &mut self.tallies[frame.tally];
+    /// Tells other threads what they need to know of an entry that is about to begin, and says
+    /// whether its host has been entered afresh since the row's last such entry.
+    #[inline(always)]
+    pub(super) fn announce(&mut self, rows: &Rows, tally: TallyId, graft: &Graft) -> bool {
+        let tally = &mut self.tallies[tally];
         tally.counts.detached_enters += u64::from(graft.verdict.detached);
-        if graft.stint().is_some_and(|stint| std::mem::replace(&mut tally.stint, stint) != stint) {
-            frame.rested = self.now;
+        let news = Some((graft.role, graft.verdict.holder));
+        if std::mem::replace(&mut tally.announced, news) != news {
+            graft.publish(rows, tally.row);
         }
-        if graft.role == Role::Worker && !frame.guest {
-            rows.learn(frame.row, Fact::Worked);
-        }
-        // An inferred entry may turn out to work for any ancestor.
-        let waiter = if frame.guest { frame.row } else { graft.verdict.holder };
-        if graft.role != Role::Owner {
-            rows.learn_upwards(waiter, Fact::HasWorkers);
-        }
+        graft.stint().is_some_and(|stint| std::mem::replace(&mut tally.stint, stint) != stint)
     }
 
-    /// Starts the timers of the groupings above an entry.
-    #[inline]
-    pub(super) fn start_graft(&mut self, rows: &Rows, graft: &Graft, rested: Nanos) {
-        for row in graft.groupings(rows) {
+    #[inline(always)]
+    pub(super) fn start_groupings(&mut self, rows: &Rows, graft: &Graft, rested: Nanos) {
+        let mut row = graft.parent;
+        while row > graft.host {
             let tally = self.tallies.for_row(rows, row);
             let timer = &mut self.tallies[tally].grouped;
-            if timer.is_over(self.now, rested) && rows.knows(row, Fact::Shared) {
-                self.log.push((row, Track::Grouped, std::mem::take(&mut timer.burst)));
+            if timer.is_over(self.now, rested) {
+                Self::end_burst(&mut self.log, rows, row, Track::Grouped, &mut timer.burst);
             }
             timer.start(self.now);
-        }
-    }
-
-    /// Accounts for the time that an entry has run since it last started.
-    #[inline]
-    pub(super) fn stop_graft(&mut self, rows: &Rows, frame: &Frame, graft: &Graft) {
-        let mut top = frame.tally;
-        for row in graft.groupings(rows) {
-            let tally = self.tallies.for_row(rows, row);
-            self.tallies[tally].grouped.stop(self.now);
-            self.tallies[top].counts.grouped |= top != tally;
-            top = tally;
-        }
-        let counts = &mut self.tallies[top].counts;
-        counts.detached |= graft.verdict.detached;
-        if let Tie::Adoption(_) = graft.tie {
-            counts.held_by(graft.verdict.holder, rows);
-        }
-        if let Some(row) = graft.visited(frame.row) {
-            let tally = self.tallies.for_row(rows, row);
-            let tally = &mut self.tallies[tally];
-            let start = frame.since.max(tally.visiting.end);
-            if tally.visiting.has_lapsed(start) {
-                self.log.push((row, Track::Visiting, std::mem::take(&mut tally.visiting)));
-            }
-            tally.visiting.extend(start, self.now);
-            if frame.guest {
-                tally.guest += self.now - start;
-            }
+            row = rows.parent(row);
         }
     }
 

@@ -43,7 +43,7 @@ pub(crate) struct Histograms {
 }
 
 impl Histograms {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(&mut self, histogram: &mut Histogram, duration: Nanos) {
         match histogram.state {
             State::Paged(index) => self.count(index, duration),
@@ -51,8 +51,10 @@ impl Histograms {
             State::Single => histogram.state = self.start_paging(histogram.min, duration),
         }
         histogram.total = histogram.total.saturating_add(duration);
-        histogram.min = histogram.min.min(duration);
-        histogram.max = histogram.max.max(duration);
+        if !(histogram.min..=histogram.max).contains(&duration) {
+            (histogram.min, histogram.max) =
+                (histogram.min.min(duration), histogram.max.max(duration));
+        }
     }
 
     /// The buckets of `histogram` that are not empty, with their counts, in no set order.
@@ -71,7 +73,7 @@ impl Histograms {
         paged.chain(spilt).filter(|&(_, count)| count > 0).collect()
     }
 
-    #[inline]
+    #[inline(always)]
     fn count(&mut self, index: u32, duration: Nanos) {
         let bucket = bucket_of(duration);
         let (octave, step) =

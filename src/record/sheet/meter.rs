@@ -26,15 +26,15 @@ pub(crate) struct Meter {
     /// The thread's CPU time as far as it has been accounted for.
     thread_cpu: Option<Nanos>,
     process_read_at: Nanos,
-    /// Process CPU time less elapsed time. Only its changes mean anything.
-    surplus: Option<i64>,
+    process_cpu: Option<Nanos>,
 }
 
 impl Meter {
     pub(crate) fn new(reading: Reading) -> Self {
         let mut meter =
-            Self { read_at: reading.now, thread_cpu: None, process_read_at: 0, surplus: None };
+            Self { read_at: reading.now, thread_cpu: None, process_read_at: 0, process_cpu: None };
         meter.update(reading);
+        meter.surplus(reading);
         meter
     }
 
@@ -56,16 +56,19 @@ impl Meter {
     /// The time off the processor since the last reading, if there is a clock to tell.
     pub(crate) fn update(&mut self, reading: Reading) -> Option<Nanos> {
         let elapsed = reading.now - std::mem::replace(&mut self.read_at, reading.now);
-        if let Some(process_cpu) = reading.process_cpu {
-            self.process_read_at = reading.now;
-            self.surplus = Some(process_cpu.wrapping_sub(reading.now) as i64);
-        }
         let before = std::mem::replace(&mut self.thread_cpu, reading.thread_cpu);
         let used = reading.thread_cpu?.saturating_sub(before?);
         // A coarse clock moves in steps. What a step brings early is kept for the next gaps.
         self.thread_cpu =
             Some(reading.thread_cpu? - used.saturating_sub(elapsed).min(CPU_CLOCK_STEP));
         Some(elapsed.saturating_sub(used))
+    }
+
+    /// The process's CPU time since it was last read, less the time since then.
+    pub(crate) fn surplus(&mut self, reading: Reading) -> Option<i64> {
+        let before = self.process_cpu.replace(reading.process_cpu?);
+        let elapsed = reading.now - std::mem::replace(&mut self.process_read_at, reading.now);
+        Some(reading.process_cpu?.wrapping_sub(before?).wrapping_sub(elapsed) as i64)
     }
 
     /// What the clocks would have read at `now`, had they run evenly up to `later`.
@@ -81,8 +84,7 @@ impl Meter {
         self.thread_cpu.is_some()
     }
 
-    #[inline]
-    pub(crate) fn surplus(&self) -> Option<i64> {
-        self.surplus
+    pub(crate) fn has_process_cpu(&self) -> bool {
+        self.process_cpu.is_some()
     }
 }

@@ -8,8 +8,10 @@ mod stack;
 mod tally;
 
 pub(crate) use graft::{Graft, Role, Tie, Verdict};
-pub(crate) use stack::{Entry, Exit, Frame};
+pub(crate) use stack::{Exit, Frame};
 pub(crate) use tally::{Burst, Counts, Tally, TallyId, Track};
+
+use smallvec::SmallVec;
 
 use self::histograms::Histograms;
 use self::meter::{LONG_GAP, Meter, SHORTEST_WAIT};
@@ -22,6 +24,8 @@ use crate::profile::Distribution;
 /// The log's length at which a sheet with few rows asks to be collected.
 /// A thread's log starts with this much room, so that it seldom grows.
 const LOG_LIMIT: usize = 1024;
+
+type Log = Vec<(RowId, Track, Burst)>;
 
 /// A point in a thread's history.
 #[derive(Clone, Copy, Debug)]
@@ -44,9 +48,11 @@ pub(crate) struct Sheet {
     pub readings: u64,
     pub tallies: Tallies,
     frames: Vec<Frame>,
+    /// The tally of the last frame, or the root's.
+    innermost: TallyId,
     histograms: Histograms,
     /// Bursts that are complete.
-    log: Vec<(RowId, Track, Burst)>,
+    log: Log,
     meter: Meter,
     /// The end of the latest long gap in which the thread was in no span.
     rested: Nanos,
@@ -67,6 +73,7 @@ impl Sheet {
             readings: 0,
             tallies: Tallies::new(rows, thread),
             frames: Vec::new(),
+            innermost: TallyId::ROOT,
             histograms: Histograms::default(),
             log: Vec::new(),
             meter: Meter::new(began.reading),
@@ -104,7 +111,7 @@ impl Sheet {
     }
 
     /// Charges the time since the last event to the innermost row.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn advance(&mut self, shared: &Shared, clocks: &CpuClocks) {
         let now = shared.time.now(self.now);
         let gap = now - self.now;
@@ -118,7 +125,7 @@ impl Sheet {
     #[cold]
     fn advance_slowly(&mut self, shared: &Shared, clocks: &CpuClocks, now: Nanos) {
         let start = self.now;
-        if self.meter.can_skip(now, now - start, self.tallies[self.innermost()].clean_readings) {
+        if self.meter.can_skip(now, now - start, self.tallies[self.innermost].clean_readings) {
             self.charge(now);
             self.note_long_gap(&shared.rows, Burst { start, end: now, busy: 0 });
         } else {
@@ -147,15 +154,9 @@ impl Sheet {
         }
     }
 
-    #[inline]
-    fn innermost(&self) -> TallyId {
-        self.frames.last().map_or(TallyId::ROOT, |frame| frame.tally)
-    }
-
-    #[inline]
+    #[inline(always)]
     fn charge(&mut self, now: Nanos) -> &mut Tally {
-        let innermost = self.innermost();
-        let tally = &mut self.tallies[innermost];
+        let tally = &mut self.tallies[self.innermost];
         tally.counts.innermost += now - std::mem::replace(&mut self.now, now);
         tally
     }
@@ -163,6 +164,9 @@ impl Sheet {
     fn advance_to(&mut self, rows: &Rows, reading: Reading) {
         let (start, end) = (self.now, reading.now);
         let off_cpu = self.meter.update(reading);
+        if let Some(surplus) = self.meter.surplus(reading) {
+            self.charge_surplus(surplus);
+        }
         let tally = self.charge(end);
         tally.counts.off_cpu += off_cpu.unwrap_or(0);
         // Between spans a thread may go to sleep at any time, so the root is never trusted.
@@ -173,6 +177,25 @@ impl Sheet {
             // With no CPU clock, any long gap may have been a wait.
             let busy = off_cpu.unwrap_or(Nanos::MAX).min(end - start);
             self.note_long_gap(rows, Burst { start, end, busy });
+        }
+    }
+
+    /// Gives each row that is running the process's CPU time beyond one core.
+    fn charge_surplus(&mut self, surplus: i64) {
+        let mut running: SmallVec<[_; 32]> =
+            self.frames.iter().filter(|frame| !frame.is_paused).map(|frame| frame.tally).collect();
+        running.sort_unstable();
+        running.dedup();
+        for tally in running {
+            self.tallies[tally].surplus = self.tallies[tally].surplus.wrapping_add(surplus);
+        }
+    }
+
+    /// Moves a burst to the log. With only one thread in the row, there is no need.
+    #[cold]
+    fn end_burst(log: &mut Log, rows: &Rows, row: RowId, track: Track, burst: &mut Burst) {
+        if rows.knows(row, Fact::Shared) {
+            log.push((row, track, std::mem::take(burst)));
         }
     }
 
@@ -197,7 +220,7 @@ impl Sheet {
     /// Whether the sheet holds enough that collecting it would free memory.
     #[inline]
     pub(crate) fn is_full(&self) -> bool {
-        self.log.len() + self.tallies.aliases() > LOG_LIMIT + 4 * self.tallies.len()
+        self.log.len() + self.tallies.keys() > LOG_LIMIT + 5 * self.tallies.len()
     }
 
     /// Every burst on the sheet, counting running timers up to its last event.
@@ -222,10 +245,9 @@ impl Sheet {
         )
     }
 
-    /// The process's CPU time less the thread's time in the row, if the thread follows it.
-    pub(crate) fn surplus(&self, tally: &Tally) -> Option<i64> {
-        let now = self.meter.surplus()?;
-        Some(tally.surplus.wrapping_add(if tally.inside.is_running() { now } else { 0 }))
+    /// Whether the tallies have a surplus.
+    pub(crate) fn follows_process(&self) -> bool {
+        self.meter.has_process_cpu()
     }
 
     pub(crate) fn has_cpu_clock(&self) -> bool {

@@ -5,7 +5,7 @@ use super::graft::Graft;
 use super::tally::{TallyId, Track};
 use crate::record::Shared;
 use crate::record::clock::Nanos;
-use crate::record::rows::{Fact, RowId, Rows};
+use crate::record::rows::{RowId, Rows};
 use crate::record::span::SpanId;
 
 /// One entry that has not ended.
@@ -15,37 +15,24 @@ pub(crate) struct Frame {
     pub row: RowId,
     pub entered: Nanos,
     pub(super) tally: TallyId,
-    /// When the frame last started to run.
-    pub(super) since: Nanos,
-    /// When the frame was paused, while it is.
-    paused_at: Option<Nanos>,
-    /// How long it has been paused before.
+    /// How long the frame has been paused, less the start of the present pause if there is one.
     paused: Nanos,
+    pub(super) is_paused: bool,
     /// Bursts under this frame that began before this time take no more entries.
     pub(super) rested: Nanos,
     /// Further entries of the same span, whose exits come first.
     reentries: u32,
-    parallel: bool,
     /// Whether the thread is in this row on behalf of another that is in it too.
     pub(super) guest: bool,
     /// Absent for a plain child of the frame below, or of the root.
     pub(super) graft: Option<Graft>,
 }
 
-/// An entry that has been given its place.
-#[derive(Debug)]
-pub(crate) struct Entry {
-    pub span: SpanId,
-    pub tally: TallyId,
-    pub graft: Option<Graft>,
-    pub parallel: bool,
-}
-
 /// What an exit turned out to be.
 #[derive(Debug)]
 pub(crate) enum Exit {
     /// The end of the entry that was at `level` of the stack.
-    Left { level: usize, parallel: bool },
+    Left { level: usize },
     /// The end of a further entry of a span that stays entered.
     Reentry,
     /// The span was not entered on this thread.
@@ -69,41 +56,65 @@ impl Sheet {
     }
 
     /// Begins an entry at the time of the latest event.
-    #[inline]
-    pub(crate) fn enter(&mut self, rows: &Rows, entry: Entry) {
-        let row = self.tallies[entry.tally].row;
-        self.tallies[entry.tally].counts.enters += 1;
-        let (rested, guest) = match self.frames.last() {
+    #[inline(always)]
+    pub(crate) fn enter(
+        &mut self,
+        rows: &Rows,
+        span: SpanId,
+        tally: TallyId,
+        graft: Option<&Graft>,
+    ) {
+        let row = self.tallies[tally].row;
+        let (mut rested, mut guest) = match self.frames.last() {
             Some(below) => (below.rested, below.guest && below.row == row),
             None => {
                 self.start_row(rows, TallyId::ROOT, self.rested);
                 (self.rested, false)
             }
         };
-        let mut frame = Frame {
-            span: entry.span,
+        if let Some(graft) = graft {
+            if self.announce(rows, tally, graft) {
+                rested = self.now;
+            }
+            guest = graft.is_guest(row)
+                || self.frames.iter().any(|below| below.guest && below.row == row);
+            self.run_only_ancestors(rows, self.frames.len(), graft.parent);
+            self.start_groupings(rows, graft, rested);
+        }
+        self.start_row(rows, tally, rested);
+        self.innermost = tally;
+        self.frames.push(Frame {
+            span,
             row,
             entered: self.now,
-            tally: entry.tally,
-            since: self.now,
-            paused_at: None,
+            tally,
             paused: 0,
+            is_paused: false,
             rested,
             reentries: 0,
-            parallel: entry.parallel,
             guest,
-            graft: entry.graft,
-        };
-        if let Some(graft) = &entry.graft {
-            self.begin_graft(rows, &mut frame, graft);
-            self.run_only_ancestors(rows, self.frames.len(), graft.parent);
-        }
-        self.start(rows, &frame);
-        self.frames.push(frame);
+            graft: graft.map(|graft| Graft { since: self.now, ..*graft }),
+        });
     }
 
-    /// Ends an entry of `span` at the time of the latest event.
-    #[inline]
+    /// Ends an entry of `span` at the time of the latest event, if it is the innermost one and
+    /// a plain child.
+    #[inline(always)]
+    pub(crate) fn exit_plain(&mut self, span: SpanId) -> bool {
+        match self.frames.last() {
+            Some(top) if top.span == span && top.reentries == 0 && top.graft.is_none() => {
+                let tally = &mut self.tallies[top.tally];
+                self.histograms.record(&mut tally.durations, self.now - top.entered - top.paused);
+                tally.inside.stop(self.now);
+                self.pop();
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Ends any entry of `span` at the time of the latest event.
+    #[inline(always)]
     pub(crate) fn exit(&mut self, shared: &Shared, span: SpanId) -> Exit {
         let Some(level) = self.position(span) else { return Exit::Unknown };
         let frame = &mut self.frames[level];
@@ -114,44 +125,54 @@ impl Sheet {
         if let Some(graft) = &mut frame.graft {
             graft.judge(shared, frame.row, frame.entered);
         }
-        let parallel = frame.parallel;
         self.finish(&shared.rows, level);
-        Exit::Left { level, parallel }
+        Exit::Left { level }
     }
 
     /// Removes a frame, and records how long it ran.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(&mut self, rows: &Rows, level: usize) {
         let frame = &self.frames[level];
-        let duration = frame.paused_at.unwrap_or(self.now) - frame.entered - frame.paused;
-        self.histograms.record(&mut self.tallies[frame.tally].durations, duration);
+        let paused = frame.paused.wrapping_add(if frame.is_paused { self.now } else { 0 });
+        self.histograms
+            .record(&mut self.tallies[frame.tally].durations, self.now - frame.entered - paused);
         self.remove(rows, level);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, rows: &Rows, level: usize) {
-        let in_order = level + 1 == self.frames.len();
-        if !in_order {
+        let top = self.frames.len() - 1;
+        if level != top {
             self.move_to_top(level);
         }
-        let Some(frame) = self.frames.pop() else { return };
-        if frame.paused_at.is_none() {
-            self.stop(rows, &frame);
+        if !self.frames[top].is_paused {
+            self.stop(rows, top);
         }
-        if self.frames.is_empty() {
-            self.stop_row(TallyId::ROOT);
-        } else if !in_order || frame.graft.is_some() {
+        self.pop();
+        if top > 0 {
             self.review_pauses(rows);
         }
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) {
+        self.frames.pop();
+        self.innermost = match self.frames.last() {
+            Some(below) => below.tally,
+            None => {
+                self.tallies[TallyId::ROOT].inside.stop(self.now);
+                TallyId::ROOT
+            }
+        };
     }
 
     /// Prepares for a frame to end before those above it. Its child goes on without it.
     #[cold]
     fn move_to_top(&mut self, level: usize) {
         if let [leaving, child, ..] = &mut self.frames[level..] {
-            if child.row == leaving.row && child.graft.is_none() && leaving.paused_at.is_none() {
+            if child.row == leaving.row && child.graft.is_none() && !leaving.is_paused {
                 // Recursion: the row stays entered, and the child stands in for its parent.
-                (child.graft, child.since) = (leaving.graft.take(), leaving.since);
+                child.graft = leaving.graft.take();
             } else {
                 child.graft.get_or_insert(Graft::untied(leaving.row, true));
             }
@@ -162,7 +183,7 @@ impl Sheet {
     /// Runs the innermost grafted frame, those above it, and its ancestors below it.
     fn review_pauses(&mut self, rows: &Rows) {
         let mut grafts = self.frames.iter().enumerate().rev();
-        let graft = grafts.find_map(|(level, frame)| Some((level, frame.graft?.parent)));
+        let graft = grafts.find_map(|(level, frame)| Some((level, frame.graft.as_ref()?.parent)));
         let (level, parent) = graft.unwrap_or((0, RowId::ROOT));
         (level..self.frames.len()).for_each(|level| self.set_running(rows, level, true));
         self.run_only_ancestors(rows, level, parent);
@@ -185,19 +206,17 @@ impl Sheet {
 
     fn set_running(&mut self, rows: &Rows, level: usize, runs: bool) {
         let frame = &mut self.frames[level];
-        match (frame.paused_at, runs) {
-            (None, false) => {
-                frame.paused_at = Some(self.now);
-                let frame = frame.clone();
-                self.stop(rows, &frame);
-            }
-            (Some(paused_at), true) => {
-                (frame.paused_at, frame.since) = (None, self.now);
-                frame.paused += self.now - paused_at;
-                let frame = frame.clone();
-                self.start(rows, &frame);
-            }
-            _ => {}
+        if frame.is_paused != runs {
+            return;
+        }
+        frame.is_paused = !runs;
+        if runs {
+            frame.paused = frame.paused.wrapping_add(self.now);
+            frame.graft.iter_mut().for_each(|graft| graft.since = self.now);
+            self.start(rows, level);
+        } else {
+            frame.paused = frame.paused.wrapping_sub(self.now);
+            self.stop(rows, level);
         }
     }
 
@@ -207,62 +226,50 @@ impl Sheet {
         if !frames.is_empty() {
             self.start_row(rows, TallyId::ROOT, 0);
         }
-        for frame in frames {
-            let tally = self.tallies.for_row(rows, frame.row);
-            let since = if visits_counted { self.now } else { frame.since };
-            let frame = Frame { tally, since, ..frame.clone() };
-            if frame.paused_at.is_none() {
-                self.start(rows, &frame);
+        for (level, frame) in frames.iter().enumerate() {
+            self.innermost = self.tallies.for_row(rows, frame.row);
+            let since = |graft: Graft| if visits_counted { self.now } else { graft.since };
+            let graft = frame.graft.map(|graft| Graft { since: since(graft), ..graft });
+            self.frames.push(Frame { tally: self.innermost, graft, ..frame.clone() });
+            if !frame.is_paused {
+                self.start(rows, level);
             }
-            self.tallies[tally].starts = 0;
-            self.frames.push(frame);
+            self.tallies[self.innermost].inside.starts = 0;
         }
     }
 
     /// Accounts for the open entries as if they ended now. The sheet is then only fit to read.
     pub(crate) fn settle(&mut self, rows: &Rows) {
-        let frames = std::mem::take(&mut self.frames);
-        for frame in frames.iter().filter(|frame| frame.paused_at.is_none()) {
-            self.stop(rows, frame);
+        for level in 0..self.frames.len() {
+            if !self.frames[level].is_paused {
+                self.stop(rows, level);
+            }
         }
-        self.frames = frames;
     }
 
-    #[inline]
-    fn start(&mut self, rows: &Rows, frame: &Frame) {
-        self.start_row(rows, frame.tally, frame.rested);
+    fn start(&mut self, rows: &Rows, level: usize) {
+        let Frame { tally, rested, graft, .. } = self.frames[level];
+        self.start_row(rows, tally, rested);
+        if let Some(graft) = &graft {
+            self.start_groupings(rows, graft, rested);
+        }
+    }
+
+    #[inline(always)]
+    fn stop(&mut self, rows: &Rows, level: usize) {
+        let frame = &self.frames[level];
+        self.tallies[frame.tally].inside.stop(self.now);
         if let Some(graft) = &frame.graft {
-            self.start_graft(rows, graft, frame.rested);
+            graft.stop(rows, &mut self.tallies, &mut self.log, frame.tally, self.now);
         }
     }
 
-    #[inline]
-    fn stop(&mut self, rows: &Rows, frame: &Frame) {
-        self.stop_row(frame.tally);
-        if let Some(graft) = &frame.graft {
-            self.stop_graft(rows, frame, graft);
-        }
-    }
-
-    #[inline]
-    fn start_row(&mut self, rows: &Rows, tally: TallyId, rested: Nanos) {
-        let tally = &mut self.tallies[tally];
-        if tally.inside.is_over(self.now, rested) && rows.knows(tally.row, Fact::Shared) {
-            self.log.push((tally.row, Track::Inside, std::mem::take(&mut tally.inside.burst)));
-        }
-        if !tally.inside.is_running() {
-            tally.starts += 1;
-            tally.surplus = tally.surplus.wrapping_sub(self.meter.surplus().unwrap_or(0));
+    #[inline(always)]
+    fn start_row(&mut self, rows: &Rows, id: TallyId, rested: Nanos) {
+        let tally = &mut self.tallies[id];
+        if tally.inside.is_over(self.now, rested) {
+            Self::end_burst(&mut self.log, rows, tally.row, Track::Inside, &mut tally.inside.burst);
         }
         tally.inside.start(self.now);
-    }
-
-    #[inline]
-    fn stop_row(&mut self, tally: TallyId) {
-        let tally = &mut self.tallies[tally];
-        tally.inside.stop(self.now);
-        if !tally.inside.is_running() {
-            tally.surplus = tally.surplus.wrapping_add(self.meter.surplus().unwrap_or(0));
-        }
     }
 }

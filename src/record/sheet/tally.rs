@@ -1,12 +1,13 @@
 //! One thread's numbers for one row.
 
-use rustc_hash::FxHashMap;
-
+use super::graft::Role;
 use super::histograms::Histogram;
 use super::meter::LONG_GAP;
 use crate::record::ThreadNumber;
 use crate::record::clock::Nanos;
+use crate::record::memo::Memo;
 use crate::record::rows::{RowId, RowKey, Rows};
+use crate::record::sites::SiteId;
 
 /// A stretch of time in which one thread was `busy` with one thing for part or all of it.
 ///
@@ -55,6 +56,8 @@ pub(crate) enum Track {
 pub(crate) struct Timer {
     running: u32,
     since: Nanos,
+    /// How often it was started from rest.
+    pub starts: u64,
     pub burst: Burst,
 }
 
@@ -68,6 +71,7 @@ impl Timer {
     pub(crate) fn start(&mut self, now: Nanos) {
         if self.running == 0 {
             self.since = now;
+            self.starts += 1;
         }
         self.running += 1;
     }
@@ -144,9 +148,7 @@ pub(crate) struct Tally {
     pub counts: Counts,
     pub inside: Timer,
     pub durations: Histogram,
-    /// How often `inside` was started from rest.
-    pub starts: u64,
-    /// The meter's surplus at each stop of `inside`, less that at each start.
+    /// The process's CPU time while `inside` ran, less that time. Home thread only.
     pub surplus: i64,
     pub grouped: Timer,
     pub visiting: Burst,
@@ -154,12 +156,14 @@ pub(crate) struct Tally {
     pub guest: Nanos,
     /// The parent's stint at the latest entry that ran for another thread.
     pub stint: u64,
+    /// The role and holder of the latest grafted entry, whose facts are known by now.
+    pub announced: Option<(Role, RowId)>,
     /// The readings of the CPU clock in this row since the last that found time missing.
     pub clean_readings: u8,
 }
 
 /// Names a [`Tally`] on one sheet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TallyId(u32);
 
 impl TallyId {
@@ -171,9 +175,9 @@ impl TallyId {
 pub(crate) struct Tallies {
     thread: ThreadNumber,
     list: Vec<Tally>,
-    by_row: FxHashMap<RowId, TallyId>,
+    by_row: Memo<TallyId>,
     /// Several keys may lead to one row, through recursion or a limit.
-    by_key: FxHashMap<RowKey, TallyId>,
+    by_key: Memo<(TallyId, RowId)>,
 }
 
 impl Tallies {
@@ -192,40 +196,46 @@ impl Tallies {
         self.thread
     }
 
-    #[inline]
-    pub(crate) fn for_key(&mut self, rows: &Rows, key: RowKey) -> TallyId {
-        match self.by_key.get(&key) {
-            Some(&tally) => tally,
-            None => self.add_key(rows, key),
-        }
+    #[inline(always)]
+    pub(crate) fn for_key(&mut self, rows: &Rows, key: RowKey) -> (TallyId, RowId) {
+        self.by_key
+            .get(key.packed())
+            .unwrap_or_else(|| self.add_key(rows, key.parent, key.site, key.inferred))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn for_row(&mut self, rows: &Rows, row: RowId) -> TallyId {
-        match self.by_row.get(&row) {
-            Some(&tally) => tally,
-            None => self.add(rows, row),
-        }
+        self.by_row.get(row.0.into()).unwrap_or_else(|| self.add(rows, row))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Tally> {
         self.list.iter()
     }
 
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.list.len()
     }
 
-    /// The number of keys that have no row of their own, which no limit bounds.
-    pub(crate) fn aliases(&self) -> usize {
-        self.by_key.len().saturating_sub(self.list.len())
+    /// The number of keys, which no limit bounds.
+    #[inline]
+    pub(crate) fn keys(&self) -> usize {
+        self.by_key.len()
     }
 
+    /// The key comes in parts, so that it stays in registers on the way here.
     #[cold]
-    fn add_key(&mut self, rows: &Rows, key: RowKey) -> TallyId {
-        let tally = self.for_row(rows, rows.find_or_add(key));
-        self.by_key.insert(key, tally);
-        tally
+    fn add_key(
+        &mut self,
+        rows: &Rows,
+        parent: RowId,
+        site: SiteId,
+        inferred: bool,
+    ) -> (TallyId, RowId) {
+        let key = RowKey { parent, site, inferred };
+        let row = rows.find_or_add(key);
+        let tally = self.for_row(rows, row);
+        self.by_key.insert(key.packed(), (tally, row))
     }
 
     #[cold]
@@ -237,16 +247,16 @@ impl Tallies {
             counts: Counts::default(),
             inside: Timer::default(),
             durations: Histogram::default(),
-            starts: 0,
+
             surplus: 0,
             grouped: Timer::default(),
             visiting: Burst::default(),
             guest: 0,
             stint: 0,
+            announced: None,
             clean_readings: 0,
         });
-        self.by_row.insert(row, tally);
-        tally
+        self.by_row.insert(row.0.into(), tally)
     }
 }
 
