@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::clock::Nanos;
 use super::local::Local;
 use super::sites::SiteId;
-use super::span::{Origin, Parent};
+use super::span::{Origin, Span, SpanId};
 use super::{HOME, Limits, Shared};
 
 /// The layer's own work, without the subscriber's.
@@ -28,7 +28,15 @@ impl Cost {
             let shared = Shared::new(None, &Limits::default(), true);
             let (mut local, _reader) = Local::new(&shared, HOME);
             let reading = least_time(20, || _ = black_box(local.thread.clocks.read(0, false)));
-            Self { span: least_time(100, || record_one(&shared, &mut local)), reading }
+            // Most spans are inside another.
+            enter(&shared, &mut local, 1);
+            let span = least_time(100, || {
+                if let Some(span) = enter(&shared, &mut local, 2) {
+                    local.exit(&shared, 2, span);
+                }
+                shared.spans.release(2, |_| ());
+            });
+            Self { span, reading }
         })
     }
 
@@ -47,12 +55,10 @@ fn least_time(batch: u32, mut work: impl FnMut()) -> Nanos {
     batches.min().unwrap_or(0)
 }
 
-fn record_one(shared: &Shared, local: &mut Local) {
-    const ID: u64 = 1;
-    if let Some(span) = shared.spans.claim(ID) {
-        span.init(SiteId(0), Origin::Contextual, Parent::default(), HOME);
-        local.enter(shared, ID, span);
-        local.exit(shared, ID, span);
-        shared.spans.release(ID, |_| ());
-    }
+fn enter<'a>(shared: &'a Shared, local: &mut Local, id: SpanId) -> Option<&'a Span> {
+    let span = shared.spans.claim(id)?;
+    span.init(SiteId(id as u32), HOME);
+    span.set_origin(Origin::Contextual, local.current(shared).unwrap_or_default());
+    local.enter(shared, id, span);
+    Some(span)
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::board::Board;
-use super::clock::CpuClocks;
+use super::clock::{CpuClocks, Nanos};
 use super::handoff::{Reader, Write, Writer, handoff};
 use super::place::Placer;
-use super::rows::Fact;
-use super::sheet::{Exit, Graft, Moment, Sheet, Tally, TallyId};
+use super::rows::{Fact, RowId};
+use super::sheet::{Exit, Graft, Moment, Sheet, TallyId};
 use super::sites::SiteCache;
 use super::span::{Basis, Parent, Span, SpanId};
 use super::{HOME, Shared, ThreadNumber};
@@ -91,12 +91,12 @@ impl Local {
     #[inline(always)]
     pub(crate) fn exit(&mut self, shared: &Shared, id: SpanId, span: &Span) -> Chore {
         let mut writing = self.write(shared);
-        writing.sheet.advance(shared, &writing.thread.clocks);
-        if writing.sheet.exit_plain(id) {
-            writing.left(id, span, writing.sheet.frames().len())
-        } else {
-            writing.exit_otherwise(id, span)
+        let now = shared.time.now(writing.sheet.now);
+        if writing.sheet.exit_plain(id, now) {
+            writing.left(id, span, writing.sheet.frames().len());
+            return writing.chore();
         }
+        writing.exit_otherwise(id, span, now)
     }
 
     #[cold]
@@ -146,7 +146,7 @@ impl Writing<'_> {
             return;
         }
         match self.placer().nest(span) {
-            Some(tally) => self.begin(id, span, tally, None),
+            Some(place) => self.begin(id, span, place, None),
             None => self.enter_otherwise(id, span),
         }
     }
@@ -154,7 +154,7 @@ impl Writing<'_> {
     #[inline(never)]
     fn enter_otherwise(mut self, id: SpanId, span: &Span) {
         let (tally, graft) = self.placer().place(span);
-        self.begin(id, span, tally, graft.as_ref());
+        self.begin(id, span, (tally, self.sheet.tallies[tally].row), graft.as_ref());
     }
 
     #[inline(always)]
@@ -163,39 +163,51 @@ impl Writing<'_> {
     }
 
     #[inline(always)]
-    fn begin(&mut self, id: SpanId, span: &Span, tally: TallyId, graft: Option<&Graft>) {
-        let (rows, sheet) = (&self.shared.rows, &mut *self.sheet);
+    fn begin(
+        &mut self,
+        id: SpanId,
+        span: &Span,
+        (tally, row): (TallyId, RowId),
+        graft: Option<&Graft>,
+    ) {
+        let (shared, sheet) = (self.shared, &mut *self.sheet);
         let before = span.arrive(self.thread.number);
         // After placing the entry, so that the time taken for that is not counted as its own.
-        sheet.advance(self.shared, &self.thread.clocks);
-        let (now, level) = (sheet.now, sheet.frames().len());
-        let Tally { row, ref mut counts, .. } = sheet.tallies[tally];
+        let now = shared.time.now(sheet.now);
+        sheet.advance(shared, &self.thread.clocks, now);
+        if let Some(board) = self.board {
+            board.push(sheet.frames().len(), id, row, now);
+        }
+        let counts = sheet.enter(&shared.rows, id, (tally, row), graft);
         counts.enters += 1;
         if !before.was_ever_entered() {
             counts.calls += 1;
         } else if !before.is_entered() {
             counts.idle = counts.idle.saturating_add(now.saturating_sub(span.last_exit()));
         } else if span.is_among_peers() && span.basis() == Some(Basis::Handed) {
-            rows.learn(row, Fact::Reused);
-        }
-        sheet.enter(rows, id, tally, graft);
-        if let Some(board) = self.board {
-            board.push(level, id, row, now);
+            shared.rows.learn(row, Fact::Reused);
         }
     }
 
     #[inline(never)]
-    fn exit_otherwise(mut self, id: SpanId, span: &Span) -> Chore {
+    fn exit_otherwise(mut self, id: SpanId, span: &Span, now: Nanos) -> Chore {
+        self.sheet.advance(self.shared, &self.thread.clocks, now);
         match self.sheet.exit(self.shared, id) {
             Exit::Left { level } => self.left(id, span, level),
-            Exit::Reentry => Chore::None,
-            Exit::Unknown => Chore::Depart,
+            Exit::Reentry => {}
+            Exit::Unknown => return Chore::Depart,
         }
+        self.chore()
+    }
+
+    #[inline(always)]
+    fn chore(&self) -> Chore {
+        if self.sheet.is_full() { Chore::Collect } else { Chore::None }
     }
 
     /// Tells other threads that the entry at `level` has ended.
     #[inline(always)]
-    fn left(&self, id: SpanId, span: &Span, level: usize) -> Chore {
+    fn left(&self, id: SpanId, span: &Span, level: usize) {
         span.leave(self.sheet.now, Some(self.thread.number));
         if let Some(board) = self.board {
             if level == self.sheet.frames().len() {
@@ -207,7 +219,6 @@ impl Writing<'_> {
                 self.shared.adopters.exit_parallel(&self.shared.rows, self.thread.number, id);
             }
         }
-        if self.sheet.is_full() { Chore::Collect } else { Chore::None }
     }
 }
 
@@ -228,7 +239,7 @@ fn publish(board: &Board, sheet: &Sheet, level: usize) {
     board.truncate(sheet.frames().len());
 }
 
-fn moment(shared: &Shared, clocks: &CpuClocks, earlier: u64) -> Moment {
+fn moment(shared: &Shared, clocks: &CpuClocks, earlier: Nanos) -> Moment {
     let departure = shared.departures.latest();
     Moment { departure, reading: clocks.read(shared.time.now(earlier), true) }
 }

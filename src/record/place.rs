@@ -25,7 +25,7 @@ impl<'a> Placer<'a> {
     /// Places an entry under the span that the thread is in, if that is where it goes: rule 4,
     /// and rule 3 where it comes to the same.
     #[inline(always)]
-    pub(crate) fn nest(&mut self, span: &Span) -> Option<TallyId> {
+    pub(crate) fn nest(&mut self, span: &Span) -> Option<(TallyId, RowId)> {
         let top = self.sheet.frames().last()?;
         let nests = span.origin() != Origin::Explicit || span.parent().span == Some(top.span);
         let (id, row) = (top.span, top.row);
@@ -68,7 +68,7 @@ impl<'a> Placer<'a> {
     #[inline(always)]
     fn under(&mut self, span: &Span, basis: Basis, parent: SpanId) -> Place {
         let row = self.row_of(parent).or(span.parent().row).unwrap_or(RowId::ROOT);
-        let tally = self.child(span, basis, Some(parent), row);
+        let (tally, _) = self.child(span, basis, Some(parent), row);
         (tally, Some(self.graft(Parent { span: Some(parent), row: Some(row) })))
     }
 
@@ -76,7 +76,7 @@ impl<'a> Placer<'a> {
     fn infer(&mut self, span: &Span) -> Place {
         let adoption = self.shared.adopters.infer();
         let parent = adoption.map_or(RowId::ROOT, |adoption| self.adopter(adoption, span.site()));
-        let tally = self.child(span, Basis::Inferred, None, parent);
+        let (tally, _) = self.child(span, Basis::Inferred, None, parent);
         (tally, adoption.map(|adoption| adopted(parent, adoption, adoption.row)))
     }
 
@@ -96,12 +96,18 @@ impl<'a> Placer<'a> {
     }
 
     #[inline(always)]
-    fn child(&mut self, span: &Span, basis: Basis, parent: Option<SpanId>, row: RowId) -> TallyId {
+    fn child(
+        &mut self,
+        span: &Span,
+        basis: Basis,
+        parent: Option<SpanId>,
+        row: RowId,
+    ) -> (TallyId, RowId) {
         let inferred = parent.is_none() && row != RowId::ROOT;
         let key = RowKey { parent: row, site: span.site(), inferred };
         let (tally, own_row) = self.sheet.tallies.for_key(&self.shared.rows, key);
         span.set_row(own_row, basis, Parent { span: parent, row: Some(row) });
-        tally
+        (tally, own_row)
     }
 
     /// A parent's row: that of its latest entry, or else its position at creation.
@@ -135,8 +141,7 @@ impl<'a> Placer<'a> {
             }
         };
         for span in chain.into_iter().rev() {
-            let tally = self.child(span, Basis::Handed, span.parent().span, row);
-            row = self.sheet.tallies[tally].row;
+            (_, row) = self.child(span, Basis::Handed, span.parent().span, row);
         }
         row
     }

@@ -77,46 +77,53 @@ impl Recorder {
     }
 
     /// Notes a new span, and says whether any of its fields should be read.
-    #[inline]
     pub(crate) fn create(
         self: &Arc<Self>,
         id: SpanId,
         metadata: &'static Metadata<'static>,
         lineage: Lineage,
-        registry: &impl Ancestry,
+        registry: &dyn Ancestry,
     ) -> bool {
         let has_roles = locals::with(
             self,
             #[inline(always)]
             move |local| {
-                let current = local.current(&self.shared);
-                let by_id = |id| Parent { span: Some(id), row: None };
-                let (origin, parent) = match lineage {
-                    Lineage::Contextual => {
-                        // A span of ours that only the registry has entered is one that has departed.
-                        let hidden = || registry.current().filter(|&id| !self.knows(id));
-                        (
-                            Origin::Contextual,
-                            current.or_else(|| self.nearest_known(hidden()?, registry).map(by_id)),
-                        )
-                    }
-                    Lineage::Explicit(parent) => match self.nearest_known(parent, registry) {
-                        Some(parent) => (Origin::Explicit, Some(by_id(parent))),
-                        None => (Origin::Root, current),
-                    },
-                    Lineage::Root => (Origin::Root, current),
-                };
                 let site = local.sites.bare(&self.sites, metadata);
-                self.shared.spans.claim(id)?.init(
-                    site.id,
-                    origin,
-                    parent.unwrap_or_default(),
-                    local.thread.number,
-                );
+                let span = self.shared.spans.claim(id)?;
+                span.init(site.id, local.thread.number);
+                match (lineage, local.current(&self.shared)) {
+                    (Lineage::Contextual, Some(current)) => {
+                        span.set_origin(Origin::Contextual, current)
+                    }
+                    _ => self.trace_origin(local, span, lineage, registry),
+                }
                 Some(site.has_roles)
             },
         );
         has_roles.flatten().unwrap_or(false)
+    }
+
+    #[inline(never)]
+    fn trace_origin(
+        &self,
+        local: &mut Local,
+        span: &Span,
+        lineage: Lineage,
+        registry: &dyn Ancestry,
+    ) {
+        let (origin, parent) = match lineage {
+            // A span of ours that only the registry has entered is one that has departed.
+            Lineage::Contextual => {
+                (Origin::Contextual, registry.current().filter(|&id| !self.knows(id)))
+            }
+            Lineage::Explicit(parent) => (Origin::Explicit, Some(parent)),
+            Lineage::Root => (Origin::Root, None),
+        };
+        match parent.and_then(|parent| self.nearest_known(parent, registry)) {
+            Some(parent) => span.set_origin(origin, Parent { span: Some(parent), row: None }),
+            None if origin == Origin::Contextual => span.set_origin(origin, Parent::default()),
+            None => span.set_origin(Origin::Root, local.current(&self.shared).unwrap_or_default()),
+        }
     }
 
     #[inline]
@@ -126,7 +133,7 @@ impl Recorder {
 
     /// A new span's parent, or if a filter hides that, its nearest ancestor that is timed.
     #[inline]
-    fn nearest_known(&self, parent: SpanId, registry: &impl Ancestry) -> Option<SpanId> {
+    fn nearest_known(&self, parent: SpanId, registry: &dyn Ancestry) -> Option<SpanId> {
         let known = |&id: &SpanId| self.knows(id);
         Some(parent).filter(known).or_else(|| registry.visible_ancestor().filter(known))
     }

@@ -64,15 +64,20 @@ pub(crate) struct Span {
 
 impl Span {
     #[inline]
-    pub(crate) fn init(&self, site: SiteId, origin: Origin, parent: Parent, creator: ThreadNumber) {
+    pub(crate) fn init(&self, site: SiteId, creator: ThreadNumber) {
         self.entries.reset();
-        self.set_parent(parent);
         self.row.store(NO_ROW, Relaxed);
         self.set_site(site);
         self.creator.store(creator, Relaxed);
-        self.origin.store(origin as u8, Relaxed);
         self.parallel.store(0, Relaxed);
         self.set_among_peers(false);
+    }
+
+    /// The second half of [`Self::init`].
+    #[inline]
+    pub(crate) fn set_origin(&self, origin: Origin, parent: Parent) {
+        self.origin.store(origin as u8, Relaxed);
+        self.set_parent(parent);
     }
 
     #[inline]

@@ -110,10 +110,9 @@ impl Sheet {
         shadow
     }
 
-    /// Charges the time since the last event to the innermost row.
+    /// Charges the time from the last event until `now` to the innermost row.
     #[inline(always)]
-    pub(crate) fn advance(&mut self, shared: &Shared, clocks: &CpuClocks) {
-        let now = shared.time.now(self.now);
+    pub(crate) fn advance(&mut self, shared: &Shared, clocks: &CpuClocks, now: Nanos) {
         let gap = now - self.now;
         if self.meter.is_due(now, gap) {
             self.advance_slowly(shared, clocks, now);

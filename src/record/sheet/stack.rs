@@ -2,7 +2,8 @@
 
 use super::Sheet;
 use super::graft::Graft;
-use super::tally::{TallyId, Track};
+use super::meter::LONG_GAP;
+use super::tally::{Counts, Tally, TallyId, Track};
 use crate::record::Shared;
 use crate::record::clock::Nanos;
 use crate::record::rows::{RowId, Rows};
@@ -55,16 +56,16 @@ impl Sheet {
         self.position(span).inspect(|&index| self.frames[index].reentries += 1).is_some()
     }
 
-    /// Begins an entry at the time of the latest event.
+    /// Begins an entry at the time of the latest event, and returns its row's counts.
     #[inline(always)]
     pub(crate) fn enter(
         &mut self,
         rows: &Rows,
         span: SpanId,
-        tally: TallyId,
+        (tally, row): (TallyId, RowId),
         graft: Option<&Graft>,
-    ) {
-        let row = self.tallies[tally].row;
+    ) -> &mut Counts {
+        let now = self.now;
         let (mut rested, mut guest) = match self.frames.last() {
             Some(below) => (below.rested, below.guest && below.row == row),
             None => {
@@ -74,43 +75,46 @@ impl Sheet {
         };
         if let Some(graft) = graft {
             if self.announce(rows, tally, graft) {
-                rested = self.now;
+                rested = now;
             }
             guest = graft.is_guest(row)
                 || self.frames.iter().any(|below| below.guest && below.row == row);
             self.run_only_ancestors(rows, self.frames.len(), graft.parent);
             self.start_groupings(rows, graft, rested);
         }
-        self.start_row(rows, tally, rested);
-        self.innermost = tally;
+        let graft = graft.map(|graft| Graft { since: now, ..*graft });
         self.frames.push(Frame {
             span,
             row,
-            entered: self.now,
+            entered: now,
             tally,
             paused: 0,
             is_paused: false,
             rested,
             reentries: 0,
             guest,
-            graft: graft.map(|graft| Graft { since: self.now, ..*graft }),
+            graft,
         });
+        self.innermost = tally;
+        &mut self.start_row(rows, tally, rested).counts
     }
 
-    /// Ends an entry of `span` at the time of the latest event, if it is the innermost one and
-    /// a plain child.
+    /// Advances to `now` and ends an entry of `span`, if that is all that there is to do: the
+    /// entry is the innermost one, a plain child, and was last seen a moment ago.
     #[inline(always)]
-    pub(crate) fn exit_plain(&mut self, span: SpanId) -> bool {
-        match self.frames.last() {
-            Some(top) if top.span == span && top.reentries == 0 && top.graft.is_none() => {
-                let tally = &mut self.tallies[top.tally];
-                self.histograms.record(&mut tally.durations, self.now - top.entered - top.paused);
-                tally.inside.stop(self.now);
-                self.pop();
-                true
-            }
-            _ => false,
+    pub(crate) fn exit_plain(&mut self, span: SpanId, now: Nanos) -> bool {
+        let gap = now - self.now;
+        let [.., below, top] = &self.frames[..] else { return false };
+        if top.span != span || top.reentries > 0 || top.graft.is_some() || gap > LONG_GAP {
+            return false;
         }
+        let tally = &mut self.tallies[top.tally];
+        tally.counts.innermost += gap;
+        tally.inside.stop(now);
+        (self.now, self.innermost) = (now, below.tally);
+        self.histograms.record(&mut tally.durations, now - top.entered - top.paused);
+        self.frames.pop();
+        true
     }
 
     /// Ends any entry of `span` at the time of the latest event.
@@ -145,11 +149,12 @@ impl Sheet {
         if level != top {
             self.move_to_top(level);
         }
+        let may_have_paused = level != top || self.frames[top].graft.is_some();
         if !self.frames[top].is_paused {
             self.stop(rows, top);
         }
         self.pop();
-        if top > 0 {
+        if top > 0 && may_have_paused {
             self.review_pauses(rows);
         }
     }
@@ -265,11 +270,12 @@ impl Sheet {
     }
 
     #[inline(always)]
-    fn start_row(&mut self, rows: &Rows, id: TallyId, rested: Nanos) {
-        let tally = &mut self.tallies[id];
-        if tally.inside.is_over(self.now, rested) {
+    fn start_row(&mut self, rows: &Rows, tally: TallyId, rested: Nanos) -> &mut Tally {
+        let (tally, now) = (&mut self.tallies[tally], self.now);
+        if tally.inside.is_over(now, rested) {
             Self::end_burst(&mut self.log, rows, tally.row, Track::Inside, &mut tally.inside.burst);
         }
-        tally.inside.start(self.now);
+        tally.inside.start(now);
+        tally
     }
 }
