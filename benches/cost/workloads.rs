@@ -134,13 +134,19 @@ macro_rules! ten_times {
 fn wide(spans: u64) -> u64 {
     let _root = info_span!("root").entered();
     for _ in 0..spans / 1_000 {
-        ten_times!(ten_times!((|| ten_times!(run(info_span!("child"))))()));
+        ten_times!(ten_times!(run(|| ten_times!(enter(info_span!("child"))))));
     }
     spans
 }
 
+/// Keeps the thousand call sites from becoming one function, which would compile slowly.
 #[inline(never)]
-fn run(span: tracing::Span) {
+fn run(ten_spans: fn()) {
+    ten_spans();
+}
+
+#[inline(never)]
+fn enter(span: tracing::Span) {
     span.in_scope(|| black_box(()));
 }
 
