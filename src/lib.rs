@@ -37,6 +37,7 @@
 //! | `TIMETREE_REPORT` | Views and their options | `pipeline,list,sort=self,threshold=0` |
 //! | `TIMETREE_OUTPUT` | Destinations | `stderr,run.json` |
 //! | `TIMETREE_SPLIT` | Fields whose values split a row | `name,request.method` |
+//! | `TIMETREE_GPU` | Spans to time on the device, as directives or names | `linear,candle_nn=trace` |
 //!
 //! Logs pass their own filter as before. But enabling more spans changes what
 //! `Span::current()` returns, for the whole program.
@@ -48,6 +49,8 @@
 //! | `timing.parallel = true` | Adopt the parentless spans that other threads run meanwhile |
 //! | `timing.category = "io"` | The category of this span, and of those under it that name none |
 //! | `timing.name = %pass` | A row name chosen at run time. `otel.name` works too |
+//! | `timing.gpu = true` | Time this span on the device too. See [`gpu`] |
+//! | `timing.tune = %problem` | A candidate for the [tuning view](report::tuning()) |
 //!
 //! # In a test
 //!
@@ -71,6 +74,7 @@
 
 mod config;
 mod export;
+pub mod gpu;
 mod layer;
 mod platform;
 mod profile;
@@ -84,7 +88,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 pub use crate::config::Builder;
 pub use crate::layer::TimingLayer;
-pub use crate::profile::{Distribution, Profile, Row, ThreadTime};
+pub use crate::profile::{Distribution, GpuEntry, GpuGaps, GpuTime, Profile, Row, ThreadTime};
 pub use crate::record::Clock;
 pub use crate::shutdown::{Guard, Handle};
 

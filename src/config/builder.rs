@@ -35,6 +35,7 @@ use crate::{Clock, Guard, TimingLayer};
 #[must_use = "a builder does nothing until `init`, `layer` or `filtered_layer` is called"]
 pub struct Builder {
     directives: Option<String>,
+    gpu_directives: Option<String>,
     views: Vec<View>,
     options: Options,
     outputs: Vec<PathBuf>,
@@ -46,6 +47,7 @@ impl Default for Builder {
     fn default() -> Self {
         Self {
             directives: None,
+            gpu_directives: None,
             views: vec![View::Pipeline],
             options: Options::default(),
             outputs: vec!["stderr".into()],
@@ -59,6 +61,13 @@ impl Builder {
     /// Which spans to time, as `EnvFilter` directives. The variable is `TIMETREE`.
     pub fn with_directives(mut self, directives: impl Into<String>) -> Self {
         self.directives = Some(directives.into());
+        self
+    }
+
+    /// Which of those spans to time on the device, besides those with `timing.gpu = true`, as
+    /// directives or span names. The variable is `TIMETREE_GPU`.
+    pub fn with_gpu_directives(mut self, directives: impl Into<String>) -> Self {
+        self.gpu_directives = Some(directives.into());
         self
     }
 
@@ -196,6 +205,8 @@ impl Builder {
         if let Some(splits) = self.var("TIMETREE_SPLIT") {
             self = self.with_splits(env::items(&splits));
         }
+        let gpu_directives = self.var("TIMETREE_GPU").or(self.gpu_directives);
+        self.settings.on_device = gpu_directives.as_deref().and_then(directives::picker);
         let plan = Plan {
             views: self.views,
             options: self.options,

@@ -1,9 +1,13 @@
 //! Reads filter directives.
 
-use tracing_subscriber::EnvFilter;
+use std::sync::Arc;
+
 use tracing_subscriber::filter::{Directive, LevelFilter};
+use tracing_subscriber::layer::Filter;
+use tracing_subscriber::{EnvFilter, Registry};
 
 use super::env::items;
+use crate::record::Picker;
 use crate::shutdown::warn;
 
 pub(super) const DEFAULT: &str = "info";
@@ -13,18 +17,36 @@ pub(super) const DEFAULT: &str = "info";
 /// A bad directive is named and skipped. With no good one the default applies, since whoever
 /// set it wanted timing.
 pub(super) fn parse(directives: &str) -> Option<EnvFilter> {
-    let good = items(directives).filter_map(|item| {
+    let good = good_ones(directives);
+    let good = if good.is_empty() { DEFAULT.to_owned() } else { good.join(",") };
+    let filter = EnvFilter::builder().parse(good).ok()?;
+    (filter.max_level_hint() != Some(LevelFilter::OFF)).then_some(filter)
+}
+
+/// Picks the call sites that `directives` match. A bare word is a span's name or a target.
+pub(super) fn picker(directives: &str) -> Option<Picker> {
+    let good = good_ones(directives);
+    let names = good
+        .iter()
+        .filter(|word| !word.contains(['=', '[']) && word.parse::<LevelFilter>().is_err());
+    let all: Vec<_> = names.map(|name| format!("[{name}]")).chain(good.iter().cloned()).collect();
+    let filter = EnvFilter::builder().parse(all.join(",")).ok()?;
+    Some(Arc::new(move |metadata| {
+        Filter::<Registry>::callsite_enabled(&filter, metadata).is_always()
+    }))
+}
+
+/// Names and skips the directives that cannot be read.
+fn good_ones(directives: &str) -> Vec<String> {
+    let check = |item: &str| {
         let directive = without_spaces(item);
         let error = directive.parse::<Directive>().err();
         error
             .inspect(|error| warn(format_args!("ignoring the directive `{item}`: {error}")))
             .is_none()
             .then_some(directive)
-    });
-    let good: Vec<_> = good.collect();
-    let good = if good.is_empty() { DEFAULT.to_owned() } else { good.join(",") };
-    let filter = EnvFilter::builder().parse(good).ok()?;
-    (filter.max_level_hint() != Some(LevelFilter::OFF)).then_some(filter)
+    };
+    items(directives).filter_map(check).collect()
 }
 
 /// `my_crate = debug` as `my_crate=debug`.

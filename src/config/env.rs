@@ -1,6 +1,6 @@
 //! Reads the `TIMETREE*` variables, as people type them.
 
-use crate::report::{Options, Sort, View};
+use crate::report::{Options, Order, Sort, View};
 use crate::shutdown::warn;
 
 /// The value of a variable, unless it is unset or blank.
@@ -35,6 +35,13 @@ pub(super) fn apply_report(list: &str, views: &mut Vec<View>, options: &mut Opti
 fn apply_option(key: &str, value: &str, options: &mut Options) -> Result<(), String> {
     match key.to_ascii_lowercase().as_str() {
         "sort" => options.sort = choose("column", value, &Sort::NAMES)?,
+        "order" => {
+            options.order = match value.to_ascii_lowercase().as_str() {
+                "time" => Order::Time,
+                "seen" => Order::FirstSeen,
+                _ => Order::Field(value.to_owned()),
+            };
+        }
         "threshold" => {
             let percent = value
                 .trim_end_matches('%')
@@ -46,7 +53,7 @@ fn apply_option(key: &str, value: &str, options: &mut Options) -> Result<(), Str
                 format!("the threshold `{value}` is not a percentage from 0 to 100")
             })?;
         }
-        _ => return Err(format!("unknown option `{key}`: use sort or threshold")),
+        _ => return Err(format!("unknown option `{key}`: use sort, order or threshold")),
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 use self::fields::FieldReader;
 pub(crate) use self::filter::SpanFilter;
+use crate::gpu::Devices;
 use crate::record::{Ancestry, Lineage, Recorder, SpanId};
 use crate::shutdown::Session;
 
@@ -30,9 +31,13 @@ pub struct TimingLayer {
 }
 
 impl TimingLayer {
+    pub(crate) fn devices(&self) -> &Devices {
+        self.session.devices()
+    }
+
     pub(crate) fn new(session: Arc<Session>) -> Self {
         Self {
-            recorder: Arc::clone(session.recorder()),
+            recorder: Arc::clone(session.devices().recorder()),
             session,
             may_be_filtered: AtomicBool::new(true),
         }
@@ -71,15 +76,21 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
     }
 
     fn on_enter(&self, id: &Id, _: Context<'_, S>) {
-        self.recorder.enter(id.into_u64());
+        if self.recorder.enter(id.into_u64()) {
+            self.devices().begin();
+        }
     }
 
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        self.recorder.exit(id.into_u64());
+        if self.recorder.exit(id.into_u64()) {
+            self.devices().end(id.into_u64());
+        }
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
-        self.recorder.close(id.into_u64());
+        if self.recorder.close(id.into_u64()) {
+            self.devices().close(id.into_u64());
+        }
     }
 }
 

@@ -99,6 +99,10 @@ impl Distribution {
         distribution
     }
 
+    pub(crate) fn record(&mut self, nanos: u64) {
+        self.merge(&Self::new(nanos, nanos, nanos, vec![(bucket_of(nanos), 1)]));
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         let Some(other_min) = other.min_ns() else { return };
         self.min_ns = self.min_ns().map_or(other_min, |min| min.min(other_min));

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Profile, Row, Step, Tree};
+use super::{GpuTime, Profile, Row, Step, Tree};
 
 /// One row for each name and target, in the tree's order.
 ///
@@ -37,6 +37,7 @@ pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
         let merged = &mut flat[index];
         merged.add_own(row);
         merged.durations.merge(&row.durations);
+        GpuTime::merge_into(&mut merged.gpu, &row.gpu);
         if outer_depth == 0 {
             merged.add_inclusive(row);
         } else if outer_depth < detached_at {

@@ -2,6 +2,7 @@
 
 mod distribution;
 mod flat;
+mod gpu;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,8 @@ use serde::{Deserialize, Serialize};
 pub use distribution::Distribution;
 pub(crate) use distribution::{BUCKETS_PER_OCTAVE, bucket_of};
 pub(crate) use flat::flatten;
+pub(crate) use gpu::sum;
+pub use gpu::{GpuEntry, GpuGaps, GpuTime};
 pub(crate) use tree::{Step, Tree};
 
 /// Where the time went: what every view and file is made from.
@@ -52,6 +55,9 @@ pub struct Profile {
     /// The limits that sent time to `(other)` or cut a label short, with their values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub limits_met: BTreeMap<String, u64>,
+    /// The entries that should have had device time, and have none.
+    #[serde(default, skip_serializing_if = "GpuGaps::is_empty")]
+    pub gpu_gaps: GpuGaps,
     /// The threads that shared top-level rows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<ThreadTime>,
@@ -81,6 +87,9 @@ pub struct Row {
     /// Time on a processor, for this row and all under it. Absent with no CPU clock.
     #[serde(default)]
     pub cpu_ns: Option<u64>,
+    /// Time on a device, for this row and all under it. Absent if there is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu_ns: Option<u64>,
     /// Time between the entries of one span.
     #[serde(default)]
     pub idle_ns: u64,
@@ -109,6 +118,12 @@ pub struct Row {
     /// The line of the call site.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+    /// The fields that split the row, with their values, in the order of the call site.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<(String, String)>,
+    /// What was measured on a device for the row's own entries.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<Box<GpuTime>>,
     /// The durations of the entries that have ended.
     #[serde(default)]
     pub durations: Distribution,
@@ -143,6 +158,11 @@ impl Profile {
         self.rows.get((*found.first()?)?)
     }
 
+    /// The device time of all rows, if any has some.
+    pub(crate) fn total_gpu_ns(&self) -> Option<u64> {
+        self.rows.iter().filter(|row| row.parent.is_none()).map(|row| row.gpu_ns).fold(None, sum)
+    }
+
     /// The user time of the top-level rows, plus the Rest.
     pub(crate) fn total_user_ns(&self) -> u64 {
         let top_level = self.rows.iter().filter(|row| row.parent.is_none());
@@ -164,7 +184,22 @@ impl Row {
     pub(crate) fn add_inclusive(&mut self, other: &Self) {
         self.wall_ns = self.wall_ns.saturating_add(other.wall_ns);
         self.user_ns = self.user_ns.saturating_add(other.user_ns);
-        self.cpu_ns =
-            other.cpu_ns.map(|cpu| cpu.saturating_add(self.cpu_ns.unwrap_or(0))).or(self.cpu_ns);
+        self.cpu_ns = sum(self.cpu_ns, other.cpu_ns);
+        self.gpu_ns = sum(self.gpu_ns, other.gpu_ns);
+    }
+
+    /// Device time with no timed entry inside.
+    pub(crate) fn gpu_self_ns(&self) -> u64 {
+        self.gpu.as_ref().map_or(0, |gpu| gpu.self_ns)
+    }
+
+    /// Whether the host takes about as long to launch the row's work as the device to run it.
+    pub(crate) fn is_launch_bound(&self) -> bool {
+        const SHARE: f64 = 0.8;
+        let device = self.gpu.as_ref().and_then(|gpu| gpu.durations.quantile_ns(0.5));
+        self.durations
+            .quantile_ns(0.5)
+            .zip(device)
+            .is_some_and(|(host, device)| host as f64 > SHARE * device as f64)
     }
 }

@@ -57,7 +57,7 @@ fn least_time(batch: u32, mut work: impl FnMut()) -> Nanos {
 
 fn enter<'a>(shared: &'a Shared, local: &mut Local, id: SpanId) -> Option<&'a Span> {
     let span = shared.spans.claim(id)?;
-    span.init(SiteId(id as u32), HOME);
+    span.init(SiteId(id as u32), 0, HOME);
     span.set_origin(Origin::Contextual, local.current(shared).unwrap_or_default());
     local.enter(shared, id, span);
     Some(span)

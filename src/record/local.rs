@@ -10,7 +10,7 @@ use super::place::Placer;
 use super::rows::{Fact, RowId};
 use super::sheet::{Exit, Graft, Moment, Sheet, TallyId};
 use super::sites::SiteCache;
-use super::span::{Basis, Parent, Span, SpanId};
+use super::span::{Basis, Mark, Parent, Span, SpanId};
 use super::{HOME, Shared, ThreadNumber};
 
 /// What other threads may know of a thread.
@@ -69,23 +69,41 @@ impl Local {
 
     #[inline(always)]
     pub(crate) fn enter(&mut self, shared: &Shared, id: SpanId, span: &Span) {
-        if span.is_parallel() {
-            return self.enter_parallel(shared, id, span);
-        }
         self.write(shared).enter(id, span);
     }
 
-    #[cold]
-    fn enter_parallel(&mut self, shared: &Shared, id: SpanId, span: &Span) {
-        if self.board.is_none() {
+    /// Enters a span that has marks, and says whether that began an entry.
+    #[inline(never)]
+    pub(crate) fn enter_marked(&mut self, shared: &Shared, id: SpanId, span: &Span) -> bool {
+        let parallel = span.has(Mark::Parallel);
+        if parallel && self.board.is_none() {
             publish(self.board.insert(shared.adopters.add_board()), self.sheet.peek(), 0);
         }
         let writing = self.write(shared);
         let depth = writing.sheet.frames().len();
         writing.enter(id, span);
-        if let Some(frame) = self.sheet.peek().frames().get(depth) {
+        let Some(frame) = self.sheet.peek().frames().get(depth) else { return false };
+        if parallel {
+            span.set(Mark::Adopting, true);
             shared.adopters.enter_parallel(&shared.rows, self.thread.number, id, frame.row);
         }
+        true
+    }
+
+    /// Exits a span that has marks, and says whether this thread is now out of it.
+    #[inline(never)]
+    pub(crate) fn exit_marked(
+        &mut self,
+        shared: &Shared,
+        id: SpanId,
+        span: &Span,
+    ) -> (Chore, bool) {
+        let chore = self.exit(shared, id, span);
+        let is_out = self.sheet.peek().position(id).is_none();
+        if is_out && span.has(Mark::Adopting) {
+            shared.adopters.exit_parallel(&shared.rows, self.thread.number, id);
+        }
+        (chore, is_out)
     }
 
     #[inline(always)]
@@ -93,7 +111,7 @@ impl Local {
         let mut writing = self.write(shared);
         let now = shared.time.now(writing.sheet.now);
         if writing.sheet.exit_plain(id, now) {
-            writing.left(id, span, writing.sheet.frames().len());
+            writing.left(span, writing.sheet.frames().len());
             return writing.chore();
         }
         writing.exit_otherwise(id, span, now)
@@ -193,7 +211,7 @@ impl Writing<'_> {
     fn exit_otherwise(mut self, id: SpanId, span: &Span, now: Nanos) -> Chore {
         self.sheet.advance(self.shared, &self.thread.clocks, now);
         match self.sheet.exit(self.shared, id) {
-            Exit::Left { level } => self.left(id, span, level),
+            Exit::Left { level } => self.left(span, level),
             Exit::Reentry => {}
             Exit::Unknown => return Chore::Depart,
         }
@@ -207,16 +225,13 @@ impl Writing<'_> {
 
     /// Tells other threads that the entry at `level` has ended.
     #[inline(always)]
-    fn left(&self, id: SpanId, span: &Span, level: usize) {
+    fn left(&self, span: &Span, level: usize) {
         span.leave(self.sheet.now, Some(self.thread.number));
         if let Some(board) = self.board {
             if level == self.sheet.frames().len() {
                 board.truncate(level);
             } else {
                 publish(board, &self.sheet, level);
-            }
-            if span.was_parallel() {
-                self.shared.adopters.exit_parallel(&self.shared.rows, self.thread.number, id);
             }
         }
     }

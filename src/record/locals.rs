@@ -48,6 +48,11 @@ pub(crate) fn exclusively<R>(work: impl FnOnce() -> R) -> Option<R> {
     borrow(|_| work())
 }
 
+/// Whether the calling thread's destructors have begun, as far as the layer can tell.
+pub(crate) fn is_thread_ending() -> bool {
+    END_OF_THREAD.try_with(|_| ()).is_err()
+}
+
 /// Lets go of everything without running any destructor, for a child that has just been forked.
 pub(crate) fn abandon() {
     borrow(|locals| std::mem::forget(std::mem::replace(locals, Locals::new())));
@@ -92,7 +97,7 @@ impl Locals {
         let local = Box::new(recorder.start_thread()?);
         let entry =
             Entry { address: Arc::as_ptr(recorder), recorder: Arc::downgrade(recorder), local };
-        self.ending |= END_OF_THREAD.try_with(|_| ()).is_err();
+        self.ending |= is_thread_ending();
         self.first.take_if(|first| first.is_orphaned());
         self.others.retain(|other| !other.is_orphaned());
         if self.first.is_none() && !self.ending {

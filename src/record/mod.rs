@@ -9,6 +9,7 @@ mod cost;
 mod departures;
 mod fork;
 mod handoff;
+mod label;
 mod limits;
 mod local;
 mod locals;
@@ -29,16 +30,21 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use clock::Clock;
+#[cfg(feature = "cuda")]
+pub(crate) use fork::Process;
+pub(crate) use label::Label;
 pub(crate) use limits::Limits;
-pub(crate) use recorder::{Ancestry, Lineage, Recorder, Settings};
+pub(crate) use locals::is_thread_ending;
+pub(crate) use recorder::{Ancestry, Entry, Lineage, Recorder, Settings};
 pub(crate) use roles::{Role, Roles};
+pub(crate) use sites::Picker;
 pub(crate) use span::SpanId;
 
 #[cfg(doc)]
 use crate::Profile;
 
 /// Names a thread within one recorder. Never zero.
-type ThreadNumber = u32;
+pub(crate) type ThreadNumber = u32;
 
 /// The thread that built the layer.
 const HOME: ThreadNumber = 1;

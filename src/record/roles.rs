@@ -4,6 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tracing_core::{Field, Metadata};
 
+use super::span::Mark;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     /// `timing.name`
@@ -12,8 +14,12 @@ pub(crate) enum Role {
     OtelName,
     /// `timing.category`
     Category,
-    /// `timing.parallel`
-    Parallel,
+    /// `timing.parallel` or `timing.gpu`
+    Switch(Mark),
+    /// `timing.tune`, whose value is the problem. Every other field then splits the row.
+    Problem,
+    /// `timing.pick` or `timing.feasible`
+    Remark,
     /// A field whose values split the row.
     Split,
 }
@@ -24,18 +30,27 @@ pub(crate) struct Roles(Box<[Option<Role>]>);
 
 impl Roles {
     pub(crate) fn new(metadata: &Metadata<'_>, splits: &Splits) -> Self {
+        let is_candidate = metadata.fields().field("timing.tune").is_some();
         let roles = metadata.fields().iter().map(|field| {
             let splits = splits.matches(metadata.name(), field.name());
             match field.name() {
                 "timing.name" => Some(Role::Name),
                 "otel.name" => Some(Role::OtelName),
                 "timing.category" => Some(Role::Category),
-                "timing.parallel" => Some(Role::Parallel),
-                _ => splits.then_some(Role::Split),
+                "timing.parallel" => Some(Role::Switch(Mark::Parallel)),
+                "timing.gpu" => Some(Role::Switch(Mark::Gpu)),
+                "timing.tune" => Some(Role::Problem),
+                "timing.pick" | "timing.feasible" => Some(Role::Remark),
+                _ => (splits || is_candidate).then_some(Role::Split),
             }
         });
         let roles: Box<[_]> = roles.collect();
         Self(if roles.iter().any(Option::is_some) { roles } else { Box::default() })
+    }
+
+    /// Whether the spans are candidates for a tuning table.
+    pub(crate) fn is_candidate(&self) -> bool {
+        self.0.contains(&Some(Role::Problem))
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -10,6 +10,10 @@ use super::limits::{Limit, Limits, OTHER};
 use super::lock;
 use super::memo::Memo;
 use super::roles::{Role, Roles, Splits};
+use super::span::Mark;
+
+/// The target of the rows for times that were measured elsewhere.
+pub(crate) const RECORDED_TARGET: &str = "tracing_timetree::gpu";
 
 /// Names a [`Site`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -20,6 +24,9 @@ impl SiteId {
     /// The site of the rows that take the time past a limit.
     pub(crate) const OTHER: Self = Self(u32::MAX - 1);
 }
+
+/// Picks call sites.
+pub(crate) type Picker = Arc<dyn Fn(&'static Metadata<'static>) -> bool + Send + Sync>;
 
 /// A place in the source that creates spans.
 #[derive(Debug)]
@@ -44,11 +51,23 @@ impl Site {
     pub(crate) fn label(&self) -> String {
         let name = self.value(Role::Name).or_else(|| self.value(Role::OtelName));
         let name = name.unwrap_or(self.callsite.metadata.name());
-        let splits = self.fields(Role::Split).map(|(field, value)| format!("{field}={value}"));
+        let problem =
+            self.value(Role::Problem).filter(|&problem| problem != "true").map(str::to_owned);
+        let splits = problem
+            .into_iter()
+            .chain(self.fields(Role::Split).map(|(field, value)| format!("{field}={value}")));
         match splits.collect::<Vec<_>>().join(",").as_str() {
             "" => name.to_owned(),
             splits => format!("{name}{{{splits}}}"),
         }
+    }
+
+    /// The fields that tell the row from its siblings of the same call site, with their values.
+    pub(crate) fn values(&self) -> Vec<(String, String)> {
+        let fields = [Role::Problem, Role::Split, Role::Remark]
+            .into_iter()
+            .flat_map(|role| self.fields(role));
+        fields.map(|(field, value)| (field.to_owned(), value.to_owned())).collect()
     }
 
     pub(crate) fn category(&self) -> Option<&str> {
@@ -68,25 +87,26 @@ impl Site {
 }
 
 /// Every site that a layer has seen.
-#[derive(Debug)]
 pub(crate) struct Sites {
     sites: boxcar::Vec<Site>,
     /// The site of each call site with no values, by the address of its metadata.
     bare: DashMap<u64, SiteId, FxBuildHasher>,
     labelled: DashMap<(u64, Values), SiteId, FxBuildHasher>,
     pub splits: Splits,
+    on_device: Option<Picker>,
     pub count_limit: Limit,
     pub value_limit: Limit,
     pub label_limit: Limit,
 }
 
 impl Sites {
-    pub(crate) fn new(splits: Splits, limits: &Limits) -> Self {
+    pub(crate) fn new(splits: Splits, on_device: Option<Picker>, limits: &Limits) -> Self {
         Self {
             sites: boxcar::Vec::new(),
             bare: DashMap::default(),
             labelled: DashMap::default(),
             splits,
+            on_device,
             // A span passes through one site for each field that it records.
             count_limit: Limit::new("labels", limits.rows.saturating_mul(2)),
             value_limit: Limit::new("values", limits.values),
@@ -117,7 +137,11 @@ impl Sites {
             let mut seen = lock(&callsite.values);
             let seen = seen.get_mut(field)?;
             let count = seen.len() - usize::from(seen.contains(OTHER));
-            if !seen.contains(text) && (text == OTHER || self.value_limit.allows(count + 1)) {
+            // A tuning table or an engine's list of layers is no use with rows missing.
+            let is_listing =
+                callsite.roles.is_candidate() || callsite.metadata.target() == RECORDED_TARGET;
+            let limit = if is_listing { &self.count_limit } else { &self.value_limit };
+            if !seen.contains(text) && (text == OTHER || limit.allows(count + 1)) {
                 seen.insert(text.into());
             }
             Arc::clone(seen.get(text)?)
@@ -158,6 +182,8 @@ pub(crate) struct BareSite {
     pub id: SiteId,
     /// Whether any field is worth reading.
     pub has_roles: bool,
+    /// The [`Mark`]s that its spans start with.
+    pub marks: u8,
 }
 
 impl SiteCache {
@@ -169,8 +195,13 @@ impl SiteCache {
     #[cold]
     fn add_bare(&mut self, sites: &Sites, metadata: &'static Metadata<'static>) -> BareSite {
         let id = sites.bare(metadata);
-        let has_roles = sites.get(id).is_some_and(|site| !site.callsite.roles.is_empty());
-        self.bare.insert(address(metadata), BareSite { id, has_roles })
+        let roles = sites.get(id).map(|site| &site.callsite.roles);
+        let on_device = sites.on_device.as_ref().is_some_and(|picks| picks(metadata));
+        let marks =
+            [(on_device, Mark::Gpu), (roles.is_some_and(Roles::is_candidate), Mark::Candidate)];
+        let marks = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1 as u8).sum();
+        let has_roles = roles.is_some_and(|roles| !roles.is_empty());
+        self.bare.insert(address(metadata), BareSite { id, has_roles, marks })
     }
 
     /// `site` with `text`, which is UTF-8, in one field. Past a limit the value is `(other)`.

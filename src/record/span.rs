@@ -42,9 +42,22 @@ pub(crate) struct Parent {
     pub row: Option<RowId>,
 }
 
+/// Something about a span that takes its events off the usual path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mark {
+    /// It adopts other threads' parentless spans.
+    Parallel = 1,
+    /// It was parallel at some entry.
+    Adopting = 2,
+    /// It is timed on the device too.
+    Gpu = 4,
+    /// Device work may depend on its exits.
+    Watched = 8,
+    /// It belongs in a tuning table, even if it is never entered.
+    Candidate = 16,
+}
+
 const NO_ROW: u32 = u32::MAX;
-const IS_PARALLEL: u8 = 1;
-const WAS_PARALLEL: u8 = 2;
 
 #[derive(Debug, Default)]
 pub(crate) struct Span {
@@ -57,19 +70,18 @@ pub(crate) struct Span {
     creator: AtomicU32,
     origin: AtomicU8,
     basis: AtomicU8,
-    /// [`IS_PARALLEL`] and [`WAS_PARALLEL`].
-    parallel: AtomicU8,
+    marks: AtomicU8,
     among_peers: AtomicBool,
 }
 
 impl Span {
     #[inline]
-    pub(crate) fn init(&self, site: SiteId, creator: ThreadNumber) {
+    pub(crate) fn init(&self, site: SiteId, marks: u8, creator: ThreadNumber) {
         self.entries.reset();
         self.row.store(NO_ROW, Relaxed);
         self.set_site(site);
         self.creator.store(creator, Relaxed);
-        self.parallel.store(0, Relaxed);
+        self.marks.store(marks, Relaxed);
         self.set_among_peers(false);
     }
 
@@ -163,20 +175,19 @@ impl Span {
     }
 
     #[inline]
-    pub(crate) fn is_parallel(&self) -> bool {
-        self.parallel.load(Relaxed) & IS_PARALLEL != 0
+    pub(crate) fn is_marked(&self) -> bool {
+        self.marks.load(Relaxed) != 0
     }
 
-    /// Whether it has ever been parallel, and so may have been when it was entered.
-    #[inline]
-    pub(crate) fn was_parallel(&self) -> bool {
-        self.parallel.load(Relaxed) != 0
+    pub(crate) fn has(&self, mark: Mark) -> bool {
+        self.marks.load(Relaxed) & mark as u8 != 0
     }
 
-    #[inline]
-    pub(crate) fn set_parallel(&self, parallel: bool) {
-        let was = if parallel || self.was_parallel() { WAS_PARALLEL } else { 0 };
-        self.parallel.store(was | if parallel { IS_PARALLEL } else { 0 }, Relaxed);
+    pub(crate) fn set(&self, mark: Mark, on: bool) {
+        match on {
+            true => self.marks.fetch_or(mark as u8, Relaxed),
+            false => self.marks.fetch_and(!(mark as u8), Relaxed),
+        };
     }
 
     /// Whether the thread that began this stint is just one of several that were given the

@@ -5,16 +5,18 @@ use std::io::{self, Write};
 
 use super::names::origins;
 use super::notes::Notes;
+use super::options::Threshold;
 use super::table::{Column, FAINT, Line, Page, STRONG};
 use super::{Options, Sort, text};
 use crate::profile::flatten;
 use crate::{Profile, Row};
 
 /// The columns after Wall and %, and how readily each is given up.
-const FIGURES: [(Sort, &str, u8); 10] = [
+const FIGURES: [(Sort, &str, u8); 11] = [
     (Sort::User, "User", 2),
     (Sort::SelfTime, "Self", 0),
     (Sort::Cpu, "CPU", 4),
+    (Sort::Gpu, "GPU", 0),
     (Sort::Calls, "Calls", 0),
     (Sort::Enters, "Enters", 3),
     (Sort::Min, "Min", 7),
@@ -22,6 +24,12 @@ const FIGURES: [(Sort, &str, u8); 10] = [
     (Sort::P50, "p50", 6),
     (Sort::P99, "p99", 5),
     (Sort::Max, "Max", 1),
+];
+
+const KERNEL_COLUMNS: [Column; 3] = [
+    Column::spare("Kernels", 2),
+    Column::spare("In kernels", 4),
+    Column::spare("Cycles (est.)", 8),
 ];
 
 /// Writes the rows merged by name and target, with self time and the spread of their entries.
@@ -35,7 +43,7 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
     let mut order: Vec<_> = (0..rows.len()).collect();
     order.sort_by_cached_key(|&row| (Reverse(figure(&rows[row], options.sort)), &rows[row].name));
     let origins = origins(&rows, &order);
-    let (shown, folded) = fold(&rows, order, options.least_ns(profile), options.sort);
+    let (shown, folded) = fold(&rows, order, options.threshold(profile), options.sort);
 
     let said = FIGURES.map(|(column, ..)| column == options.sort || says_something(&rows, column));
     let cells = |row: &Row| {
@@ -44,7 +52,9 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
             .zip(said)
             .map(|(&(column, ..), said)| cell(row, column).filter(|_| said));
         let wall = [text::duration(row.wall_ns), text::percent(row.wall_ns, profile.elapsed_ns)];
-        wall.into_iter().chain(figures.map(Option::unwrap_or_default)).collect::<Vec<_>>()
+        wall.into_iter()
+            .chain(figures.chain(kernel_cells(row)).map(Option::unwrap_or_default))
+            .collect::<Vec<_>>()
     };
     let mut notes = Notes::new(profile);
     let mut lines = Vec::with_capacity(shown.len() + 1);
@@ -66,8 +76,11 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
     let figures = FIGURES.map(|(column, title, spare)| {
         Column::spare(title, if column == options.sort { 0 } else { spare })
     });
-    let columns: Vec<_> =
-        [Column::new("Wall"), Column::new("%")].into_iter().chain(figures).collect();
+    let columns: Vec<_> = [Column::new("Wall"), Column::new("%")]
+        .into_iter()
+        .chain(figures)
+        .chain(KERNEL_COLUMNS)
+        .collect();
     let sorted_by =
         Sort::NAMES.iter().find(|name| name.1 == options.sort).map_or("", |name| name.0);
     let mut page = Page { out: &mut out, options };
@@ -86,8 +99,13 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
 
 /// Splits `order` into the rows to show and those to fold. A row that ranks above one that
 /// takes real time is shown too, since the reader asked for that ranking.
-fn fold(rows: &[Row], mut order: Vec<usize>, least: u64, sort: Sort) -> (Vec<usize>, Vec<usize>) {
-    let matters = |&row: &usize| rows[row].wall_ns.max(rows[row].user_ns) >= least;
+fn fold(
+    rows: &[Row],
+    mut order: Vec<usize>,
+    threshold: Threshold,
+    sort: Sort,
+) -> (Vec<usize>, Vec<usize>) {
+    let matters = |&row: &usize| threshold.is_met_by(&rows[row]);
     if order.iter().filter(|row| !matters(row)).count() <= 1 {
         return (order, Vec::new());
     }
@@ -105,6 +123,7 @@ fn figure(row: &Row, column: Sort) -> Option<u64> {
         Sort::User => Some(row.user_ns),
         Sort::SelfTime => Some(row.self_ns),
         Sort::Cpu => row.cpu_ns,
+        Sort::Gpu => row.gpu_ns,
         Sort::Calls => Some(row.calls),
         Sort::Enters => Some(row.enters),
         Sort::Min => row.durations.min_ns(),
@@ -122,6 +141,15 @@ fn cell(row: &Row, column: Sort) -> Option<String> {
     } else {
         text::duration
     })
+}
+
+fn kernel_cells(row: &Row) -> [Option<String>; 3] {
+    let total = row.gpu.as_ref().map(|gpu| gpu.total.clone()).unwrap_or_default();
+    [
+        total.kernels.map(text::count),
+        total.kernel_ns.map(text::duration),
+        total.estimated_cycles.map(text::count),
+    ]
 }
 
 /// Whether a column would do more than repeat another.

@@ -16,6 +16,7 @@
 
 mod branches;
 mod category;
+mod layers;
 mod list;
 mod metric;
 mod names;
@@ -25,16 +26,19 @@ mod pipeline;
 mod table;
 pub(crate) mod text;
 mod threads;
+mod tuning;
 
 use std::fmt;
 use std::io::{self, Write};
 
 pub use category::category;
+pub use layers::layers;
 pub use list::list;
 pub use metric::{MetricEntry, MetricTable, MetricTables};
-pub use options::{Options, Sort};
+pub use options::{Options, Order, Sort};
 pub use pipeline::pipeline;
 pub use threads::threads;
+pub use tuning::tuning;
 
 use crate::Profile;
 
@@ -50,14 +54,20 @@ pub enum View {
     Category,
     /// See [`threads()`].
     Threads,
+    /// See [`layers()`].
+    Layers,
+    /// See [`tuning()`].
+    Tuning,
 }
 
 impl View {
-    pub(crate) const NAMES: [(&str, Self); 4] = [
+    pub(crate) const NAMES: [(&str, Self); 6] = [
         ("pipeline", Self::Pipeline),
         ("list", Self::List),
         ("category", Self::Category),
         ("threads", Self::Threads),
+        ("layers", Self::Layers),
+        ("tuning", Self::Tuning),
     ];
 
     fn write(self, profile: &Profile, options: &Options, out: impl Write) -> io::Result<()> {
@@ -66,6 +76,8 @@ impl View {
             Self::List => list(profile, options, out),
             Self::Category => category(profile, options, out),
             Self::Threads => threads(profile, options, out),
+            Self::Layers => layers(profile, options, out),
+            Self::Tuning => tuning(profile, options, out),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The marks on rows, and the notes below a table that explain them.
 
 use super::text;
-use crate::{Profile, Row};
+use crate::{GpuGaps, Profile, Row};
 
 /// A span is too short to trust if it lasts less than this many times the layer's own work.
 /// The subscriber's work, which the layer cannot measure, is about twice as much again.
@@ -16,6 +16,7 @@ pub(super) struct Notes<'a> {
     detached: bool,
     open: bool,
     too_short: bool,
+    launch_bound: bool,
     folded: bool,
 }
 
@@ -27,6 +28,7 @@ impl<'a> Notes<'a> {
             detached: false,
             open: false,
             too_short: false,
+            launch_bound: false,
             folded: false,
         }
     }
@@ -44,7 +46,13 @@ impl<'a> Notes<'a> {
         self.detached |= row.detached;
         self.open |= row.open;
         self.too_short |= too_short;
-        let marks = [(row.detached, " (detached)"), (row.open, " (open)"), (too_short, " !")];
+        self.launch_bound |= row.is_launch_bound();
+        let marks = [
+            (row.detached, " (detached)"),
+            (row.open, " (open)"),
+            (row.is_launch_bound(), " (launch-bound)"),
+            (too_short, " !"),
+        ];
         marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect()
     }
 
@@ -66,11 +74,15 @@ impl<'a> Notes<'a> {
                 "(detached) also ran while its parent was not entered, and may exceed it",
             ),
             (self.open, "(open) still entered, and counted up to this moment"),
+            (
+                self.launch_bound,
+                "(launch-bound) the median entry takes the host over 0.8 of its device time",
+            ),
             (self.too_short, &too_short),
             (self.folded, "… add threshold=0 to TIMETREE_REPORT to see every row"),
         ];
         let marks = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1.to_owned());
-        marks.chain(limits(self.profile)).collect()
+        marks.chain(on_profile(self.profile)).collect()
     }
 
     fn shortest(&self) -> u64 {
@@ -78,8 +90,21 @@ impl<'a> Notes<'a> {
     }
 }
 
-/// A line for each limit that was met.
-pub(super) fn limits(profile: &Profile) -> impl Iterator<Item = String> {
+/// What the profile lacks: a line for each limit that was met, and each gap in device time.
+pub(super) fn on_profile(profile: &Profile) -> impl Iterator<Item = String> {
+    let GpuGaps { lost, skipped, unfinished } = profile.gpu_gaps;
+    let gaps = [
+        (lost, "lost to a driver error, a queue with no profiling, or too many pending events"),
+        (skipped, "skipped for want of a stream or a span, or during graph capture"),
+        (unfinished, "unfinished at this moment"),
+    ];
+    let gaps = gaps.into_iter().filter(|gap| gap.0 > 0);
+    limits(profile).chain(gaps.map(|(count, why)| {
+        format!("No device time for {}: {why}.", text::counted(count, "entry", "entries"))
+    }))
+}
+
+fn limits(profile: &Profile) -> impl Iterator<Item = String> {
     profile.limits_met.iter().map(|(name, &most)| {
         let most = text::count(most);
         match name.as_str() {

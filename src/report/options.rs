@@ -1,6 +1,6 @@
 //! How views are written.
 
-use crate::Profile;
+use crate::{Profile, Row};
 
 /// How a view is written. The default suits a pipe: no colour, and no limit on width.
 ///
@@ -14,13 +14,14 @@ use crate::Profile;
 pub struct Options {
     pub(crate) threshold: f64,
     pub(crate) sort: Sort,
+    pub(crate) order: Order,
     pub(crate) width: Option<usize>,
     pub(crate) color: Option<bool>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threshold: 0.5, sort: Sort::Wall, width: None, color: None }
+        Self { threshold: 0.5, sort: Sort::Wall, order: Order::Time, width: None, color: None }
     }
 }
 
@@ -31,9 +32,15 @@ impl Options {
         Self { threshold: percent.max(0.0), ..self }
     }
 
-    /// Orders the list view by this column.
+    /// Orders the list view by this column. With [`Sort::Gpu`], the category view ranks device
+    /// time too.
     pub fn with_sort(self, sort: Sort) -> Self {
         Self { sort, ..self }
+    }
+
+    /// Orders the candidates of the tuning view.
+    pub fn with_order(self, order: Order) -> Self {
+        Self { order, ..self }
     }
 
     /// Fits lines into this many columns, by leaving out minor figures and cutting names.
@@ -47,12 +54,39 @@ impl Options {
         Self { color: Some(color), ..self }
     }
 
-    /// The least time that a row needs to be shown by itself. The Rest is left out of the
-    /// whole, or a service that mostly waits would have no rows at all.
-    pub(super) fn least_ns(&self, profile: &Profile) -> u64 {
-        (profile.elapsed_ns.saturating_sub(profile.rest_ns) as f64 * self.threshold / 100.0).ceil()
-            as u64
+    /// The threshold for a profile. The Rest is left out of the whole, or a service that mostly
+    /// waits would have no rows at all.
+    pub(super) fn threshold(&self, profile: &Profile) -> Threshold {
+        let least = |whole: u64| (whole as f64 * self.threshold / 100.0).ceil() as u64;
+        let in_spans = profile.elapsed_ns.saturating_sub(profile.rest_ns);
+        Threshold { host_ns: least(in_spans), gpu_ns: least(profile.total_gpu_ns().unwrap_or(0)) }
     }
+}
+
+/// The least time that a row needs to be shown by itself.
+#[derive(Clone, Copy)]
+pub(super) struct Threshold {
+    pub host_ns: u64,
+    gpu_ns: u64,
+}
+
+impl Threshold {
+    pub(super) fn is_met_by(self, row: &Row) -> bool {
+        row.wall_ns.max(row.user_ns) >= self.host_ns
+            || row.gpu_ns.is_some_and(|gpu| gpu >= self.gpu_ns)
+    }
+}
+
+/// The order of the candidates in the tuning view.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Order {
+    /// Fastest first, and those that did not run last. This is the default.
+    Time,
+    /// As they were first tried.
+    FirstSeen,
+    /// By the value of this field, least first, such as a cost model's estimate.
+    Field(String),
 }
 
 /// The column that orders the list view: names from A to Z, and figures largest first.
@@ -67,6 +101,8 @@ pub enum Sort {
     SelfTime,
     /// CPU time.
     Cpu,
+    /// Device time.
+    Gpu,
     /// Calls.
     Calls,
     /// Entries.
@@ -86,11 +122,12 @@ pub enum Sort {
 }
 
 impl Sort {
-    pub(crate) const NAMES: [(&str, Self); 12] = [
+    pub(crate) const NAMES: [(&str, Self); 13] = [
         ("wall", Self::Wall),
         ("user", Self::User),
         ("self", Self::SelfTime),
         ("cpu", Self::Cpu),
+        ("gpu", Self::Gpu),
         ("calls", Self::Calls),
         ("enters", Self::Enters),
         ("min", Self::Min),

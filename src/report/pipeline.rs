@@ -10,13 +10,15 @@ use super::{Options, text};
 use crate::profile::Tree;
 use crate::{Profile, Row};
 
-const COLUMNS: [Column; 7] = [
+const COLUMNS: [Column; 9] = [
     Column::new("Wall"),
     Column::new("%"),
-    Column::spare("User", 1),
+    Column::spare("User", 2),
     Column::new("Self"),
-    Column::new("Cores"),
-    Column::spare("Calls", 2),
+    Column::new("GPU"),
+    Column::spare("Kernels", 4),
+    Column::spare("Cores", 1),
+    Column::spare("Calls", 3),
     Column::new("Enters"),
 ];
 
@@ -77,9 +79,9 @@ enum Item {
 impl<'a> Pipeline<'a> {
     fn new(profile: &'a Profile, options: &Options) -> Self {
         let rows = &profile.rows;
-        let least = options.least_ns(profile);
+        let threshold = options.threshold(profile);
         let mut matters: Vec<_> =
-            rows.iter().map(|row| row.wall_ns.max(row.user_ns) >= least || row.open).collect();
+            rows.iter().map(|row| threshold.is_met_by(row) || row.open).collect();
         for (index, row) in rows.iter().enumerate().rev() {
             if let Some(parent) = row.parent.filter(|&parent| parent < index && matters[index]) {
                 matters[parent] = true;
@@ -165,10 +167,16 @@ impl<'a> Pipeline<'a> {
     }
 
     fn totals(&self) -> [Line; 2] {
-        let line = |wall_ns, user_ns, name| Line::new(self.times(wall_ns, user_ns), name);
+        let Profile { elapsed_ns, rest_ns, .. } = *self.profile;
+        let gpu = self.profile.total_gpu_ns().map(text::duration).unwrap_or_default();
+        let total: Vec<_> = self
+            .times(elapsed_ns, self.total_user)
+            .into_iter()
+            .chain([String::new(), gpu])
+            .collect();
         [
-            line(self.profile.rest_ns, self.profile.rest_ns, "Rest"),
-            Line { style: STRONG, ..line(self.profile.elapsed_ns, self.total_user, "Total") },
+            Line::new(self.times(rest_ns, rest_ns), "Rest"),
+            Line { style: STRONG, ..Line::new(total, "Total") },
         ]
     }
 
@@ -176,6 +184,8 @@ impl<'a> Pipeline<'a> {
         let count = |count| (row.enters > 0).then(|| text::count(count));
         let rest = [
             self.shows_self.then(|| text::duration(row.self_ns)),
+            row.gpu_ns.map(text::duration),
+            row.gpu.as_ref().and_then(|gpu| gpu.total.kernels).map(text::count),
             row.cores.map(|cores| format!("{cores:.2}")),
             count(row.calls),
             count(row.enters).filter(|_| self.shows_enters),

@@ -3,6 +3,7 @@
 //! The name comes last so that nothing in it, however wide or in whichever direction, can move
 //! a figure.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -22,18 +23,23 @@ const NAME_ROOM: usize = 28;
 const SHORTEST_NAME: usize = 8;
 
 pub(super) struct Column {
-    title: &'static str,
+    title: Cow<'static, str>,
     /// In a narrow terminal, columns are given up from the highest number down to 1.
     spare: u8,
 }
 
 impl Column {
     pub(super) const fn new(title: &'static str) -> Self {
-        Self { title, spare: 0 }
+        Self::spare(title, 0)
     }
 
     pub(super) const fn spare(title: &'static str, spare: u8) -> Self {
-        Self { title, spare }
+        Self { title: Cow::Borrowed(title), spare }
+    }
+
+    /// With the user's text as its title.
+    pub(super) fn titled(title: &str) -> Self {
+        Self { title: text::printable(title).into_owned().into(), spare: 0 }
     }
 }
 
@@ -95,7 +101,7 @@ impl Page<'_> {
         lines: &[Line],
     ) -> io::Result<()> {
         let widths = self.widths(columns, lines);
-        let titles: Vec<_> = columns.iter().map(|column| column.title.to_owned()).collect();
+        let titles: Vec<_> = columns.iter().map(|column| column.title.to_string()).collect();
         self.blank()?;
         self.line(&widths, &Line { style: STRONG, ..Line::new(titles, name) })?;
         lines.iter().try_for_each(|line| self.line(&widths, line))
@@ -132,10 +138,13 @@ impl Page<'_> {
 
     fn line(&mut self, widths: &[(usize, usize)], line: &Line) -> io::Result<()> {
         let (style, faint) = (self.style(line.style), self.style(FAINT));
-        write!(self.out, "{style}")?;
+        let mut figures = String::new();
         for &(column, width) in widths {
-            write!(self.out, "{:>width$}{GAP}", line.cell(column))?;
+            let cell = line.cell(column);
+            figures.extend(std::iter::repeat_n(" ", width - cell.width()).chain([cell, GAP]));
         }
+        let has_text = !(line.name.is_empty() && line.marks.is_empty());
+        write!(self.out, "{style}{}", if has_text { &figures } else { figures.trim_end() })?;
         let (name, marks) = (text::printable(&line.name), text::printable(&line.marks));
         let taken = figures_width(widths) + line.lead.width() + marks.width();
         let room = self
@@ -143,9 +152,11 @@ impl Page<'_> {
             .width
             .map_or(usize::MAX, |page| page.saturating_sub(taken).max(SHORTEST_NAME));
         write!(self.out, "{style:#}")?;
-        for (style, part) in
-            [(faint, line.lead.as_str()), (style, &text::fit(&name, room)), (faint, &marks)]
-        {
+        for (style, part) in [
+            (faint, line.lead.as_str()),
+            (style, &text::fit(&name, room)),
+            (if name.is_empty() { style } else { faint }, &marks),
+        ] {
             if !part.is_empty() {
                 write!(self.out, "{style}{part}{style:#}")?;
             }

@@ -47,7 +47,7 @@ pub fn threads(profile: &Profile, options: &Options, mut out: impl Write) -> io:
         STRONG,
     )?;
 
-    let least = options.least_ns(profile);
+    let least = options.threshold(profile).host_ns;
     let is_small = |group: &Group<'_>| busy(group.threads) < least;
     let folds = groups.iter().filter(|group| is_small(group)).count() > 1;
     let (folded, shown): (Vec<_>, Vec<_>) =

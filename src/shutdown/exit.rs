@@ -18,6 +18,7 @@ pub(super) fn end_at_exit(session: &Arc<Session>) {
 }
 
 extern "C" fn end_all() {
+    crate::gpu::forbid_driver_calls();
     // In a forked child, the thread that holds the lock may not exist.
     let sessions = (0..100).find_map(|_| match SESSIONS.try_lock() {
         Ok(mut sessions) => Some(std::mem::take(&mut *sessions)),

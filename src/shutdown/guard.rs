@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::session::{Session, describe};
 use crate::Profile;
+use crate::gpu::Devices;
 use crate::record::Recorder;
 
 /// Writes the report when it is dropped.
@@ -24,7 +26,7 @@ impl Guard {
 
     /// A handle for taking profiles while the program runs.
     pub fn handle(&self) -> Handle {
-        Handle { recorder: self.session.as_ref().map(|session| Arc::clone(session.recorder())) }
+        Handle { devices: self.session.as_ref().map(|session| Arc::clone(session.devices())) }
     }
 }
 
@@ -55,7 +57,7 @@ impl Drop for Guard {
 /// ```
 #[derive(Clone)]
 pub struct Handle {
-    recorder: Option<Arc<Recorder>>,
+    devices: Option<Arc<Devices>>,
 }
 
 impl Handle {
@@ -72,8 +74,18 @@ impl Handle {
         self.profile(Recorder::take)
     }
 
+    /// Waits until the work of every span that has ended has left its device, and says whether
+    /// it has within `patience`. Without this, a result that is late goes into a later profile.
+    pub fn wait_for_gpu(&self, patience: Duration) -> bool {
+        self.devices.as_ref().is_none_or(|devices| devices.wait(patience))
+    }
+
     fn profile(&self, get: fn(&Recorder) -> Option<Profile>) -> Profile {
-        self.recorder.as_deref().and_then(get).map(describe).unwrap_or_default()
+        self.wait_for_gpu(Duration::ZERO);
+        let devices = self.devices.as_deref();
+        devices
+            .and_then(|devices| Some(describe(devices, get(devices.recorder())?)))
+            .unwrap_or_default()
     }
 }
 
@@ -85,6 +97,6 @@ impl fmt::Debug for Guard {
 
 impl fmt::Debug for Handle {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Handle").field("on", &self.recorder.is_some()).finish()
+        formatter.debug_struct("Handle").field("on", &self.devices.is_some()).finish()
     }
 }

@@ -3,11 +3,16 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::{Destination, exit, warn};
+use crate::gpu::Devices;
 use crate::record::{Recorder, lock};
 use crate::report::{Options, View};
 use crate::{Profile, platform};
+
+/// How long a report waits for work that is still on a device.
+const GPU_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What to report, and where.
 #[derive(Clone, Debug)]
@@ -20,6 +25,7 @@ pub(crate) struct Plan {
 /// Shared by the layer and its guard. It ends when both are gone, or when the process exits.
 pub(crate) struct Session {
     recorder: Arc<Recorder>,
+    devices: Arc<Devices>,
     plan: Plan,
     /// The directives of the layer's own filter, if it has one.
     directives: Option<String>,
@@ -42,13 +48,14 @@ impl Session {
         directives: Option<String>,
     ) -> Arc<Self> {
         let (attached, stage) = (AtomicBool::new(false), Mutex::new(Stage::Running));
-        let session = Arc::new(Self { recorder, plan, directives, attached, stage });
+        let devices = Arc::new(Devices::new(Arc::clone(&recorder)));
+        let session = Arc::new(Self { recorder, devices, plan, directives, attached, stage });
         exit::end_at_exit(&session);
         session
     }
 
-    pub(crate) fn recorder(&self) -> &Arc<Recorder> {
-        &self.recorder
+    pub(crate) fn devices(&self) -> &Arc<Devices> {
+        &self.devices
     }
 
     /// Notes that the layer has been added to a subscriber.
@@ -88,6 +95,8 @@ impl Session {
     }
 
     fn write(&self, is_first: bool) {
+        self.devices.wait(GPU_PATIENCE);
+        let describe = |profile| describe(&self.devices, profile);
         let Some((new, whole)) = self.recorder.report() else { return };
         let (new, whole) = (describe(new), whole.map(describe));
         let Plan { views, options, destinations } = &self.plan;
@@ -138,14 +147,14 @@ impl Drop for Session {
     }
 }
 
-/// Adds what a profile says of the process.
-pub(super) fn describe(profile: Profile) -> Profile {
+/// Adds what a profile says of the process and its devices.
+pub(super) fn describe(devices: &Devices, profile: Profile) -> Profile {
     let executable = std::env::current_exe().ok();
     Profile {
         program: executable.and_then(|path| Some(path.file_stem()?.to_string_lossy().into_owned())),
         available_cores: std::thread::available_parallelism()
             .ok()
             .and_then(|cores| cores.get().try_into().ok()),
-        ..profile
+        ..devices.describe(profile)
     }
 }

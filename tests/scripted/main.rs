@@ -1,6 +1,7 @@
 //! Programs played on real threads, one step at a time, against an injected clock.
 
 mod clock;
+mod devices;
 mod file;
 mod labels;
 mod metric_table;

@@ -7,14 +7,14 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::stage::{Stage, play};
 
-type View = fn(&Profile, &Options, &mut Vec<u8>) -> std::io::Result<()>;
+pub type View = fn(&Profile, &Options, &mut Vec<u8>) -> std::io::Result<()>;
 
-const PIPELINE: View = |profile, options, out| report::pipeline(profile, options, out);
-const LIST: View = |profile, options, out| report::list(profile, options, out);
-const CATEGORY: View = |profile, options, out| report::category(profile, options, out);
+pub const PIPELINE: View = |profile, options, out| report::pipeline(profile, options, out);
+pub const LIST: View = |profile, options, out| report::list(profile, options, out);
+pub const CATEGORY: View = |profile, options, out| report::category(profile, options, out);
 const THREADS: View = |profile, options, out| report::threads(profile, options, out);
 
-fn show(view: View, profile: &Profile, options: &Options) -> String {
+pub fn show(view: View, profile: &Profile, options: &Options) -> String {
     let mut profile = profile.clone();
     (profile.program, profile.available_cores) = (Some("prover".to_owned()), Some(2));
     let mut text = Vec::new();

@@ -9,7 +9,7 @@ use super::collector::OpenRows;
 use super::moves::Moves;
 use super::thread_times::ThreadTimes;
 use super::totals::{HomeTime, RowTotals, Totals};
-use crate::profile::{Profile, Row};
+use crate::profile::{GpuTime, Profile, Row, sum};
 use crate::record::clock::Nanos;
 use crate::record::limits::OTHER;
 use crate::record::rows::{Fact, RowId, Rows};
@@ -58,6 +58,7 @@ pub(crate) fn assemble(rows: &Rows, sites: &Sites, totals: &Totals, open: &OpenR
         elapsed_ns: totals.elapsed,
         rest_ns: totals.elapsed.saturating_sub(covered),
         rows: profile,
+        gpu_gaps: totals.gpu_gaps.clone(),
         threads: threads.to_profile(),
         ..Profile::default()
     }
@@ -135,12 +136,12 @@ impl<'a> Assembly<'a> {
 
     /// The members' walls added up, less any overlap that is known.
     fn summed_wall(&self, node: &Node<'_>) -> Nanos {
-        let sum: Nanos = node.members.iter().map(|member| member.1.own_or_grouped_wall()).sum();
+        let apart: Nanos = node.members.iter().map(|member| member.1.own_or_grouped_wall()).sum();
         let mut families: SmallVec<[_; 4]> =
             node.members.iter().map(|member| self.rows.get(member.0).family).collect();
         families.sort_unstable();
         let merged = families.chunk_by(|a, b| a == b).filter(|members| members.len() > 1);
-        sum.saturating_sub(
+        apart.saturating_sub(
             merged
                 .filter_map(|members| self.totals.rows.get(&members[0]))
                 .map(|head| head.overlap)
@@ -164,6 +165,7 @@ impl<'a> Assembly<'a> {
             row.self_ns = row.self_ns.saturating_add(numbers.counts.innermost);
             row.idle_ns = row.idle_ns.saturating_add(numbers.counts.idle);
             row.durations.merge(&numbers.durations);
+            GpuTime::merge_into(&mut row.gpu, &numbers.gpu);
             row.open |= self.open.contains_key(id);
             off_cpu = off_cpu.saturating_add(numbers.counts.off_cpu);
             home.add(numbers.home);
@@ -184,6 +186,7 @@ impl<'a> Assembly<'a> {
                 site.and_then(|site| site.category()).or_else(|| categories[node.parent?]);
             let metadata = site.map(|site| site.callsite.metadata);
             row.name = site.map_or_else(|| OTHER.to_owned(), |site| site.label());
+            row.fields = site.map(|site| site.values()).unwrap_or_default();
             row.target = metadata.map_or(OTHER, |metadata| metadata.target()).to_owned();
             row.file = metadata.and_then(|metadata| metadata.file()).map(str::to_owned);
             row.line = metadata.and_then(|metadata| metadata.line());
@@ -192,7 +195,7 @@ impl<'a> Assembly<'a> {
         }
     }
 
-    /// Takes the waits out of self time, and sums user and CPU time up the tree.
+    /// Takes the waits out of self time, and sums user, CPU and device time up the tree.
     fn derive_times(&self, profile: &mut [Row]) {
         let mut workers_wall = vec![0; profile.len()];
         for (index, node) in self.nodes.iter().enumerate().rev() {
@@ -207,7 +210,8 @@ impl<'a> Assembly<'a> {
             let row = &mut profile[index];
             row.self_ns = row.self_ns.saturating_sub(waited);
             row.user_ns = row.user_ns.saturating_add(row.self_ns);
-            let (wall, user, cpu) = (row.wall_ns, row.user_ns, row.cpu_ns);
+            row.gpu_ns = sum(row.gpu_ns, row.gpu.as_ref().map(|gpu| gpu.self_ns));
+            let (wall, user, cpu, gpu) = (row.wall_ns, row.user_ns, row.cpu_ns, row.gpu_ns);
 
             let Some(parent) = node.parent else { continue };
             if members()
@@ -217,7 +221,8 @@ impl<'a> Assembly<'a> {
             }
             let parent = &mut profile[parent];
             parent.user_ns = parent.user_ns.saturating_add(user);
-            parent.cpu_ns = parent.cpu_ns.zip(cpu).map(|(own, child)| own.saturating_add(child));
+            parent.cpu_ns = sum(parent.cpu_ns, cpu);
+            parent.gpu_ns = sum(parent.gpu_ns, gpu);
         }
     }
 

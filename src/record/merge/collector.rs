@@ -63,12 +63,17 @@ impl Collector {
         self.sources.len()
     }
 
-    /// Brings the totals up to the present. `arrivals` gives the threads that are new.
-    pub(crate) fn collect(&mut self, shared: &Shared, arrivals: impl FnOnce() -> Vec<Source>) {
+    /// Brings the totals up to the present and to `departure`. `arrivals` are the new threads.
+    pub(crate) fn collect(
+        &mut self,
+        shared: &Shared,
+        departure: u64,
+        arrivals: Vec<Source>,
+        late: Totals,
+    ) {
         // Clocks are read before sheets are taken. A thread that has not touched its sheet by
         // then can therefore only begin its next one at a later moment.
-        let departure = shared.departures.latest();
-        self.sources.extend(arrivals());
+        self.sources.extend(arrivals);
         let readings: Vec<_> = self.sources.iter().map(Source::read_clocks).collect();
         let now = shared.time.now(self.now);
         let deadline = Instant::now() + PATIENCE;
@@ -94,6 +99,7 @@ impl Collector {
 
         let mut window = window.finish(now, &mut self.overruns);
         window.elapsed = end - std::mem::replace(&mut self.now, end);
+        window.add(late, &shared.rows);
         if let Some(unreported) = &mut self.unreported {
             unreported.add(window.clone(), &shared.rows);
         }

@@ -6,6 +6,7 @@
 mod assemble;
 mod collector;
 mod coverage;
+mod late;
 mod moves;
 mod thread_times;
 mod totals;
@@ -13,4 +14,5 @@ mod window;
 
 pub(crate) use assemble::assemble;
 pub(crate) use collector::{Collector, Source};
+pub(crate) use late::Late;
 pub(crate) use totals::Totals;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::thread_times::ThreadTimes;
-use crate::profile::Distribution;
+use crate::profile::{Distribution, GpuGaps, GpuTime};
 use crate::record::clock::Nanos;
 use crate::record::rows::{RowId, Rows};
 use crate::record::sheet::Counts;
@@ -13,6 +13,7 @@ pub(crate) struct Totals {
     pub(super) elapsed: Nanos,
     pub(super) rows: FxHashMap<RowId, Box<RowTotals>>,
     pub(super) has_cpu: bool,
+    pub(super) gpu_gaps: GpuGaps,
     /// Spans first entered on the home thread.
     pub home_calls: u64,
     /// Readings of a CPU clock by the threads that recorded.
@@ -33,6 +34,9 @@ pub(super) struct RowTotals {
     /// The part of its innermost time in which the thread only waited for that work.
     pub waited: Nanos,
     pub home: HomeTime,
+    pub gpu: Option<Box<GpuTime>>,
+    /// Whether it is shown even with no time.
+    pub listed: bool,
     /// Time in the row, if it is work that threads did for its parent.
     pub workers: ThreadTimes,
     /// Time in the row of the threads that joined its owner there.
@@ -57,6 +61,8 @@ impl Totals {
     pub(super) fn add(&mut self, later: Self, rows: &Rows) {
         self.elapsed += later.elapsed;
         self.has_cpu |= later.has_cpu;
+        self.gpu_gaps.lost += later.gpu_gaps.lost;
+        self.gpu_gaps.skipped += later.gpu_gaps.skipped;
         self.home_calls += later.home_calls;
         self.readings += later.readings;
         for (row, totals) in later.rows {
@@ -75,13 +81,17 @@ impl RowTotals {
         self.visited += later.visited;
         self.waited = self.waited.saturating_add(later.waited);
         self.home.add(later.home);
+        GpuTime::merge_into(&mut self.gpu, &later.gpu);
+        self.listed |= later.listed;
         self.workers.add_later(&later.workers);
         self.guests.add_later(&later.guests);
     }
 
     /// Whether the row is worth showing for itself.
     pub(super) fn has_data(&self) -> bool {
-        self.counts.enters > 0 || self.wall > 0 || self.grouped > 0 || self.durations.count() > 0
+        let has_time =
+            self.wall > 0 || self.grouped > 0 || self.durations.count() > 0 || self.gpu.is_some();
+        has_time || self.listed || self.counts.enters > 0
     }
 
     /// Whether no span of the row was entered, so that its children give it its wall time.

@@ -1,20 +1,24 @@
 //! The front of the recording code: span events in, profiles out.
 
+mod devices;
+
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use tracing_core::Metadata;
 
-use super::cost::Cost;
-use super::fork::Process;
-use super::limits::{Limit, Limits};
-use super::local::{Chore, Local};
-use super::merge::{Collector, Source, Totals, assemble};
-use super::roles::{Roles, Splits};
-use super::sites::Sites;
-use super::span::{Origin, Parent, Span, SpanId};
-use super::{Clock, HOME, Shared, locals, lock};
+pub(crate) use self::devices::Entry;
 use crate::Profile;
+use crate::record::cost::Cost;
+use crate::record::fork::Process;
+use crate::record::limits::{Limit, Limits};
+use crate::record::local::{Chore, Local};
+use crate::record::merge::{Collector, Late, Source, Totals, assemble};
+use crate::record::roles::{Roles, Splits};
+use crate::record::rows::{RowId, RowKey};
+use crate::record::sites::{Picker, Sites};
+use crate::record::span::{Mark, Origin, Parent, Span, SpanId};
+use crate::record::{Clock, HOME, Shared, locals, lock};
 
 /// Departures that may be kept before a collection clears them out.
 const MOST_DEPARTURES: usize = 256;
@@ -27,6 +31,8 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub splits: Vec<String>,
     pub skip_home_inference: bool,
+    /// Picks the call sites that are timed on the device without asking for it.
+    pub on_device: Option<Picker>,
 }
 
 /// The parent that a span was created with.
@@ -57,6 +63,7 @@ pub(crate) struct Recorder {
     /// Threads that the collector has yet to meet. Apart from it, so that they never wait.
     arrivals: Mutex<Vec<Source>>,
     collector: Mutex<Collector>,
+    late: Late,
 }
 
 impl Recorder {
@@ -66,11 +73,12 @@ impl Recorder {
         let recorder = Arc::new(Self {
             collector: Mutex::new(Collector::new(shared.time.now(0))),
             shared,
-            sites: Sites::new(Splits::new(settings.splits), &settings.limits),
+            sites: Sites::new(Splits::new(settings.splits), settings.on_device, &settings.limits),
             process: Process::current(),
             threads_started: AtomicU64::new(0),
             threads_ended: AtomicUsize::new(0),
             arrivals: Mutex::default(),
+            late: Late::default(),
         });
         locals::with(&recorder, |_| ());
         recorder
@@ -90,7 +98,7 @@ impl Recorder {
             move |local| {
                 let site = local.sites.bare(&self.sites, metadata);
                 let span = self.shared.spans.claim(id)?;
-                span.init(site.id, local.thread.number);
+                span.init(site.id, site.marks, local.thread.number);
                 match (lineage, local.current(&self.shared)) {
                     (Lineage::Contextual, Some(current)) => {
                         span.set_origin(Origin::Contextual, current)
@@ -143,9 +151,9 @@ impl Recorder {
         Some(&self.sites.get(self.shared.spans.get(id)?.site())?.callsite.roles)
     }
 
-    pub(crate) fn set_parallel(&self, id: SpanId, parallel: bool) {
+    pub(crate) fn set_mark(&self, id: SpanId, mark: Mark, on: bool) {
         if let Some(span) = self.shared.spans.get(id) {
-            span.set_parallel(parallel);
+            span.set(mark, on);
         }
     }
 
@@ -166,33 +174,67 @@ impl Recorder {
         });
     }
 
-    #[inline]
-    pub(crate) fn enter(self: &Arc<Self>, id: SpanId) {
+    /// Says whether this began an entry that is to be timed on the device too.
+    pub(crate) fn enter(self: &Arc<Self>, id: SpanId) -> bool {
         self.on_span(
             id,
             #[inline(always)]
-            move |local, span| local.enter(&self.shared, id, span),
-        );
-    }
-
-    #[inline]
-    pub(crate) fn exit(self: &Arc<Self>, id: SpanId) {
-        self.on_span(
-            id,
-            #[inline(always)]
-            move |local, span| match local.exit(&self.shared, id, span) {
-                Chore::None => {}
-                Chore::Collect => self.tidy(),
-                Chore::Depart => self.depart(id, span),
+            move |local, span| {
+                if span.is_marked() {
+                    return local.enter_marked(&self.shared, id, span) && span.has(Mark::Gpu);
+                }
+                local.enter(&self.shared, id, span);
+                false
             },
-        );
+        )
     }
 
+    /// Says whether this ended an entry that may have device work.
+    pub(crate) fn exit(self: &Arc<Self>, id: SpanId) -> bool {
+        self.on_span(
+            id,
+            #[inline(always)]
+            move |local, span| {
+                let (chore, is_out) = match span.is_marked() {
+                    true => local.exit_marked(&self.shared, id, span),
+                    false => (local.exit(&self.shared, id, span), false),
+                };
+                match chore {
+                    Chore::None => {}
+                    Chore::Collect => self.tidy(),
+                    Chore::Depart => self.depart(id, span),
+                }
+                is_out && span.has(Mark::Watched)
+            },
+        )
+    }
+
+    /// Says whether the span may have had device work.
     #[inline]
-    pub(crate) fn close(&self, id: SpanId) {
+    pub(crate) fn close(&self, id: SpanId) -> bool {
+        let mut watched = false;
         self.shared.spans.release(id, |span| {
-            if span.presence().is_entered() {
-                self.exclusively(|| self.depart(id, span));
+            if span.is_marked() || span.presence().is_entered() {
+                watched = span.has(Mark::Watched);
+                self.close_slowly(id, span);
+            }
+        });
+        watched
+    }
+
+    #[inline(never)]
+    fn close_slowly(&self, id: SpanId, span: &Span) {
+        self.exclusively(|| {
+            self.depart(id, span);
+            if span.has(Mark::Candidate) && !span.presence().was_ever_entered() {
+                let parent = span.parent();
+                let parent = parent.row.or_else(|| self.shared.spans.get(parent.span?)?.row());
+                let key = RowKey {
+                    parent: parent.unwrap_or(RowId::ROOT),
+                    site: span.site(),
+                    inferred: false,
+                };
+                self.late.list(self.shared.rows.find_or_add(key), 0);
             }
         });
     }
@@ -244,7 +286,7 @@ impl Recorder {
         self.process.is_current()
     }
 
-    pub(super) fn start_thread(&self) -> Option<Local> {
+    pub(in crate::record) fn start_thread(&self) -> Option<Local> {
         if !self.is_live() {
             return None;
         }
@@ -258,7 +300,7 @@ impl Recorder {
         Some(local)
     }
 
-    pub(super) fn end_thread(&self, local: Local) {
+    pub(in crate::record) fn end_thread(&self, local: Local) {
         local.end(&self.shared);
         let ended = self.threads_ended.fetch_add(1, Relaxed);
         if ended >= MOST_ENDED
@@ -269,17 +311,22 @@ impl Recorder {
     }
 
     #[inline(always)]
-    fn on_span(self: &Arc<Self>, id: SpanId, work: impl FnOnce(&mut Local, &Span)) {
-        if let Some(span) = self.shared.spans.get(id) {
-            locals::with(
-                self,
-                #[inline(always)]
-                move |local| work(local, span),
-            );
-        }
+    fn on_span<R: Default>(
+        self: &Arc<Self>,
+        id: SpanId,
+        work: impl FnOnce(&mut Local, &Span) -> R,
+    ) -> R {
+        let Some(span) = self.shared.spans.get(id) else { return R::default() };
+        locals::with(
+            self,
+            #[inline(always)]
+            move |local| work(local, span),
+        )
+        .unwrap_or_default()
     }
 
-    fn exclusively<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
+    /// Runs `work` with this thread recording nothing, unless it is inside the layer already.
+    pub(crate) fn exclusively<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
         if self.is_live() { locals::exclusively(work) } else { None }
     }
 
@@ -314,7 +361,10 @@ impl Recorder {
 
     fn collect(&self, collector: &mut Collector) {
         self.threads_ended.store(0, Relaxed);
-        collector.collect(&self.shared, || std::mem::take(&mut lock(&self.arrivals)));
+        // First, so that no thread that could need an earlier departure is missed.
+        let departure = self.shared.departures.latest();
+        let arrivals = std::mem::take(&mut *lock(&self.arrivals));
+        collector.collect(&self.shared, departure, arrivals, self.late.take());
     }
 
     fn profile(&self, collector: &Collector, totals: &Totals) -> Profile {

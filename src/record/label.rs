@@ -1,0 +1,57 @@
+//! The text of one value that labels a row.
+
+use std::fmt::{self, Write};
+
+use smallvec::SmallVec;
+
+use super::limits::Limit;
+
+const ELLIPSIS: &str = "…";
+
+/// UTF-8 text of bounded length, which is on the stack unless the limit has been raised.
+pub(crate) struct Label {
+    bytes: SmallVec<[u8; 256]>,
+    most: usize,
+    is_cut: bool,
+}
+
+impl Label {
+    pub(crate) fn new(most: usize) -> Self {
+        Self { bytes: SmallVec::new(), most, is_cut: false }
+    }
+
+    /// The text. If it was cut, `limit` has been met.
+    pub(crate) fn finish(&self, limit: &Limit) -> &[u8] {
+        if self.is_cut {
+            limit.meet();
+        }
+        &self.bytes
+    }
+
+    pub(crate) fn is_true(&self) -> bool {
+        self.bytes.eq_ignore_ascii_case(b"true")
+    }
+
+    pub(crate) fn push(&mut self, text: &str) {
+        if self.is_cut {
+            return;
+        }
+        let room = self.most - self.bytes.len();
+        self.bytes.extend_from_slice(&text.as_bytes()[..text.len().min(room)]);
+        if text.len() > room {
+            let kept = &self.bytes[..self.most.saturating_sub(ELLIPSIS.len())];
+            let whole_characters = kept.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len());
+            self.bytes.truncate(whole_characters);
+            self.bytes.extend_from_slice(ELLIPSIS.as_bytes());
+            self.is_cut = true;
+        }
+    }
+}
+
+impl Write for Label {
+    /// Never fails, since some `Debug` implementations unwrap the result.
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text);
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! The layers view: self time by name, in the order in which the names first ran.
+
+use std::io::{self, Write};
+
+use rustc_hash::FxHashMap;
+
+use super::table::{Column, Line, Page, STRONG};
+use super::{Options, notes, text};
+use crate::{Distribution, Profile, Row};
+
+const COLUMNS: [Column; 5] = [
+    Column::new("Total"),
+    Column::new("Mean"),
+    Column::new("Median"),
+    Column::new("%"),
+    Column::new("Runs"),
+];
+
+#[derive(Default)]
+struct Layer<'a> {
+    name: &'a str,
+    self_ns: u64,
+    runs: u64,
+    /// The whole time of each run.
+    durations: Distribution,
+    /// Whether the runs include children's time, so that their median is not that of self time.
+    has_children: bool,
+}
+
+/// Writes self time for each name, in first-seen order, as inference engines do: on the device
+/// if the profile has any device time, and else on the host.
+///
+/// Names with no time are left out. The iterations are the runs of the first name.
+///
+/// # Errors
+///
+/// Only those of `out`.
+pub fn layers(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
+    let on_device = profile.total_gpu_ns().is_some();
+    let mut layers: Vec<Layer<'_>> = Vec::new();
+    let mut index_of = FxHashMap::default();
+    for row in &profile.rows {
+        let index = *index_of.entry(&row.name).or_insert(layers.len());
+        if index == layers.len() {
+            layers.push(Layer { name: &row.name, ..Layer::default() });
+        }
+        layers[index].add(row, on_device);
+    }
+    layers.retain(|layer| layer.self_ns > 0);
+
+    let total = layers.iter().map(|layer| layer.self_ns).fold(0, u64::saturating_add);
+    let iterations = layers.first().map_or(0, |first| first.runs);
+    let line = |self_ns, runs: u64, median: Option<u64>, name| {
+        let [mean, median] = [u64::checked_div(self_ns, runs), median]
+            .map(|time| time.map(text::duration).unwrap_or_default());
+        Line::new(
+            [
+                text::duration(self_ns),
+                mean,
+                median,
+                text::percent(self_ns, total),
+                text::count(runs),
+            ],
+            name,
+        )
+    };
+    let rows = layers.iter().map(|layer| {
+        line(
+            layer.self_ns,
+            layer.runs,
+            layer.durations.quantile_ns(0.5).filter(|_| !layer.has_children),
+            layer.name,
+        )
+    });
+    let lines: Vec<_> =
+        rows.chain([Line { style: STRONG, ..line(total, iterations, None, "Total") }]).collect();
+
+    let place = if on_device { "device" } else { "host" };
+    let mut page = Page { out: &mut out, options };
+    page.sentence(
+        &format!(
+            "Layers: self time on the {place}, {}",
+            text::counted(iterations, "iteration", "iterations")
+        ),
+        STRONG,
+    )?;
+    page.table(&COLUMNS, "Name", &lines)?;
+    page.notes(&notes::on_profile(profile).collect::<Vec<_>>())
+}
+
+impl Layer<'_> {
+    fn add(&mut self, row: &Row, on_device: bool) {
+        let (self_ns, whole_ns, runs, durations) = match &row.gpu {
+            Some(gpu) => (gpu.self_ns, gpu.total.device_ns, gpu.durations.count(), &gpu.durations),
+            None if on_device => return,
+            None => (row.self_ns, row.user_ns, row.enters, &row.durations),
+        };
+        self.self_ns = self.self_ns.saturating_add(self_ns);
+        self.runs = self.runs.saturating_add(runs);
+        self.durations.merge(durations);
+        self.has_children |= self_ns != whole_ns;
+    }
+}
