@@ -2,6 +2,8 @@
 //!
 //! Each case is a process of its own, checks its call counts, and prints its peak memory.
 
+mod support;
+
 use std::env;
 use std::process::Command;
 use std::time::Instant;
@@ -35,7 +37,8 @@ fn main() {
         && let Some((_, case)) = CASES.iter().find(|case| flag == "--child" && case.0 == name)
     {
         let outcome = case(tracing_timetree::builder().with_env(false).with_outputs(["none"]));
-        println!("{:>9}  {name}: {outcome}", peak_memory().unwrap_or_default());
+        let peak = support::peak_memory().map(|peak| format!("{peak:.1} MiB"));
+        println!("{:>9}  {name}: {outcome}", peak.unwrap_or_default());
     } else if arguments.iter().any(|argument| argument == "--bench") {
         println!("{:>9}  Case", "Peak RSS");
         for (name, _) in CASES {
@@ -44,13 +47,6 @@ fn main() {
             assert!(status.success(), "{name}: {status}");
         }
     }
-}
-
-/// Known on Linux only.
-fn peak_memory() -> Option<String> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kib: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
-    Some(format!("{:.1} MiB", kib / 1024.0))
 }
 
 fn check(profile: &Profile, expected: u64) -> String {

@@ -38,6 +38,8 @@
 //! | `TIMETREE_OUTPUT` | Destinations | `stderr,run.json` |
 //! | `TIMETREE_SPLIT` | Fields whose values split a row | `name,request.method` |
 //! | `TIMETREE_GPU` | Spans to time on the device, as directives or names | `linear,candle_nn=trace` |
+//! | `TIMETREE_INTERVAL` | How often to report while running | `10s` or `10s,window` |
+//! | `TIMETREE_SIGNALS` | Whether signals report (feature `signals`) | `on` |
 //!
 //! Logs pass their own filter as before. But enabling more spans changes what
 //! `Span::current()` returns, for the whole program.
@@ -88,7 +90,9 @@ use tracing_subscriber::registry::LookupSpan;
 
 pub use crate::config::Builder;
 pub use crate::layer::TimingLayer;
-pub use crate::profile::{Distribution, GpuEntry, GpuGaps, GpuTime, Profile, Row, ThreadTime};
+pub use crate::profile::{
+    Balance, Distribution, GpuEntry, GpuGaps, GpuTime, Profile, Row, ThreadTime,
+};
 pub use crate::record::Clock;
 pub use crate::shutdown::{Guard, Handle};
 

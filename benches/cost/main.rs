@@ -6,6 +6,8 @@
 //! Arguments that are words pick the lines that contain them. `ROUNDS` sets the number of rounds.
 
 mod setups;
+#[path = "../support/mod.rs"]
+mod support;
 mod workloads;
 
 use std::collections::BTreeMap;
@@ -13,6 +15,8 @@ use std::env;
 use std::process::{Command, Stdio};
 
 use cpu_time::ProcessTime;
+
+use crate::support::quartiles;
 
 /// A workload and a set-up.
 type Case = (&'static str, &'static str);
@@ -90,8 +94,7 @@ fn compare(arguments: &[String]) {
     let words: Vec<_> = arguments.iter().filter(|argument| !argument.starts_with('-')).collect();
     let picked = |title: &str| words.is_empty() || words.iter().any(|word| title.contains(*word));
     let lines: Vec<_> = LINES.into_iter().filter(|line| picked(line.0)).collect();
-    let rounds =
-        env::var("ROUNDS").map_or(15, |rounds| rounds.parse().expect("ROUNDS is a number"));
+    let rounds = support::rounds(15);
 
     let mut times: BTreeMap<Case, Vec<f64>> = lines
         .iter()
@@ -122,10 +125,4 @@ fn run_child((workload, setup): Case) -> f64 {
     let time =
         String::from_utf8_lossy(&output.stdout).lines().last().and_then(|line| line.parse().ok());
     time.unwrap_or_else(|| panic!("`--child {workload} {setup}` failed: {}", output.status))
-}
-
-fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tracing_core::{Metadata, Subscriber};
 use tracing_subscriber::filter::filter_fn;
@@ -12,7 +13,7 @@ use tracing_subscriber::registry::LookupSpan;
 use super::{directives, env};
 use crate::layer::SpanFilter;
 use crate::record::{Recorder, Settings};
-use crate::report::{Options, View};
+use crate::report::{Layout, Options, View};
 use crate::shutdown::{Destination, Plan, Session, warn};
 use crate::{Clock, Guard, TimingLayer};
 
@@ -36,8 +37,10 @@ use crate::{Clock, Guard, TimingLayer};
 pub struct Builder {
     directives: Option<String>,
     gpu_directives: Option<String>,
-    views: Vec<View>,
-    options: Options,
+    layout: Layout,
+    interval: Option<Duration>,
+    windows: bool,
+    signals: bool,
     outputs: Vec<PathBuf>,
     settings: Settings,
     reads_env: bool,
@@ -48,8 +51,10 @@ impl Default for Builder {
         Self {
             directives: None,
             gpu_directives: None,
-            views: vec![View::Pipeline],
-            options: Options::default(),
+            layout: Layout::default(),
+            interval: None,
+            windows: false,
+            signals: false,
             outputs: vec!["stderr".into()],
             settings: Settings::default(),
             reads_env: true,
@@ -71,15 +76,16 @@ impl Builder {
         self
     }
 
-    /// The views in the report. The variable is `TIMETREE_REPORT`.
+    /// The views in the report, in place of the pipeline and any findings. The variable is
+    /// `TIMETREE_REPORT`.
     pub fn with_views(mut self, views: impl IntoIterator<Item = View>) -> Self {
-        self.views = views.into_iter().collect();
+        self.layout.views = Some(views.into_iter().collect());
         self
     }
 
     /// How the views are written.
     pub fn with_options(mut self, options: Options) -> Self {
-        self.options = options;
+        self.layout.options = options;
         self
     }
 
@@ -87,6 +93,28 @@ impl Builder {
     /// format. The variable is `TIMETREE_OUTPUT`.
     pub fn with_outputs(mut self, outputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         self.outputs = outputs.into_iter().map(|output| output.as_ref().to_owned()).collect();
+        self
+    }
+
+    /// Also reports this often while the program runs, from a thread of its own. The variable is
+    /// `TIMETREE_INTERVAL`.
+    pub fn with_interval(mut self, interval: Duration) -> Self {
+        self.interval = Some(interval);
+        self
+    }
+
+    /// Whether each report on a stream covers only the time since the one before, and not the
+    /// whole run. The variable is `TIMETREE_INTERVAL`, as in `10s,window`.
+    pub fn with_windows(mut self, windows: bool) -> Self {
+        self.windows = windows;
+        self
+    }
+
+    /// Whether `SIGUSR1` reports and lists the open spans, and `SIGINT` and `SIGTERM` report
+    /// before they end the process. A signal that the program handles stays its own. This needs
+    /// Unix and the `signals` feature. The variable is `TIMETREE_SIGNALS`.
+    pub fn with_signals(mut self, signals: bool) -> Self {
+        self.signals = signals;
         self
     }
 
@@ -148,10 +176,9 @@ impl Builder {
         let session = self.start(Some(directives));
         // With no other layer to spare, the filter can be global, which is much cheaper.
         let layer = TimingLayer::new(Arc::clone(&session));
-        let subscriber = tracing_subscriber::registry()
-            .with(layer)
-            .with(filter)
-            .with(filter_fn(|metadata: &Metadata<'_>| metadata.is_span()));
+        let SpanFilter { directives, hidden } = filter;
+        let spans = filter_fn(move |metadata: &Metadata<'_>| hidden.allows(metadata));
+        let subscriber = tracing_subscriber::registry().with(layer).with(directives).with(spans);
         if tracing::subscriber::set_global_default(subscriber).is_err() {
             session.cancel();
             warn(
@@ -159,7 +186,7 @@ impl Builder {
             );
             return Guard::new(None);
         }
-        Guard::new(Some(session))
+        guard(session)
     }
 
     /// A layer with its own filter, as from [`from_env()`](crate::from_env()). It is off unless
@@ -173,16 +200,13 @@ impl Builder {
             return (None, Guard::new(None));
         };
         let session = self.start(directives);
-        (
-            Some(TimingLayer::new(Arc::clone(&session)).with_filter(SpanFilter(filter))),
-            Guard::new(Some(session)),
-        )
+        (Some(TimingLayer::new(Arc::clone(&session)).with_filter(filter)), guard(session))
     }
 
     /// A layer with no filter, as from [`layer()`](crate::layer()). Directives do not apply.
     pub fn layer(self) -> (TimingLayer, Guard) {
         let session = self.start(None);
-        (TimingLayer::new(Arc::clone(&session)), Guard::new(Some(session)))
+        (TimingLayer::new(Arc::clone(&session)), guard(session))
     }
 
     fn var(&self, name: &str) -> Option<String> {
@@ -197,7 +221,7 @@ impl Builder {
 
     fn start(mut self, directives: Option<String>) -> Arc<Session> {
         if let Some(report) = self.var("TIMETREE_REPORT") {
-            env::apply_report(&report, &mut self.views, &mut self.options);
+            env::apply_report(&report, &mut self.layout);
         }
         if let Some(outputs) = self.var("TIMETREE_OUTPUT") {
             self = self.with_outputs(env::items(&outputs));
@@ -205,15 +229,31 @@ impl Builder {
         if let Some(splits) = self.var("TIMETREE_SPLIT") {
             self = self.with_splits(env::items(&splits));
         }
-        let gpu_directives = self.var("TIMETREE_GPU").or(self.gpu_directives);
+        let gpu_directives = self.var("TIMETREE_GPU").or(self.gpu_directives.take());
         self.settings.on_device = gpu_directives.as_deref().and_then(directives::picker);
+        if let Some(interval) = self.var("TIMETREE_INTERVAL") {
+            env::apply_interval(&interval, &mut self.interval, &mut self.windows);
+        }
+        if self.interval.take_if(|interval| interval.is_zero()).is_some() {
+            warn("there will be no live reports, since the interval is zero");
+        }
+        let signals = self
+            .var("TIMETREE_SIGNALS")
+            .and_then(|switch| env::switch("TIMETREE_SIGNALS", &switch));
         let plan = Plan {
-            views: self.views,
-            options: self.options,
+            layout: self.layout,
             destinations: destinations(&self.outputs),
+            interval: self.interval,
+            windows: self.windows,
+            signals: signals.unwrap_or(self.signals),
         };
-        Session::start(Recorder::new(self.settings), plan, directives)
+        Session::new(Recorder::new(self.settings), plan, directives)
     }
+}
+
+fn guard(session: Arc<Session>) -> Guard {
+    session.go_live();
+    Guard::new(Some(session))
 }
 
 /// Each output once, with stderr in place of any that makes no sense.
@@ -236,7 +276,8 @@ impl fmt::Debug for Builder {
         formatter
             .debug_struct("Builder")
             .field("directives", &self.directives)
-            .field("views", &self.views)
+            .field("layout", &self.layout)
+            .field("interval", &self.interval)
             .field("outputs", &self.outputs)
             .field("splits", &self.settings.splits)
             .finish_non_exhaustive()

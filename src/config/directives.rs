@@ -7,6 +7,7 @@ use tracing_subscriber::layer::Filter;
 use tracing_subscriber::{EnvFilter, Registry};
 
 use super::env::items;
+use crate::layer::{Hidden, SpanFilter};
 use crate::record::Picker;
 use crate::shutdown::warn;
 
@@ -16,11 +17,24 @@ pub(super) const DEFAULT: &str = "info";
 ///
 /// A bad directive is named and skipped. With no good one the default applies, since whoever
 /// set it wanted timing.
-pub(super) fn parse(directives: &str) -> Option<EnvFilter> {
-    let good = good_ones(directives);
+pub(super) fn parse(directives: &str) -> Option<SpanFilter> {
+    let mut hidden = Hidden::default();
+    let mut good = good_ones(directives);
+    good.retain(|directive| {
+        span_switched_off(directive).map(|(target, name)| hidden.add(target, name)).is_none()
+    });
     let good = if good.is_empty() { DEFAULT.to_owned() } else { good.join(",") };
-    let filter = EnvFilter::builder().parse(good).ok()?;
-    (filter.max_level_hint() != Some(LevelFilter::OFF)).then_some(filter)
+    let directives = EnvFilter::builder().parse(good).ok()?;
+    (directives.max_level_hint() != Some(LevelFilter::OFF))
+        .then_some(SpanFilter { directives, hidden })
+}
+
+/// The target and name in `target[name]=off`.
+fn span_switched_off(directive: &str) -> Option<(&str, &str)> {
+    let (scope, level) = directive.rsplit_once("]=")?;
+    scope
+        .split_once('[')
+        .filter(|(_, name)| level.eq_ignore_ascii_case("off") && !name.contains('{'))
 }
 
 /// Picks the call sites that `directives` match. A bare word is a span's name or a target.

@@ -1,6 +1,8 @@
 //! Reads the `TIMETREE*` variables, as people type them.
 
-use crate::report::{Options, Order, Sort, View};
+use std::time::Duration;
+
+use crate::report::{Layout, Options, Order, Sort, View};
 use crate::shutdown::warn;
 
 /// The value of a variable, unless it is unset or blank.
@@ -15,11 +17,11 @@ pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Applies `TIMETREE_REPORT`: names of views, and options such as `sort=self`.
-pub(super) fn apply_report(list: &str, views: &mut Vec<View>, options: &mut Options) {
+pub(super) fn apply_report(list: &str, layout: &mut Layout) {
     let mut chosen = Vec::new();
     for item in items(list) {
         let result = match item.split_once('=') {
-            Some((key, value)) => apply_option(key.trim(), value.trim(), options),
+            Some((key, value)) => apply_option(key.trim(), value.trim(), &mut layout.options),
             None => choose("view", item, &View::NAMES)
                 .map(|view| chosen.extend(Some(view).filter(|view| !chosen.contains(view)))),
         };
@@ -28,8 +30,33 @@ pub(super) fn apply_report(list: &str, views: &mut Vec<View>, options: &mut Opti
         }
     }
     if !chosen.is_empty() {
-        *views = chosen;
+        layout.views = Some(chosen);
     }
+}
+
+/// Applies `TIMETREE_INTERVAL`: a duration, and perhaps `window`.
+pub(super) fn apply_interval(list: &str, interval: &mut Option<Duration>, windows: &mut bool) {
+    for item in items(list) {
+        match item.to_lowercase().as_str() {
+            "window" | "windows" => *windows = true,
+            "off" => *interval = None,
+            duration => match humantime::parse_duration(duration) {
+                Ok(duration) => *interval = Some(duration),
+                Err(error) => warn(format_args!(
+                    "TIMETREE_INTERVAL: `{item}` is not a time such as 10s or 500ms: {error}"
+                )),
+            },
+        }
+    }
+}
+
+/// Reads a variable that is on or off.
+pub(super) fn switch(name: &str, value: &str) -> Option<bool> {
+    let choices =
+        [("1", true), ("on", true), ("true", true), ("0", false), ("off", false), ("false", false)];
+    choose("value", value.trim(), &choices)
+        .inspect_err(|problem| warn(format_args!("{name}: {problem}")))
+        .ok()
 }
 
 fn apply_option(key: &str, value: &str, options: &mut Options) -> Result<(), String> {

@@ -13,7 +13,7 @@ use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
 use self::fields::FieldReader;
-pub(crate) use self::filter::SpanFilter;
+pub(crate) use self::filter::{Hidden, SpanFilter};
 use crate::gpu::Devices;
 use crate::record::{Ancestry, Lineage, Recorder, SpanId};
 use crate::shutdown::Session;

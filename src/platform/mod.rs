@@ -5,6 +5,8 @@
 #![allow(unsafe_code)]
 
 mod cycles;
+#[cfg(all(unix, feature = "signals"))]
+pub(crate) mod signals;
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

@@ -87,6 +87,22 @@ impl Distribution {
         Some(middle.max(self.min_ns).min(self.max_ns))
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.buckets.is_empty()
+    }
+
+    pub(crate) fn total_ns(&self) -> u64 {
+        self.total_ns
+    }
+
+    /// How many entries took about `nanos` or more, and about how long they took in all.
+    pub(crate) fn at_least(&self, nanos: u64) -> (u64, u64) {
+        let long = self.buckets.iter().filter(|bucket| bucket.0 >= start_of(bucket_of(nanos)));
+        long.fold((0, 0), |(entries, time), &(start, count)| {
+            (count.saturating_add(entries), start.saturating_mul(count).saturating_add(time))
+        })
+    }
+
     /// From bucket numbers and their counts, in any order.
     pub(crate) fn new(total_ns: u64, min_ns: u64, max_ns: u64, buckets: Vec<(u16, u64)>) -> Self {
         if buckets.is_empty() {

@@ -14,6 +14,7 @@ pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
     // For each flat row, the depth of its innermost row on the present path, or 0.
     let mut on_path: Vec<usize> = Vec::new();
     let mut path: Vec<Level> = Vec::new();
+    let mut members: Vec<Vec<&Row>> = Vec::new();
 
     for step in Tree::new(&profile.rows).walk() {
         let Step::Enter(row) = step else {
@@ -27,6 +28,7 @@ pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
         if index == flat.len() {
             flat.push(Row { name: row.name.clone(), target: row.target.clone(), ..Row::default() });
             on_path.push(0);
+            members.push(Vec::new());
         }
         let depth = path.len() + 1;
         let detached_at =
@@ -43,9 +45,26 @@ pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
         } else if outer_depth < detached_at {
             merged.wall_ns = merged.wall_ns.saturating_add(row.wall_ns);
         }
-        merged.wall_ns = merged.wall_ns.min(profile.elapsed_ns);
+        members[index].push(row);
+    }
+    for (merged, members) in flat.iter_mut().zip(members) {
+        merged.wall_ns = merged.wall_ns.min(most_wall(profile, members));
     }
     flat
+}
+
+/// The most wall time that `rows` can have together: rows on different threads may overlap.
+pub(crate) fn most_wall<'a>(profile: &Profile, rows: impl IntoIterator<Item = &'a Row>) -> u64 {
+    let rows: Vec<_> = rows.into_iter().filter(|row| row.wall_ns > 0).collect();
+    let mut extents: Vec<_> =
+        rows.iter().map(|row| row.extent_ns.unwrap_or((0, u64::MAX))).collect();
+    extents.sort_unstable();
+    let (mut union, mut reached) = (0, 0);
+    for (start, end) in extents {
+        union += end.saturating_sub(start.max(reached));
+        reached = end.max(reached);
+    }
+    rows.iter().map(|row| row.wall_ns).fold(union, u64::max).min(profile.elapsed_ns)
 }
 
 /// One row on the path of the walk. Depths count from 1, and 0 means none.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use distribution::Distribution;
 pub(crate) use distribution::{BUCKETS_PER_OCTAVE, bucket_of};
-pub(crate) use flat::flatten;
+pub(crate) use flat::{flatten, most_wall};
 pub(crate) use gpu::sum;
 pub use gpu::{GpuEntry, GpuGaps, GpuTime};
 pub(crate) use tree::{Step, Tree};
@@ -90,13 +90,19 @@ pub struct Row {
     /// Time on a device, for this row and all under it. Absent if there is none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpu_ns: Option<u64>,
-    /// Time between the entries of one span.
+    /// Time between the entries of one span, up to a future's last poll.
     #[serde(default)]
     pub idle_ns: u64,
     /// The process's CPU time over the row's time on the thread that built the layer. Absent
     /// where the entries there average under 10 ms.
     #[serde(default)]
     pub cores: Option<f64>,
+    /// How many of the entries were those that instrumented futures make when they are dropped.
+    #[serde(default)]
+    pub drops: u64,
+    /// The start of its first entry and the end of its last, from the start of the profile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extent_ns: Option<(u64, u64)>,
     /// Whether it had no parent, and ran on another thread while this one was entered.
     #[serde(default)]
     pub inferred: bool,
@@ -106,6 +112,9 @@ pub struct Row {
     /// Whether it was still entered, and is counted up to the moment of the profile.
     #[serde(default)]
     pub open: bool,
+    /// The name at the call site, if the row's differs from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub span: Option<String>,
     /// The span's target, which is usually its module.
     #[serde(default)]
     pub target: String,
@@ -127,9 +136,36 @@ pub struct Row {
     /// The durations of the entries that have ended.
     #[serde(default)]
     pub durations: Distribution,
+    /// The time from first entry to last exit, for closed spans that were entered more than once.
+    #[serde(default, skip_serializing_if = "Distribution::is_empty")]
+    pub latencies: Distribution,
+    /// How evenly its workers shared the work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub balance: Option<Balance>,
     /// The threads that worked under this row, if any did besides the one that entered it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<ThreadTime>,
+}
+
+/// How evenly threads shared a row's work, summed over the stretches in which they worked together.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Balance {
+    /// The busiest thread's time.
+    pub longest_ns: u64,
+    /// The mean of the threads' times.
+    pub even_ns: u64,
+}
+
+impl Balance {
+    /// Adds `other` to `balance`, where either may be absent.
+    pub(crate) fn add_to(balance: &mut Option<Self>, other: Option<&Self>) {
+        if let Some(other) = other {
+            let balance = balance.get_or_insert_default();
+            balance.longest_ns = balance.longest_ns.saturating_add(other.longest_ns);
+            balance.even_ns = balance.even_ns.saturating_add(other.even_ns);
+        }
+    }
 }
 
 /// How long one thread, or a pool of ended ones, worked under a row.
@@ -177,6 +213,7 @@ impl Row {
         self.enters = self.enters.saturating_add(other.enters);
         self.self_ns = self.self_ns.saturating_add(other.self_ns);
         self.idle_ns = self.idle_ns.saturating_add(other.idle_ns);
+        self.drops = self.drops.saturating_add(other.drops);
         self.open |= other.open;
     }
 

@@ -22,6 +22,12 @@ pub(crate) struct Thread {
     pub retired: AtomicBool,
 }
 
+impl Thread {
+    pub(crate) fn label(&self) -> String {
+        self.name.clone().unwrap_or_else(|| format!("thread {}", self.number))
+    }
+}
+
 pub(crate) struct Local {
     pub thread: Arc<Thread>,
     pub sites: SiteCache,
@@ -122,6 +128,11 @@ impl Local {
         drop(self.write(shared));
     }
 
+    /// Accounts for the close of a span that was entered more than once.
+    pub(crate) fn close(&mut self, shared: &Shared, span: &Span) {
+        self.write(shared).sheet.close(&shared.rows, span);
+    }
+
     /// Stops this thread's clock for good.
     pub(crate) fn end(mut self, shared: &Shared) {
         let Writing { mut sheet, thread, board, .. } = self.write(shared);
@@ -172,6 +183,7 @@ impl Writing<'_> {
     #[inline(never)]
     fn enter_otherwise(mut self, id: SpanId, span: &Span) {
         let (tally, graft) = self.placer().place(span);
+        self.sheet.entering = tally;
         self.begin(id, span, (tally, self.sheet.tallies[tally].row), graft.as_ref());
     }
 
@@ -200,8 +212,9 @@ impl Writing<'_> {
         counts.enters += 1;
         if !before.was_ever_entered() {
             counts.calls += 1;
+            span.note_first_entry(now, row);
         } else if !before.is_entered() {
-            counts.idle = counts.idle.saturating_add(now.saturating_sub(span.last_exit()));
+            counts.idle = counts.idle.saturating_add(span.note_return(now));
         } else if span.is_among_peers() && span.basis() == Some(Basis::Handed) {
             shared.rows.learn(row, Fact::Reused);
         }

@@ -59,8 +59,22 @@ pub(crate) enum Mark {
 
 const NO_ROW: u32 = u32::MAX;
 
+/// The times of a span that has been entered more than once.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Life {
+    pub first_entry: Nanos,
+    pub first_row: RowId,
+    pub last_entry: Nanos,
+    /// The exit before the last entry.
+    pub exit_before: Nanos,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Span {
+    first_entry: AtomicU64,
+    first_row: AtomicU32,
+    last_entry: AtomicU64,
+    exit_before: AtomicU64,
     entries: Entries,
     last_exit: AtomicU64,
     parent: AtomicU64,
@@ -108,6 +122,30 @@ impl Span {
     pub(crate) fn leave(&self, now: Nanos, thread: Option<ThreadNumber>) {
         self.last_exit.store(now, Relaxed);
         self.entries.leave(thread);
+    }
+
+    #[inline]
+    pub(crate) fn note_first_entry(&self, now: Nanos, row: RowId) {
+        self.first_entry.store(now, Relaxed);
+        self.first_row.store(row.0, Relaxed);
+    }
+
+    /// Notes the start of a later stint, and returns the time since the one before.
+    #[inline]
+    pub(crate) fn note_return(&self, now: Nanos) -> Nanos {
+        self.last_entry.store(now, Relaxed);
+        self.exit_before.store(self.last_exit(), Relaxed);
+        now.saturating_sub(self.last_exit())
+    }
+
+    /// Meaningful after a second stint.
+    pub(crate) fn life(&self) -> Life {
+        Life {
+            first_entry: self.first_entry.load(Relaxed),
+            first_row: RowId(self.first_row.load(Relaxed)),
+            last_entry: self.last_entry.load(Relaxed),
+            exit_before: self.exit_before.load(Relaxed),
+        }
     }
 
     /// Meaningful once the span has been entered and left.

@@ -22,7 +22,7 @@ pub(crate) struct Spans {
     further: [OnceLock<Box<[Slot]>>; LEVELS],
 }
 
-/// On its own cache line, so that threads do not disturb each other.
+/// On cache lines of its own, so that threads do not disturb each other.
 #[derive(Default)]
 #[repr(align(64))]
 struct Slot {
@@ -82,6 +82,13 @@ impl Spans {
             last_look(&slot.span);
             slot.id.store(FREE, Release);
         }
+    }
+
+    /// The spans that are live, or were a moment ago.
+    #[cfg(all(unix, feature = "signals"))]
+    pub(crate) fn live(&self) -> impl Iterator<Item = &Span> {
+        let slots = self.first.iter().chain(self.further.iter().map_while(OnceLock::get).flatten());
+        slots.filter(|slot| !slot.holds(FREE)).map(|slot| &slot.span)
     }
 
     /// An upper bound on the number of live spans.

@@ -16,11 +16,15 @@
 
 mod branches;
 mod category;
+mod findings;
+mod latency;
 mod layers;
 mod list;
 mod metric;
 mod names;
 mod notes;
+#[cfg(all(unix, feature = "signals"))]
+mod open;
 mod options;
 mod pipeline;
 mod table;
@@ -32,9 +36,13 @@ use std::fmt;
 use std::io::{self, Write};
 
 pub use category::category;
+pub use findings::findings;
+pub use latency::latency;
 pub use layers::layers;
 pub use list::list;
 pub use metric::{MetricEntry, MetricTable, MetricTables};
+#[cfg(all(unix, feature = "signals"))]
+pub(crate) use open::{OpenSpan, open_spans};
 pub use options::{Options, Order, Sort};
 pub use pipeline::pipeline;
 pub use threads::threads;
@@ -58,16 +66,22 @@ pub enum View {
     Layers,
     /// See [`tuning()`].
     Tuning,
+    /// See [`latency()`].
+    Latency,
+    /// See [`findings()`].
+    Findings,
 }
 
 impl View {
-    pub(crate) const NAMES: [(&str, Self); 6] = [
+    pub(crate) const NAMES: [(&str, Self); 8] = [
         ("pipeline", Self::Pipeline),
         ("list", Self::List),
         ("category", Self::Category),
         ("threads", Self::Threads),
         ("layers", Self::Layers),
         ("tuning", Self::Tuning),
+        ("latency", Self::Latency),
+        ("findings", Self::Findings),
     ];
 
     fn write(self, profile: &Profile, options: &Options, out: impl Write) -> io::Result<()> {
@@ -78,24 +92,42 @@ impl View {
             Self::Threads => threads(profile, options, out),
             Self::Layers => layers(profile, options, out),
             Self::Tuning => tuning(profile, options, out),
+            Self::Latency => latency(profile, options, out),
+            Self::Findings => findings(profile, options, out),
         }
     }
 }
 
-/// Writes several views, with an empty line between them.
-pub(crate) fn views(
-    views: &[View],
-    profile: &Profile,
-    options: &Options,
-    mut out: impl Write,
-) -> io::Result<()> {
-    for (index, view) in views.iter().enumerate() {
-        if index > 0 {
-            writeln!(out)?;
+/// What a report consists of.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layout {
+    /// With none chosen, it is the pipeline, and the findings if there are any.
+    pub views: Option<Vec<View>>,
+    pub options: Options,
+}
+
+impl Layout {
+    /// Writes the views, with an empty line between them. `options` are this layout's, as
+    /// adapted to the destination.
+    pub(crate) fn write(
+        &self,
+        profile: &Profile,
+        options: &Options,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let views = match &self.views {
+            Some(views) => &views[..],
+            None if findings::has_findings(profile) => &[View::Pipeline, View::Findings],
+            None => &[View::Pipeline],
+        };
+        for (index, view) in views.iter().enumerate() {
+            if index > 0 {
+                writeln!(out)?;
+            }
+            view.write(profile, options, &mut *out)?;
         }
-        view.write(profile, options, &mut out)?;
+        Ok(())
     }
-    Ok(())
 }
 
 impl fmt::Display for Profile {

@@ -1,8 +1,11 @@
-//! Tells apart rows that share a name.
+//! Names rows so that they can be told apart.
 
 use rustc_hash::FxHashMap;
 
-use crate::Row;
+use crate::{Profile, Row};
+
+/// A row is named with at most this many of the rows above it.
+const MOST_ANCESTORS: usize = 3;
 
 /// What tells apart those of `siblings` that share a name: the call site, or else the category.
 pub(super) fn origins(rows: &[Row], siblings: &[usize]) -> FxHashMap<usize, String> {
@@ -33,4 +36,18 @@ fn location(row: &Row, parts: usize) -> String {
     let file = row.file.as_deref().unwrap_or(&row.target);
     let start = file.rmatch_indices(['/', '\\']).nth(parts - 1).map_or(0, |(slash, _)| slash + 1);
     row.line.map_or_else(|| file.to_owned(), |line| format!("{}:{line}", &file[start..]))
+}
+
+/// The row's name and then its ancestors', since a narrow terminal cuts the end.
+pub(super) fn with_ancestors(profile: &Profile, row: &Row) -> String {
+    let lineage = std::iter::successors(Some(row), |row| profile.rows.get(row.parent?));
+    lineage.take(1 + MOST_ANCESTORS).map(|row| row.name.as_str()).collect::<Vec<_>>().join(" ‹ ")
+}
+
+/// The row's name and its parent's, for a sentence.
+pub(super) fn with_parent(profile: &Profile, row: &Row) -> String {
+    match row.parent.and_then(|parent| profile.rows.get(parent)) {
+        Some(parent) => format!("`{}` under `{}`", row.name, parent.name),
+        None => format!("`{}`", row.name),
+    }
 }

@@ -41,8 +41,7 @@ impl<'a> Notes<'a> {
 
     /// What goes after it.
     pub(super) fn after(&mut self, row: &Row) -> String {
-        let too_short = row.enters >= FEWEST_TO_MISLEAD
-            && row.durations.mean_ns().is_some_and(|mean| mean < self.shortest());
+        let too_short = is_too_short(self.profile, row);
         self.detached |= row.detached;
         self.open |= row.open;
         self.too_short |= too_short;
@@ -65,7 +64,7 @@ impl<'a> Notes<'a> {
     pub(super) fn finish(self) -> Vec<String> {
         let too_short = format!(
             "! spans under {}: measuring them is much of their time",
-            text::duration(self.shortest())
+            text::duration(shortest(self.profile))
         );
         let marks = [
             (self.inferred, "~ ran on another thread while its parent was entered"),
@@ -84,10 +83,16 @@ impl<'a> Notes<'a> {
         let marks = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1.to_owned());
         marks.chain(on_profile(self.profile)).collect()
     }
+}
 
-    fn shortest(&self) -> u64 {
-        self.profile.span_cost_ns.unwrap_or(0).saturating_mul(TRUSTED_MULTIPLE)
-    }
+fn shortest(profile: &Profile) -> u64 {
+    profile.span_cost_ns.unwrap_or(0).saturating_mul(TRUSTED_MULTIPLE)
+}
+
+/// Whether measuring the row's spans is much of their time.
+pub(super) fn is_too_short(profile: &Profile, row: &Row) -> bool {
+    row.enters >= FEWEST_TO_MISLEAD
+        && row.durations.mean_ns().is_some_and(|mean| mean < shortest(profile))
 }
 
 /// What the profile lacks: a line for each limit that was met, and each gap in device time.

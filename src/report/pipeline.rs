@@ -7,7 +7,7 @@ use super::names::origins;
 use super::notes::{self, Notes};
 use super::table::{Column, FAINT, HOT, Line, PLAIN, Page, STRONG};
 use super::{Options, text};
-use crate::profile::Tree;
+use crate::profile::{Tree, most_wall};
 use crate::{Profile, Row};
 
 const COLUMNS: [Column; 9] = [
@@ -163,6 +163,9 @@ impl<'a> Pipeline<'a> {
         sum.wall_ns = sum.wall_ns.min(
             parent.filter(|_| attached).map_or(self.profile.elapsed_ns, |parent| parent.wall_ns),
         );
+        sum.wall_ns = sum
+            .wall_ns
+            .min(most_wall(self.profile, rows.iter().map(|&row| &self.profile.rows[row])));
         Line { style: FAINT, ..Line::new(self.cells(&sum), self.notes.more(rows.len())) }
     }
 

@@ -2,17 +2,15 @@
 
 use std::io::{self, Write};
 
+use super::names::with_ancestors;
 use super::notes::Notes;
 use super::table::{Column, FAINT, Line, Page, STRONG};
 use super::{Options, text};
 use crate::profile::{Step, Tree};
-use crate::{Profile, ThreadTime};
+use crate::{Profile, Row, ThreadTime};
 
 const COLUMNS: [Column; 4] =
     [Column::new("Wall"), Column::new("Busy"), Column::new("% of wall"), Column::new("Imbalance")];
-
-/// A row's heading names at most this many of the rows above it.
-const MOST_ANCESTORS: usize = 3;
 
 /// Writes each thread's busy time under every row that had workers, and the imbalance: the
 /// longest of those times over their mean.
@@ -31,7 +29,7 @@ pub fn threads(profile: &Profile, options: &Options, mut out: impl Write) -> io:
             && let row = &profile.rows[index]
             && !row.threads.is_empty()
         {
-            groups.push(Group { row: Some(index), wall_ns: row.wall_ns, threads: &row.threads });
+            groups.push(Group { row: Some(row), wall_ns: row.wall_ns, threads: &row.threads });
         }
     }
 
@@ -63,14 +61,17 @@ pub fn threads(profile: &Profile, options: &Options, mut out: impl Write) -> io:
     }
     page.table(&COLUMNS, "Row and its threads", &lines)?;
     let mut notes = notes.finish();
-    notes
-        .insert(0, "Imbalance is the longest busy time over the mean, so 1.00 is even.".to_owned());
+    notes.insert(
+        0,
+        "Imbalance is the longest busy time over the mean in each stretch; 1.00 is even."
+            .to_owned(),
+    );
     page.notes(&notes)
 }
 
 /// The threads under one row, or at the top level.
 struct Group<'a> {
-    row: Option<usize>,
+    row: Option<&'a Row>,
     wall_ns: u64,
     threads: &'a [ThreadTime],
 }
@@ -79,15 +80,26 @@ impl Group<'_> {
     fn lines(&self, profile: &Profile) -> Vec<Line> {
         let (count, total) = (thread_count(self.threads), busy(self.threads));
         let longest = self.threads.iter().map(|thread| thread.longest_ns).max().unwrap_or(0);
-        let imbalance = (count > 1 && total > 0)
-            .then(|| format!("{:.2}", longest as f64 * count as f64 / total as f64));
+        let (longest, even) = match self.row.and_then(|row| row.balance.as_ref()) {
+            Some(balance) => (balance.longest_ns, balance.even_ns),
+            None => (longest, total.checked_div(count).unwrap_or(0)),
+        };
+        let imbalance =
+            (count > 1 && even > 0).then(|| format!("{:.2}", longest as f64 / even as f64));
         let cells = [
             text::duration(self.wall_ns),
             text::duration(total),
             String::new(),
             imbalance.unwrap_or_default(),
         ];
-        let heading = Line { style: STRONG, ..Line::new(cells, self.name(profile)) };
+        let heading = Line {
+            style: STRONG,
+            ..Line::new(
+                cells,
+                self.row
+                    .map_or_else(|| "(top level)".to_owned(), |row| with_ancestors(profile, row)),
+            )
+        };
 
         let threads = self.threads.iter().enumerate().map(|(index, thread)| {
             let cells = [
@@ -108,15 +120,6 @@ impl Group<'_> {
             Line { lead: lead.to_owned(), ..Line::new(cells, name) }
         });
         [heading].into_iter().chain(threads).collect()
-    }
-
-    /// The row first, since a narrow terminal cuts the end.
-    fn name(&self, profile: &Profile) -> String {
-        let Some(index) = self.row else { return "(top level)".to_owned() };
-        let lineage =
-            std::iter::successors(profile.rows.get(index), |row| profile.rows.get(row.parent?));
-        let names: Vec<_> = lineage.take(1 + MOST_ANCESTORS).map(|row| row.name.as_str()).collect();
-        names.join(" ‹ ")
     }
 }
 

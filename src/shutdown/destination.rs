@@ -4,10 +4,10 @@ use std::fmt;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use terminal_size::Width;
+use terminal_size::{Width, terminal_size_of};
 
 use crate::export::{self, Format};
-use crate::report::{self, Options, View, text};
+use crate::report::{Layout, Options, text};
 use crate::{Profile, platform};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,34 +41,32 @@ impl Destination {
         matches!(self, Self::File(..))
     }
 
-    pub(super) fn write(
-        &self,
-        profile: &Profile,
-        views: &[View],
-        options: &Options,
-    ) -> io::Result<()> {
-        let text = |options: Options| {
-            let mut text = Vec::new();
-            report::views(views, profile, &options, &mut text).map(|()| text)
-        };
+    pub(super) fn write(&self, profile: &Profile, layout: &Layout) -> io::Result<()> {
         match self {
             Self::File(path, Format::Json) => export::replace(path, |out| profile.write_json(out)),
-            Self::File(path, Format::Text) => {
-                export::replace(path, |out| report::views(views, profile, options, out))
+            Self::Stderr | Self::Stdout if profile.rows.is_empty() => Ok(()),
+            _ => {
+                self.write_text(&layout.options, |options, out| layout.write(profile, options, out))
             }
-            _ if profile.rows.is_empty() => Ok(()),
-            Self::Stderr => {
-                let size = terminal_size::terminal_size_of(io::stderr());
-                let options =
-                    for_stream(options, io::stderr().is_terminal(), size.map(|size| size.0));
-                platform::unlocked(io::stderr())?.write_all(&text(options)?)
-            }
-            Self::Stdout => {
-                let size = terminal_size::terminal_size_of(io::stdout());
-                let options =
-                    for_stream(options, io::stdout().is_terminal(), size.map(|size| size.0));
-                platform::unlocked(io::stdout())?.write_all(&text(options)?)
-            }
+        }
+    }
+
+    /// A stream gets the text in one piece, fitted to it if it is a terminal.
+    pub(super) fn write_text(
+        &self,
+        options: &Options,
+        write: impl FnOnce(&Options, &mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (is_terminal, size) = match self {
+            Self::File(path, _) => return export::replace(path, |out| write(options, out)),
+            Self::Stderr => (io::stderr().is_terminal(), terminal_size_of(io::stderr())),
+            Self::Stdout => (io::stdout().is_terminal(), terminal_size_of(io::stdout())),
+        };
+        let mut text = Vec::new();
+        write(&for_stream(options, is_terminal, size.map(|size| size.0)), &mut text)?;
+        match self {
+            Self::Stdout => platform::unlocked(io::stdout())?.write_all(&text),
+            _ => platform::unlocked(io::stderr())?.write_all(&text),
         }
     }
 }

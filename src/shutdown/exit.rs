@@ -1,6 +1,6 @@
 //! Ends the sessions that are still running when the process exits.
 
-use std::sync::{Arc, Mutex, Once, TryLockError, Weak};
+use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Duration;
 
 use super::Session;
@@ -19,14 +19,17 @@ pub(super) fn end_at_exit(session: &Arc<Session>) {
 
 extern "C" fn end_all() {
     crate::gpu::forbid_driver_calls();
+    sessions().iter().for_each(|session| session.end());
+}
+
+pub(super) fn sessions() -> Vec<Arc<Session>> {
     // In a forked child, the thread that holds the lock may not exist.
-    let sessions = (0..100).find_map(|_| match SESSIONS.try_lock() {
-        Ok(mut sessions) => Some(std::mem::take(&mut *sessions)),
-        Err(TryLockError::Poisoned(_)) => Some(Vec::new()),
-        Err(TryLockError::WouldBlock) => {
+    let sessions = (0..100).find_map(|_| {
+        let sessions = SESSIONS.try_lock().ok().map(|sessions| sessions.clone());
+        if sessions.is_none() {
             std::thread::sleep(Duration::from_millis(1));
-            None
         }
+        sessions
     });
-    sessions.iter().flatten().filter_map(Weak::upgrade).for_each(|session| session.end());
+    sessions.iter().flatten().filter_map(Weak::upgrade).collect()
 }

@@ -3,7 +3,10 @@
 mod destination;
 mod exit;
 mod guard;
+mod live;
 mod session;
+#[cfg(all(unix, feature = "signals"))]
+mod signals;
 
 pub(crate) use destination::{Destination, warn};
 pub use guard::{Guard, Handle};

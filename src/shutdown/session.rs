@@ -5,21 +5,24 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{Destination, exit, warn};
+use super::{Destination, exit, live, warn};
 use crate::gpu::Devices;
 use crate::record::{Recorder, lock};
-use crate::report::{Options, View};
+use crate::report::Layout;
 use crate::{Profile, platform};
 
-/// How long a report waits for work that is still on a device.
+/// How long a final report waits for work that is still on a device.
 const GPU_PATIENCE: Duration = Duration::from_secs(2);
 
-/// What to report, and where.
+/// What to report, where and when.
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
-    pub views: Vec<View>,
-    pub options: Options,
+    pub layout: Layout,
     pub destinations: Vec<Destination>,
+    pub interval: Option<Duration>,
+    /// Whether a live report covers only the time since the one before.
+    pub windows: bool,
+    pub signals: bool,
 }
 
 /// Shared by the layer and its guard. It ends when both are gone, or when the process exits.
@@ -31,27 +34,48 @@ pub(crate) struct Session {
     directives: Option<String>,
     attached: AtomicBool,
     /// Held while reporting, so that the process cannot exit under a report.
-    stage: Mutex<Stage>,
+    progress: Mutex<Progress>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Default)]
+struct Progress {
+    stage: Stage,
+    /// The destinations whose failure has been mentioned.
+    failed: Vec<Destination>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Stage {
+    #[default]
     Running,
     Reported,
     Ended,
 }
 
 impl Session {
-    pub(crate) fn start(
+    pub(crate) fn new(
         recorder: Arc<Recorder>,
         plan: Plan,
         directives: Option<String>,
     ) -> Arc<Self> {
-        let (attached, stage) = (AtomicBool::new(false), Mutex::new(Stage::Running));
         let devices = Arc::new(Devices::new(Arc::clone(&recorder)));
-        let session = Arc::new(Self { recorder, devices, plan, directives, attached, stage });
+        let (attached, progress) = Default::default();
+        let session = Arc::new(Self { recorder, devices, plan, directives, attached, progress });
         exit::end_at_exit(&session);
         session
+    }
+
+    /// Starts whatever reports before the end.
+    pub(crate) fn go_live(self: &Arc<Self>) {
+        if let Some(interval) = self.plan.interval {
+            live::report_every(interval, self);
+        }
+        if self.plan.signals {
+            #[cfg(all(unix, feature = "signals"))]
+            super::signals::listen();
+            #[cfg(not(all(unix, feature = "signals")))]
+            warn("signals will not report: that needs Unix, and the crate's `signals` feature");
+        }
     }
 
     pub(crate) fn devices(&self) -> &Arc<Devices> {
@@ -65,7 +89,7 @@ impl Session {
 
     /// Ends without a word.
     pub(crate) fn cancel(&self) {
-        *lock(&self.stage) = Stage::Ended;
+        lock(&self.progress).stage = Stage::Ended;
     }
 
     /// Reports, unless no span has run yet: then the guard was not kept, and the run lies ahead.
@@ -80,42 +104,65 @@ impl Session {
         self.advance(Stage::Ended);
     }
 
-    fn advance(&self, next: Stage) {
-        if !self.recorder.is_live() {
-            return;
-        }
-        let mut stage = lock(&self.stage);
-        let before = *stage;
-        if before != Stage::Ended {
-            *stage = next;
-            // This may run during unwinding or in an exit handler, where a panic would abort.
-            let write = AssertUnwindSafe(|| self.write(before == Stage::Running));
-            let _ = platform::without_fatal_signals(|| catch_unwind(write));
-        }
+    /// Reports the run so far or the latest window, and says whether there may be more.
+    pub(super) fn report_live(&self) -> bool {
+        let is_running = self.with_progress(|progress| {
+            if progress.stage == Stage::Running {
+                self.devices.wait(Duration::ZERO);
+                let report = match self.plan.windows {
+                    true => self.recorder.report(false),
+                    false => self.recorder.snapshot().map(|whole| (whole, None)),
+                };
+                self.write(progress, report);
+            }
+            progress.stage == Stage::Running
+        });
+        is_running.unwrap_or(false)
     }
 
-    fn write(&self, is_first: bool) {
-        self.devices.wait(GPU_PATIENCE);
+    fn advance(&self, next: Stage) {
+        self.with_progress(|progress| {
+            let before = progress.stage;
+            if before != Stage::Ended {
+                progress.stage = next;
+                self.devices.wait(GPU_PATIENCE);
+                self.write(progress, self.recorder.report(before == Stage::Reported));
+            }
+            if before == Stage::Running && !self.plan.destinations.is_empty() {
+                self.explain_gaps();
+            }
+        });
+    }
+
+    /// This may run during unwinding or in an exit handler, where a panic would abort.
+    fn with_progress<R>(&self, work: impl FnOnce(&mut Progress) -> R) -> Option<R> {
+        let work = AssertUnwindSafe(|| work(&mut lock(&self.progress)));
+        self.recorder
+            .is_live()
+            .then(|| platform::without_fatal_signals(|| catch_unwind(work)))?
+            .ok()
+    }
+
+    /// A stream gets what is new. A file is replaced, so it gets the whole, if that is more.
+    fn write(&self, progress: &mut Progress, report: Option<(Profile, Option<Profile>)>) {
+        let Some((new, whole)) = report else { return };
         let describe = |profile| describe(&self.devices, profile);
-        let Some((new, whole)) = self.recorder.report() else { return };
         let (new, whole) = (describe(new), whole.map(describe));
-        let Plan { views, options, destinations } = &self.plan;
+        let Plan { layout, destinations, .. } = &self.plan;
         let mut failed = false;
         for destination in destinations {
-            // A stream gets what it has not shown. A file is replaced, so it gets everything.
-            let profile = if destination.is_file() { whole.as_ref().unwrap_or(&new) } else { &new };
-            if let Err(error) = destination.write(profile, views, options) {
+            let profile = whole.as_ref().filter(|_| destination.is_file()).unwrap_or(&new);
+            let Err(error) = destination.write(profile, layout) else { continue };
+            failed = true;
+            if !progress.failed.contains(destination) {
                 warn(format_args!(
                     "cannot write to {destination}: {error}; the report is on stderr"
                 ));
-                failed = true;
+                progress.failed.push(destination.clone());
             }
         }
         if failed && !destinations.contains(&Destination::Stderr) {
-            let _ = Destination::Stderr.write(&new, views, options);
-        }
-        if is_first && !destinations.is_empty() {
-            self.explain_gaps();
+            let _ = Destination::Stderr.write(&new, layout);
         }
     }
 
@@ -126,8 +173,8 @@ impl Session {
             }
             return;
         }
-        let global = "a global filter hides them (an EnvFilter added with `.with(..)` applies to every layer; \
-                      give it to the log layer with `.with_filter(..)`)";
+        let global = "a global filter hides them (an EnvFilter added with `.with(..)` applies to \
+                      every layer; give it to the log layer with `.with_filter(..)`)";
         let cause = match &self.directives {
             _ if !self.attached.load(Relaxed) => {
                 "the layer was never added to a subscriber".to_owned()
@@ -138,6 +185,23 @@ impl Session {
             None => format!("either the layer's filter matches none, or {global}"),
         };
         warn(format_args!("no spans were timed: {cause}"));
+    }
+}
+
+#[cfg(all(unix, feature = "signals"))]
+impl Session {
+    pub(super) fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Reports, and lists on stderr where each thread is.
+    pub(super) fn report_status(&self) {
+        self.report_live();
+        let (spans, options) = (self.recorder.open_spans(), &self.plan.layout.options);
+        self.with_progress(|_| {
+            Destination::Stderr
+                .write_text(options, |options, out| crate::report::open_spans(&spans, options, out))
+        });
     }
 }
 

@@ -16,7 +16,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Child {
     name: &'static str,
     vars: Vec<(&'static str, String)>,
-    code: i32,
+    /// How the program is expected to end, as `ExitStatus` words it.
+    end: String,
 }
 
 pub struct Outcome {
@@ -28,7 +29,7 @@ pub struct Outcome {
 
 impl Child {
     pub fn new(name: &'static str) -> Self {
-        Self { name, vars: Vec::new(), code: 0 }
+        Self { name, vars: Vec::new(), end: String::new() }.exiting_with(0)
     }
 
     pub fn env(&self, name: &'static str, value: &str) -> Self {
@@ -41,7 +42,11 @@ impl Child {
     }
 
     pub fn exiting_with(&self, code: i32) -> Self {
-        Self { code, ..self.clone() }
+        self.ending_with(&format!(": {code}"))
+    }
+
+    pub fn ending_with(&self, end: &str) -> Self {
+        Self { end: end.to_owned(), ..self.clone() }
     }
 
     pub fn run(&self) -> Outcome {
@@ -75,7 +80,7 @@ impl Child {
         process.kill().unwrap();
         let status = process.wait().unwrap();
         let [stdout, stderr] = [stdout, stderr].map(|path| fs::read_to_string(path).unwrap());
-        assert_eq!(status.code(), Some(self.code), "{status}\n{stderr}");
+        assert!(status.to_string().ends_with(&self.end), "{status}\n{stderr}");
         Outcome { stdout, stderr, folder }
     }
 }
@@ -115,4 +120,11 @@ pub fn calls(profile: &Profile) -> String {
         paths.push(path);
     }
     lines.into_values().collect::<Vec<_>>().join(", ")
+}
+
+/// Returns once `is_so`. If it never is, the check's patience ends the program.
+pub fn wait_until(mut is_so: impl FnMut() -> bool) {
+    while !is_so() {
+        thread::sleep(Duration::from_millis(1));
+    }
 }

@@ -7,8 +7,11 @@ mod allocation;
 mod child;
 mod exits;
 mod hostile;
+mod live;
 mod neighbours;
 mod settings;
+#[cfg(all(unix, feature = "signals"))]
+mod signals;
 mod threads;
 
 use libtest_mimic::{Arguments, Trial};
@@ -35,8 +38,11 @@ fn main() {
         allocation::CASES,
         exits::CASES,
         hostile::CASES,
+        live::CASES,
         neighbours::CASES,
         settings::CASES,
+        #[cfg(all(unix, feature = "signals"))]
+        signals::CASES,
         threads::CASES,
     ];
     let mut cases = groups.into_iter().flatten();

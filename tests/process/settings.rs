@@ -55,6 +55,11 @@ pub(crate) const CASES: &[Case] = &[
             .run()
             .has_one_report_of("outer 1, outer/inner 1");
     }),
+    case("a_span_can_be_switched_off_by_name", shipped, |child| {
+        let child = child.saving();
+        child.env("TIMETREE", "debug,[outer]=off").run().has_one_report_of("inner 1");
+        child.env("TIMETREE", "debug,parser[inner] = OFF").run().has_one_report_of("outer 1");
+    }),
     case("views_are_chosen_in_any_case_and_spacing", alone, |child| {
         let outcome =
             child.env("TIMETREE_REPORT", "Pipeline, LIST,list, Sort = Self ,threshold=2%,").run();

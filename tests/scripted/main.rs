@@ -3,13 +3,16 @@
 mod clock;
 mod devices;
 mod file;
+mod findings;
 mod labels;
+mod latency;
 mod metric_table;
 mod model;
 mod numbers;
 mod placement;
 mod random_programs;
 mod stage;
+mod tasks;
 mod unbalanced;
 mod views;
 mod windows;

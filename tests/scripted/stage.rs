@@ -101,6 +101,10 @@ impl Stage {
         }
     }
 
+    pub fn dispatch(&self) -> Dispatch {
+        self.dispatch.clone()
+    }
+
     pub fn snapshot(&self) -> Profile {
         self.guard.handle().snapshot()
     }

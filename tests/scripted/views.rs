@@ -12,6 +12,8 @@ pub type View = fn(&Profile, &Options, &mut Vec<u8>) -> std::io::Result<()>;
 pub const PIPELINE: View = |profile, options, out| report::pipeline(profile, options, out);
 pub const LIST: View = |profile, options, out| report::list(profile, options, out);
 pub const CATEGORY: View = |profile, options, out| report::category(profile, options, out);
+pub const LATENCY: View = |profile, options, out| report::latency(profile, options, out);
+pub const FINDINGS: View = |profile, options, out| report::findings(profile, options, out);
 const THREADS: View = |profile, options, out| report::threads(profile, options, out);
 
 pub fn show(view: View, profile: &Profile, options: &Options) -> String {
@@ -163,7 +165,7 @@ fn threads() {
         230.4 ms  40.00 ms                        open ‹ prove
                   40.00 ms      17.4%             └─ a
 
-        Imbalance is the longest busy time over the mean, so 1.00 is even.
+        Imbalance is the longest busy time over the mean in each stretch; 1.00 is even.
     "#]].assert_eq(&show(THREADS, &prover(), &Options::default()));
 }
 

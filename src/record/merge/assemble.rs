@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use super::collector::OpenRows;
 use super::moves::Moves;
 use super::thread_times::ThreadTimes;
-use super::totals::{HomeTime, RowTotals, Totals};
-use crate::profile::{GpuTime, Profile, Row, sum};
+use super::totals::{HomeTime, RowTotals, Totals, hull};
+use crate::profile::{Balance, GpuTime, Profile, Row, sum};
 use crate::record::clock::Nanos;
 use crate::record::limits::OTHER;
 use crate::record::rows::{Fact, RowId, Rows};
@@ -163,7 +163,17 @@ impl<'a> Assembly<'a> {
             row.calls += numbers.counts.calls;
             row.enters += numbers.counts.enters;
             row.self_ns = row.self_ns.saturating_add(numbers.counts.innermost);
-            row.idle_ns = row.idle_ns.saturating_add(numbers.counts.idle);
+            row.idle_ns = row.idle_ns.saturating_add(
+                numbers.counts.idle.saturating_sub(numbers.counts.idle_before_drops),
+            );
+            row.drops += numbers.counts.drops;
+            row.latencies.merge(&numbers.latencies);
+            let since_start =
+                |time: Nanos| time.saturating_sub(self.totals.end - self.totals.elapsed);
+            row.extent_ns = hull(
+                row.extent_ns,
+                numbers.extent.map(|(start, end)| (since_start(start), since_start(end))),
+            );
             row.durations.merge(&numbers.durations);
             GpuTime::merge_into(&mut row.gpu, &numbers.gpu);
             row.open |= self.open.contains_key(id);
@@ -186,6 +196,10 @@ impl<'a> Assembly<'a> {
                 site.and_then(|site| site.category()).or_else(|| categories[node.parent?]);
             let metadata = site.map(|site| site.callsite.metadata);
             row.name = site.map_or_else(|| OTHER.to_owned(), |site| site.label());
+            row.span = metadata
+                .map(|metadata| metadata.name())
+                .filter(|&name| name != row.name)
+                .map(str::to_owned);
             row.fields = site.map(|site| site.values()).unwrap_or_default();
             row.target = metadata.map_or(OTHER, |metadata| metadata.target()).to_owned();
             row.file = metadata.and_then(|metadata| metadata.file()).map(str::to_owned);
@@ -242,7 +256,24 @@ impl<'a> Assembly<'a> {
             }
         }
         for (index, times) in under.iter().filter_map(|(row, times)| Some(((*row)?, times))) {
-            profile[index].threads = times.to_profile();
+            let (row, members) = (&mut profile[index], &self.nodes[index].members);
+            row.threads = times.to_profile();
+            // Balance was worked out for the children that were there at the time.
+            if members
+                .iter()
+                .all(|(id, numbers)| !self.deserted.contains(id) && numbers.guests.count() == 0)
+            {
+                members.iter().for_each(|member| {
+                    Balance::add_to(&mut row.balance, member.1.balance.as_ref())
+                });
+            }
+            if row.balance.is_none() {
+                let busy =
+                    row.threads.iter().map(|thread| thread.busy_ns).fold(0, Nanos::saturating_add);
+                let longest_ns =
+                    row.threads.iter().map(|thread| thread.longest_ns).max().unwrap_or(0);
+                row.balance = Some(Balance { longest_ns, even_ns: busy / times.count().max(1) });
+            }
         }
         under.remove(&None).unwrap_or_default()
     }

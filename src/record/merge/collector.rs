@@ -99,6 +99,7 @@ impl Collector {
 
         let mut window = window.finish(now, &mut self.overruns);
         window.elapsed = end - std::mem::replace(&mut self.now, end);
+        window.end = end;
         window.add(late, &shared.rows);
         if let Some(unreported) = &mut self.unreported {
             unreported.add(window.clone(), &shared.rows);
@@ -115,6 +116,14 @@ impl Collector {
     /// Notes that the totals are being reported. If they have been before, returns what is new.
     pub(crate) fn mark_reported(&mut self) -> Option<Totals> {
         self.unreported.replace(Totals::default())
+    }
+
+    /// The stacks as of the latest collection.
+    #[cfg(all(unix, feature = "signals"))]
+    pub(crate) fn stacks(&self) -> impl Iterator<Item = (&Thread, &[crate::record::sheet::Frame])> {
+        self.sources
+            .iter()
+            .filter_map(|source| Some((&*source.thread, source.shadow.as_ref()?.frames())))
     }
 
     /// Stops every thread's clock.

@@ -4,6 +4,7 @@
 //! assembly decides where inferred rows belong and derives the numbers of a profile.
 
 mod assemble;
+mod balance;
 mod collector;
 mod coverage;
 mod late;

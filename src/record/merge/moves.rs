@@ -43,7 +43,9 @@ impl<'a> Moves<'a> {
             return Home { parent, inferred: true, detached: false, left: None };
         }
         let top_level_twin = self.top_level.get(&key.site).copied().unwrap_or(0);
-        let joins_twin = key.inferred && top_level_twin > numbers.own_or_grouped_wall();
+        let joins_twin = key.inferred
+            && numbers.counts.guessed
+            && top_level_twin > numbers.own_or_grouped_wall();
         let parent = if joins_twin { RowId::ROOT } else { self.holder(row, numbers) };
 
         let counts = &numbers.counts;

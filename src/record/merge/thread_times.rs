@@ -70,7 +70,7 @@ impl ThreadTimes {
     /// In the order in which the threads first recorded.
     pub(super) fn to_profile(&self) -> Vec<ThreadTime> {
         let listed = self.listed.values().map(|(thread, busy)| {
-            let name = thread.name.clone().unwrap_or_else(|| format!("thread {}", thread.number));
+            let name = thread.label();
             ThreadTime { name, count: 1, busy_ns: *busy, longest_ns: *busy }
         });
         let Pool { count, busy, longest } = self.pool;

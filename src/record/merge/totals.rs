@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::thread_times::ThreadTimes;
-use crate::profile::{Distribution, GpuGaps, GpuTime};
+use crate::profile::{Balance, Distribution, GpuGaps, GpuTime};
 use crate::record::clock::Nanos;
 use crate::record::rows::{RowId, Rows};
 use crate::record::sheet::Counts;
@@ -11,6 +11,8 @@ use crate::record::sheet::Counts;
 #[derive(Clone, Default)]
 pub(crate) struct Totals {
     pub(super) elapsed: Nanos,
+    /// The moment at which that time ended.
+    pub(super) end: Nanos,
     pub(super) rows: FxHashMap<RowId, Box<RowTotals>>,
     pub(super) has_cpu: bool,
     pub(super) gpu_gaps: GpuGaps,
@@ -24,6 +26,11 @@ pub(crate) struct Totals {
 pub(super) struct RowTotals {
     pub counts: Counts,
     pub durations: Distribution,
+    pub latencies: Distribution,
+    /// From the start of its first burst to the end of its last.
+    pub extent: Option<(Nanos, Nanos)>,
+    /// On the first row of a family.
+    pub balance: Option<Balance>,
     pub wall: Nanos,
     /// On the first row of a family: by how much its members' walls overlap.
     pub overlap: Nanos,
@@ -60,6 +67,7 @@ impl Totals {
     /// Appends a later stretch of time.
     pub(super) fn add(&mut self, later: Self, rows: &Rows) {
         self.elapsed += later.elapsed;
+        self.end = self.end.max(later.end);
         self.has_cpu |= later.has_cpu;
         self.gpu_gaps.lost += later.gpu_gaps.lost;
         self.gpu_gaps.skipped += later.gpu_gaps.skipped;
@@ -75,6 +83,9 @@ impl RowTotals {
     fn add(&mut self, later: &Self, rows: &Rows) {
         self.counts.add(&later.counts, rows);
         self.durations.merge(&later.durations);
+        self.latencies.merge(&later.latencies);
+        self.extend(later.extent);
+        Balance::add_to(&mut self.balance, later.balance.as_ref());
         self.wall += later.wall;
         self.overlap += later.overlap;
         self.grouped += later.grouped;
@@ -87,11 +98,15 @@ impl RowTotals {
         self.guests.add_later(&later.guests);
     }
 
+    pub(super) fn extend(&mut self, extent: Option<(Nanos, Nanos)>) {
+        self.extent = hull(self.extent, extent);
+    }
+
     /// Whether the row is worth showing for itself.
     pub(super) fn has_data(&self) -> bool {
         let has_time =
             self.wall > 0 || self.grouped > 0 || self.durations.count() > 0 || self.gpu.is_some();
-        has_time || self.listed || self.counts.enters > 0
+        has_time || !self.latencies.is_empty() || self.listed || self.counts.enters > 0
     }
 
     /// Whether no span of the row was entered, so that its children give it its wall time.
@@ -110,4 +125,9 @@ impl HomeTime {
         self.busy += other.busy;
         self.surplus = self.surplus.wrapping_add(other.surplus);
     }
+}
+
+/// The least interval that holds those of the two that are present.
+pub(super) fn hull(a: Option<(Nanos, Nanos)>, b: Option<(Nanos, Nanos)>) -> Option<(Nanos, Nanos)> {
+    a.into_iter().chain(b).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }

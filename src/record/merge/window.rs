@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::balance::{Share, balance};
 use super::coverage::Coverage;
 use super::totals::{HomeTime, Totals};
 use crate::record::HOME;
@@ -20,6 +21,7 @@ pub(super) struct Window<'a> {
     rows: &'a Rows,
     totals: Totals,
     bursts: Vec<Logged>,
+    shares: Vec<Share>,
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +34,7 @@ struct Logged {
 
 impl<'a> Window<'a> {
     pub(super) fn new(rows: &'a Rows) -> Self {
-        Self { rows, totals: Totals::default(), bursts: Vec::new() }
+        Self { rows, totals: Totals::default(), bursts: Vec::new(), shares: Vec::new() }
     }
 
     pub(super) fn add(&mut self, thread: &Arc<Thread>, sheet: &Sheet) {
@@ -46,7 +48,8 @@ impl<'a> Window<'a> {
             }
             let totals = self.totals.row(tally.row);
             totals.counts.add(&tally.counts, rows);
-            totals.durations.merge(&sheet.durations(tally));
+            totals.durations.merge(&sheet.distribution(&tally.durations));
+            totals.latencies.merge(&sheet.distribution(&tally.latencies));
             totals.guests.record(thread, tally.guest);
             if follows_process {
                 totals.home.add(HomeTime {
@@ -58,6 +61,9 @@ impl<'a> Window<'a> {
         }
         for (row, track, burst) in sheet.bursts() {
             self.bursts.push(Logged { family: rows.get(row).family, row, track, burst });
+            if matches!(track, Track::Inside | Track::Grouped) {
+                self.totals.row(row).extend(Some((burst.start, burst.end)));
+            }
             if track == Track::Inside {
                 let totals = self.totals.row(row);
                 if follows_process {
@@ -66,6 +72,8 @@ impl<'a> Window<'a> {
                 let shared_top_level = rows.get(row).depth == 1 && rows.knows(row, Fact::Shared);
                 if shared_top_level || rows.knows(row, Fact::Worked) {
                     totals.workers.record(thread, burst.busy);
+                    let parent = rows.get(rows.parent(row)).family;
+                    self.shares.push(Share { parent, thread: thread.number, burst });
                 }
             }
         }
@@ -91,6 +99,10 @@ impl<'a> Window<'a> {
         bursts.sort_unstable_by_key(|logged| (logged.family, logged.burst.end));
         for family in bursts.chunk_by_mut(|a, b| a.family == b.family) {
             self.add_family(family);
+        }
+        self.shares.sort_unstable_by_key(|share| (share.parent, share.burst.start));
+        for shares in self.shares.chunk_by(|a, b| a.parent == b.parent) {
+            self.totals.row(shares[0].parent).balance = Some(balance(shares));
         }
         self.totals
     }

@@ -1,6 +1,8 @@
 //! The front of the recording code: span events in, profiles out.
 
 mod devices;
+#[cfg(all(unix, feature = "signals"))]
+mod open;
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -211,10 +213,11 @@ impl Recorder {
 
     /// Says whether the span may have had device work.
     #[inline]
-    pub(crate) fn close(&self, id: SpanId) -> bool {
+    pub(crate) fn close(self: &Arc<Self>, id: SpanId) -> bool {
         let mut watched = false;
         self.shared.spans.release(id, |span| {
-            if span.is_marked() || span.presence().is_entered() {
+            let presence = span.presence();
+            if span.is_marked() || presence.is_entered() || presence.stint() > 1 {
                 watched = span.has(Mark::Watched);
                 self.close_slowly(id, span);
             }
@@ -223,7 +226,10 @@ impl Recorder {
     }
 
     #[inline(never)]
-    fn close_slowly(&self, id: SpanId, span: &Span) {
+    fn close_slowly(self: &Arc<Self>, id: SpanId, span: &Span) {
+        if span.presence().stint() > 1 && !span.presence().is_entered() {
+            locals::with(self, |local| local.close(&self.shared, span));
+        }
         self.exclusively(|| {
             self.depart(id, span);
             if span.has(Mark::Candidate) && !span.presence().was_ever_entered() {
@@ -254,16 +260,18 @@ impl Recorder {
 
     /// What no report has shown yet, then the same as [`Self::snapshot`] if that is more.
     ///
-    /// Nothing is marked as shown until some span has run. After that, other threads' work
-    /// alone does not count as new, since it may go on for as long as the process does.
-    pub(crate) fn report(&self) -> Option<(Profile, Option<Profile>)> {
-        let report = self.collected(|collector| match collector.mark_reported() {
-            None => Some((self.profile(collector, &collector.totals), None)),
-            Some(new) => (new.home_calls > 0).then(|| {
-                (self.profile(collector, &new), Some(self.profile(collector, &collector.totals)))
-            }),
-        });
-        report.flatten()
+    /// After the guard's report, other threads' work may go on for as long as the process does,
+    /// so with `only_for_home` that alone is not worth another.
+    pub(crate) fn report(&self, only_for_home: bool) -> Option<(Profile, Option<Profile>)> {
+        self.collected(|collector| {
+            let new = collector.mark_reported();
+            let whole = || self.profile(collector, &collector.totals);
+            match new {
+                None => Some((whole(), None)),
+                Some(new) if only_for_home && new.home_calls == 0 => None,
+                Some(new) => Some((self.profile(collector, &new), Some(whole()))),
+            }
+        })?
     }
 
     /// Whether any span has ever been entered.

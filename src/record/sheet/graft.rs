@@ -183,7 +183,8 @@ impl Graft {
         let top = self.stop_groupings(rows, tallies, tally, now);
         let counts = &mut tallies[top].counts;
         counts.detached |= self.verdict.detached;
-        if let Tie::Adoption(_) = self.tie {
+        if let Tie::Adoption(adoption) = self.tie {
+            counts.guessed |= adoption.is_by_home();
             counts.held_by(self.verdict.holder, rows);
         }
         if let Some(row) = self.visited(own_row) {

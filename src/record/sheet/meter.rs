@@ -12,7 +12,7 @@ pub(crate) const LONG_GAP: Nanos = 10_000;
 /// Less time than this missing from the CPU clock is noise.
 pub(crate) const SHORTEST_WAIT: Nanos = LONG_GAP / 2;
 /// A row that has been on the processor at this many readings in a row is trusted to stay there.
-const TRUSTED_AFTER: u8 = 16;
+pub(crate) const TRUSTED_AFTER: u8 = 16;
 /// The longest gap that such a row is trusted for. A reading costs about 0.3% of this.
 const TRUSTED_GAP: Nanos = 200_000;
 /// The thread's clock is read at least this often, which samples waits too short to be gaps.
@@ -25,14 +25,21 @@ pub(crate) struct Meter {
     read_at: Nanos,
     /// The thread's CPU time as far as it has been accounted for.
     thread_cpu: Option<Nanos>,
+    /// Time outside any span since the last reading, which takes the blame for missing time first.
+    unwatched: Nanos,
     process_read_at: Nanos,
     process_cpu: Option<Nanos>,
 }
 
 impl Meter {
     pub(crate) fn new(reading: Reading) -> Self {
-        let mut meter =
-            Self { read_at: reading.now, thread_cpu: None, process_read_at: 0, process_cpu: None };
+        let mut meter = Self {
+            read_at: reading.now,
+            thread_cpu: None,
+            unwatched: 0,
+            process_read_at: 0,
+            process_cpu: None,
+        };
         meter.update(reading);
         meter.surplus(reading);
         meter
@@ -49,6 +56,15 @@ impl Meter {
         clean_readings >= TRUSTED_AFTER && gap <= TRUSTED_GAP && now - self.read_at <= THREAD_PERIOD
     }
 
+    /// Leaves out the reading after a gap outside any span, unless a periodic one is due.
+    pub(crate) fn overlook(&mut self, now: Nanos, gap: Nanos) -> bool {
+        let may = now - self.read_at <= THREAD_PERIOD;
+        if may {
+            self.unwatched += gap;
+        }
+        may
+    }
+
     pub(crate) fn wants_process(&self, now: Nanos) -> bool {
         now - self.process_read_at >= PROCESS_PERIOD
     }
@@ -61,7 +77,7 @@ impl Meter {
         // A coarse clock moves in steps. What a step brings early is kept for the next gaps.
         self.thread_cpu =
             Some(reading.thread_cpu? - used.saturating_sub(elapsed).min(CPU_CLOCK_STEP));
-        Some(elapsed.saturating_sub(used))
+        Some(elapsed.saturating_sub(used).saturating_sub(std::mem::take(&mut self.unwatched)))
     }
 
     /// The process's CPU time since it was last read, less the time since then.

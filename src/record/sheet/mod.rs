@@ -3,6 +3,7 @@
 
 mod graft;
 mod histograms;
+mod lifetime;
 mod meter;
 mod stack;
 mod tally;
@@ -13,8 +14,8 @@ pub(crate) use tally::{Burst, Counts, Tally, TallyId, Track};
 
 use smallvec::SmallVec;
 
-use self::histograms::Histograms;
-use self::meter::{LONG_GAP, Meter, SHORTEST_WAIT};
+use self::histograms::{Histogram, Histograms};
+use self::meter::{LONG_GAP, Meter, SHORTEST_WAIT, TRUSTED_AFTER};
 use self::tally::Tallies;
 use super::clock::{CpuClocks, Nanos, Reading};
 use super::rows::{Fact, RowId, Rows};
@@ -47,6 +48,8 @@ pub(crate) struct Sheet {
     /// How often the thread has read its CPU clock.
     pub readings: u64,
     pub tallies: Tallies,
+    /// The row that is about to be entered, if the thread is in no span.
+    pub entering: TallyId,
     frames: Vec<Frame>,
     /// The tally of the last frame, or the root's.
     innermost: TallyId,
@@ -71,6 +74,7 @@ impl Sheet {
             departure: began.departure,
             ended: false,
             readings: 0,
+            entering: TallyId::ROOT,
             tallies: Tallies::new(rows, thread),
             frames: Vec::new(),
             innermost: TallyId::ROOT,
@@ -124,7 +128,15 @@ impl Sheet {
     #[cold]
     fn advance_slowly(&mut self, shared: &Shared, clocks: &CpuClocks, now: Nanos) {
         let start = self.now;
-        if self.meter.can_skip(now, now - start, self.tallies[self.innermost].clean_readings) {
+        let skips = if self.frames.is_empty() {
+            // A server wakes for each request, and most of its polls never block.
+            let wariness = &mut self.tallies[self.entering].wariness;
+            std::mem::replace(wariness, wariness.saturating_sub(1)) == 0
+                && self.meter.overlook(now, now - start)
+        } else {
+            self.meter.can_skip(now, now - start, self.tallies[self.innermost].clean_readings)
+        };
+        if skips {
             self.charge(now);
             self.note_long_gap(&shared.rows, Burst { start, end: now, busy: 0 });
         } else {
@@ -168,10 +180,11 @@ impl Sheet {
         }
         let tally = self.charge(end);
         tally.counts.off_cpu += off_cpu.unwrap_or(0);
-        // Between spans a thread may go to sleep at any time, so the root is never trusted.
-        let is_clean =
-            off_cpu.is_some_and(|off_cpu| off_cpu <= SHORTEST_WAIT) && tally.row != RowId::ROOT;
+        let is_clean = off_cpu.is_some_and(|off_cpu| off_cpu <= SHORTEST_WAIT);
         tally.clean_readings = if is_clean { tally.clean_readings.saturating_add(1) } else { 0 };
+        if let Some(outermost) = self.frames.first().filter(|_| !is_clean) {
+            self.tallies[outermost.tally].wariness = TRUSTED_AFTER;
+        }
         if end - start > LONG_GAP {
             // With no CPU clock, any long gap may have been a wait.
             let busy = off_cpu.unwrap_or(Nanos::MAX).min(end - start);
@@ -234,8 +247,7 @@ impl Sheet {
         self.log.iter().copied().chain(open).filter(|(_, _, burst)| burst.busy > 0)
     }
 
-    pub(crate) fn durations(&self, tally: &Tally) -> Distribution {
-        let histogram = &tally.durations;
+    pub(crate) fn distribution(&self, histogram: &Histogram) -> Distribution {
         Distribution::new(
             histogram.total,
             histogram.min,

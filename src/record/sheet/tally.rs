@@ -2,7 +2,7 @@
 
 use super::graft::Role;
 use super::histograms::Histogram;
-use super::meter::LONG_GAP;
+use super::meter::{LONG_GAP, TRUSTED_AFTER};
 use crate::record::ThreadNumber;
 use crate::record::clock::Nanos;
 use crate::record::memo::Memo;
@@ -110,6 +110,11 @@ pub(crate) struct Counts {
     /// The part of `innermost` that the thread was off the processor.
     pub off_cpu: Nanos,
     pub idle: Nanos,
+    /// Entries that futures made when they were dropped, and the idle time before those.
+    pub drops: u64,
+    pub idle_before_drops: Nanos,
+    /// Whether any entry's parent was inferred from the home thread, which is only a guess.
+    pub guessed: bool,
     /// Entries that began while their parent was not entered.
     pub detached_enters: u64,
     /// Whether any entry ran while its parent was not entered.
@@ -128,6 +133,9 @@ impl Counts {
         self.off_cpu = self.off_cpu.saturating_add(other.off_cpu);
         self.idle = self.idle.saturating_add(other.idle);
         self.detached_enters += other.detached_enters;
+        self.drops += other.drops;
+        self.idle_before_drops = self.idle_before_drops.saturating_add(other.idle_before_drops);
+        self.guessed |= other.guessed;
         self.detached |= other.detached;
         self.grouped |= other.grouped;
         if let Some(holder) = other.holder {
@@ -148,6 +156,7 @@ pub(crate) struct Tally {
     pub counts: Counts,
     pub inside: Timer,
     pub durations: Histogram,
+    pub latencies: Histogram,
     /// The process's CPU time while `inside` ran, less that time. Home thread only.
     pub surplus: i64,
     pub grouped: Timer,
@@ -160,6 +169,8 @@ pub(crate) struct Tally {
     pub announced: Option<(Role, RowId)>,
     /// The readings of the CPU clock in this row since the last that found time missing.
     pub clean_readings: u8,
+    /// How many more times the clock is read before the row is entered from outside any span.
+    pub wariness: u8,
 }
 
 /// Names a [`Tally`] on one sheet.
@@ -247,6 +258,7 @@ impl Tallies {
             counts: Counts::default(),
             inside: Timer::default(),
             durations: Histogram::default(),
+            latencies: Histogram::default(),
 
             surplus: 0,
             grouped: Timer::default(),
@@ -255,6 +267,7 @@ impl Tallies {
             stint: 0,
             announced: None,
             clean_readings: 0,
+            wariness: TRUSTED_AFTER,
         });
         self.by_row.insert(row.0.into(), tally)
     }

@@ -1,0 +1,41 @@
+//! The spans that are open at one moment, for a program that seems to hang.
+
+use std::io::{self, Write};
+
+use super::table::{Column, Line, Page, STRONG};
+use super::{Options, text};
+
+/// A span that a thread is in, or the spans of one row that are between entries.
+#[derive(Debug)]
+pub(crate) struct OpenSpan {
+    /// The thread's name and the span's depth on it, unless no thread is in it.
+    pub entered_on: Option<(String, usize)>,
+    pub name: String,
+    /// Since the entry, or for the span that has waited longest, since its last exit.
+    pub nanos: u64,
+    pub count: u64,
+}
+
+pub(crate) fn open_spans(
+    spans: &[OpenSpan],
+    options: &Options,
+    mut out: impl Write,
+) -> io::Result<()> {
+    let mut page = Page { out: &mut out, options };
+    page.blank()?;
+    if spans.is_empty() {
+        return page.sentence("Open spans: none", STRONG);
+    }
+    let lines = spans.iter().map(|span| {
+        let (place, depth) = match &span.entered_on {
+            Some((thread, depth)) => (text::printable(thread).into_owned(), *depth),
+            None => (format!("{} idle", text::count(span.count)), 0),
+        };
+        Line {
+            lead: "  ".repeat(depth.min(20)),
+            ..Line::new([text::duration(span.nanos), place], &span.name)
+        }
+    });
+    page.sentence("Open spans:", STRONG)?;
+    page.table(&[Column::new("For"), Column::new("Thread")], "Name", &lines.collect::<Vec<_>>())
+}

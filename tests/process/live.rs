@@ -1,0 +1,109 @@
+//! Reports while the program runs.
+
+use std::fs;
+
+use tracing::info_span;
+use tracing_timetree::{Profile, init};
+
+use crate::child::{calls, wait_until};
+use crate::{Case, case};
+
+/// Runs three steps, each once a live report has shown the one before.
+fn steps() {
+    let _guard = init();
+    let _serve = info_span!("serve").entered();
+    for step in 1..=3 {
+        info_span!("step").in_scope(|| ());
+        let expected = format!("serve 1*, serve/step {step}");
+        wait_until(|| match fs::read("run.json") {
+            Ok(json) => calls(&Profile::read_json(&json[..]).expect("half a file")) == expected,
+            Err(_) => false,
+        });
+    }
+}
+
+/// The calls on each line of the pipelines that names `step`.
+fn steps_reported(stderr: &str) -> impl Iterator<Item = u64> {
+    let lines = stderr.lines().filter_map(|line| line.strip_suffix("  └─ step"));
+    lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap_or(0))
+}
+
+fn one_span() {
+    let _guard = init();
+    info_span!("work").in_scope(|| ());
+}
+
+pub(crate) const CASES: &[Case] = &[
+    case("live_reports_cover_the_run_so_far_with_its_open_spans", steps, |child| {
+        let outcome = child.saving().env("TIMETREE_INTERVAL", "5ms").run();
+        let mut reported: Vec<_> = steps_reported(&outcome.stderr).collect();
+        reported.dedup();
+        reported.retain(|&calls| calls > 0);
+        assert_eq!(reported, [1, 2, 3], "{}", outcome.stderr);
+        assert_eq!(calls(&outcome.profile()), "serve 1, serve/step 3");
+    }),
+    case("windows_add_up_to_the_whole_and_the_file_has_it_all", steps, |child| {
+        let outcome = child.saving().env("TIMETREE_INTERVAL", " 5 MS , Window\r\n").run();
+        assert_eq!(steps_reported(&outcome.stderr).sum::<u64>(), 3, "{}", outcome.stderr);
+        assert_eq!(calls(&outcome.profile()), "serve 1, serve/step 3");
+    }),
+    case("intervals_are_read_as_people_type_them", one_span, |child| {
+        for interval in ["10s", "10 s", "50000ms", "2m", "1.5h", "1m 30s", "OFF"] {
+            child.saving().env("TIMETREE_INTERVAL", interval).run().has_one_report_of("work 1");
+        }
+    }),
+    case("a_bad_interval_is_named_and_the_final_report_comes", one_span, |child| {
+        for (interval, named) in
+            [("0s", "zero"), ("10", "`10`"), ("soon", "`soon`"), ("-1s", "-1s")]
+        {
+            let outcome = child.env("TIMETREE_INTERVAL", interval).run();
+            let is_named = matches!(outcome.warnings()[..], [warning] if warning.contains(named));
+            assert!(is_named && outcome.reports() == 1, "{}", outcome.stderr);
+        }
+    }),
+    #[cfg(target_os = "linux")]
+    case(
+        "no_thread_is_started_unless_one_is_asked_for",
+        || {
+            let _guard = init();
+            info_span!("work").in_scope(|| ());
+            print!("{}", fs::read_dir("/proc/self/task").unwrap().count());
+        },
+        |child| {
+            assert_eq!(child.run().stdout, "1");
+            assert_eq!(child.env("TIMETREE_INTERVAL", "1h").run().stdout, "2");
+        },
+    ),
+    #[cfg(unix)]
+    case(
+        "a_stuck_destination_stalls_neither_spans_nor_snapshots",
+        || {
+            assert!(
+                std::process::Command::new("mkfifo").arg("stuck.txt").status().unwrap().success()
+            );
+            let guard = init();
+            // `run.json` is written first, so the reporter is now at the pipe, which nobody reads.
+            wait_until(|| fs::exists("run.json").unwrap());
+            (0..100_000).for_each(|_| info_span!("step").in_scope(|| ()));
+            assert_eq!(calls(&guard.handle().snapshot()), "step 100000");
+            std::thread::spawn(|| while fs::read("stuck.txt").is_ok() {});
+        },
+        |child| {
+            let child = child.env("TIMETREE_OUTPUT", "run.json,stuck.txt");
+            let outcome = child.env("TIMETREE_INTERVAL", "1ms").run();
+            assert_eq!(calls(&outcome.profile()), "step 100000");
+        },
+    ),
+    case(
+        "the_default_report_ends_with_its_findings",
+        || {
+            let _guard = init();
+            info_span!("nap")
+                .in_scope(|| std::thread::sleep(std::time::Duration::from_millis(200)));
+        },
+        |child| {
+            assert!(child.run().stderr.contains("Findings:\n\n1. `nap` is off the processor"));
+            assert!(!child.env("TIMETREE_REPORT", "pipeline").run().stderr.contains("Findings"));
+        },
+    ),
+];

@@ -1,0 +1,196 @@
+//! Each finding, and a near miss of it.
+
+use std::time::Duration;
+
+use expect_test::{Expect, expect};
+use tracing_timetree::Profile;
+use tracing_timetree::report::Options;
+
+use crate::latency::request;
+use crate::stage::{Stage, play};
+use crate::views::{FINDINGS, show};
+
+const NONE: &str = "Findings: none\n";
+
+fn findings(profile: &Profile) -> String {
+    show(FINDINGS, profile, &Options::default()).replace("Findings:\n\n", "")
+}
+
+/// Checks what is said of the first input, and that nothing is said of the others.
+#[track_caller]
+fn check<T>(profile: impl Fn(T) -> Profile, fires: T, misses: Vec<T>, expected: Expect) {
+    expected.assert_eq(&findings(&profile(fires)));
+    for (index, miss) in misses.into_iter().enumerate() {
+        assert_eq!(findings(&profile(miss)), NONE, "miss {index}");
+    }
+}
+
+/// A phase that keeps both cores busy, to make up the rest of a run.
+fn parallel(ms: u32) -> String {
+    format!("main computes; pool computes; main run parallel {ms}; pool waits; main waits;")
+}
+
+#[test]
+fn a_healthy_program_has_none() {
+    let script = "main enter phase; a computes; b computes; a enter job#1; b enter job#2; +480
+                  a exit job#1; +20; b exit job#2; a waits; b waits; main exit phase;";
+    assert_eq!(findings(&play(&(parallel(500) + script))), NONE);
+    assert_eq!(findings(&Profile::default()), NONE);
+}
+
+#[test]
+fn a_long_phase_on_one_core() {
+    let run = |(serial, others): (u32, u32)| {
+        let phase =
+            format!("main computes; main enter all; main run parse {serial}; main exit all");
+        play(&(parallel(others) + &phase))
+    };
+    check(
+        run,
+        (400, 600),
+        vec![(190, 810), (90, 10)],
+        expect![[r#"
+        1. `parse` under `all` uses 1.00 of 2 cores for 400.0 ms (40.0% of the run); using all of them could save at most 200.0 ms.
+    "#]],
+    );
+}
+
+#[test]
+fn a_straggler() {
+    let run = |shorter: u32| {
+        play(&format!(
+            "main enter map; a computes; b computes; a enter job#1; b enter job#2; +{shorter}
+             a exit job#1; a waits; +{}; b exit job#2; main exit map",
+            400 - shorter
+        ))
+    };
+    check(
+        run,
+        100,
+        vec![180],
+        expect![[r#"
+        1. `map` is held up by its busiest worker, which takes 400.0 ms against a mean of 250.0 ms; even shares could save at most 150.0 ms.
+    "#]],
+    );
+}
+
+#[test]
+fn a_row_that_is_off_the_processor() {
+    let run = |(waits, pool): (u32, &str)| {
+        let computes = 200 - waits;
+        let read = format!(
+            "main enter read; pool {pool}; +{waits}; main computes; +{computes}; main exit read"
+        );
+        play(&(parallel(800) + &read))
+    };
+    check(
+        run,
+        (150, "waits"),
+        vec![(110, "waits"), (150, "computes")],
+        expect![[r#"
+        1. `read` is off the processor for 150.0 ms of its 200.0 ms: it is blocked, asleep or waiting for a core.
+    "#]],
+    );
+}
+
+#[test]
+fn self_time_that_no_span_explains() {
+    let run = |own: u32| {
+        play(&format!(
+            "main computes; pool computes; main enter link; +{own}; main run write {}
+             main exit link",
+            1000 - own
+        ))
+    };
+    check(
+        run,
+        600,
+        vec![450],
+        expect![[r#"
+        1. `link` spends 600.0 ms of its 1.000 s in no span under it; more spans there would show where.
+    "#]],
+    );
+}
+
+#[test]
+fn a_large_rest_unless_it_is_a_services() {
+    let run = |script: &str| play(&(parallel(700) + script));
+    let service = request("r", 0.01, 300.0);
+    check(
+        run,
+        "+300",
+        vec!["+200", &service],
+        expect![[r#"
+        1. The Rest is 300.0 ms (30.0% of the run): no span covers that time.
+    "#]],
+    );
+}
+
+#[test]
+fn a_poll_that_blocks_the_executor() {
+    let run = |script: String| play(&format!("a computes; b computes; {script}"));
+    let requests = |busy, times| request("hash", busy, 1.0).repeat(times);
+    let one_among_many = requests(12.0, 1) + &requests(1.0, 100);
+    let synchronous = "a run hash 25; a close hash;".repeat(3);
+    check(
+        run,
+        requests(25.0, 3),
+        vec![requests(9.0, 3), one_among_many, synchronous],
+        expect![[r#"
+            1. `hash` had 6 polls of 10.00 ms or more, the longest 25.00 ms; no other task can run on that thread meanwhile.
+        "#]],
+    );
+}
+
+#[test]
+fn launch_bound_work() {
+    let run = |device_ms: u64| {
+        let mut stage = Stage::new(|builder| builder);
+        stage.play("main computes; pool computes").on("main", move |clock| {
+            for _ in 0..50 {
+                let _launch = tracing::info_span!("launch").entered();
+                clock.advance(Duration::from_millis(2));
+                tracing_timetree::gpu::record("kernel", Duration::from_millis(device_ms));
+            }
+        });
+        let mut profile = stage.take();
+        // As a pair of events around the span would have it.
+        profile.rows[0].gpu = profile.rows[1].gpu.take();
+        profile
+    };
+    check(
+        run,
+        1,
+        vec![3],
+        expect![[r#"
+        1. `launch` is launch-bound: its median entry takes the host 2.000 ms and the device 1.000 ms, over 100.0 ms in all.
+    "#]],
+    );
+}
+
+#[test]
+fn spans_too_short_to_measure() {
+    let run = |(each_ms, cost_ns): (f64, u64)| {
+        let steps = format!("main run step {each_ms}; main close step;").repeat(200);
+        let mut profile = play(&format!("main computes; {steps}"));
+        profile.span_cost_ns = Some(cost_ns);
+        profile
+    };
+    check(
+        run,
+        (0.02, 10_000),
+        vec![(0.11, 10_000), (0.0002, 100)],
+        expect![[r#"
+        1. `step` has 200 entries of about 20.00 µs, and timing them took about 2.000 ms; add [step]=off to TIMETREE to hide them.
+    "#]],
+    );
+}
+
+#[test]
+fn at_most_five_are_given_with_the_largest_first() {
+    let waits: String =
+        (0..7).map(|wait| format!("main run wait_{wait} {};", 100 + wait)).collect();
+    let text = findings(&play(&waits));
+    let names: Vec<_> = text.lines().filter_map(|line| line.split('`').nth(1)).collect();
+    assert_eq!(names, ["wait_6", "wait_5", "wait_4", "wait_3", "wait_2"]);
+}
