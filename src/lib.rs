@@ -27,7 +27,8 @@
 //! | [`builder()`] | Any of those, with settings in code |
 //!
 //! Each gives a [`Guard`], which writes the report, and whose [`Handle`] takes a [`Profile`] at
-//! any time. The [`report`] module turns a profile into text.
+//! any time. The [`report`] module has the views of a profile, and a [`Report`] writes them in
+//! any [`Format`]. A [`Diff`] compares profiles, and a [`Merger`] adds them up.
 //!
 //! # Variables
 //!
@@ -35,7 +36,7 @@
 //! |---|---|---|
 //! | `TIMETREE` | Which spans to time, as `EnvFilter` directives | `info,my_crate::parse=trace` |
 //! | `TIMETREE_REPORT` | Views and their options | `pipeline,list,sort=self,threshold=0` |
-//! | `TIMETREE_OUTPUT` | Destinations | `stderr,run.json` |
+//! | `TIMETREE_OUTPUT` | Destinations | `stderr,run-{rank}.json` |
 //! | `TIMETREE_SPLIT` | Fields whose values split a row | `name,request.method` |
 //! | `TIMETREE_GPU` | Spans to time on the device, as directives or names | `linear,candle_nn=trace` |
 //! | `TIMETREE_INTERVAL` | How often to report while running | `10s` or `10s,window` |
@@ -53,6 +54,15 @@
 //! | `timing.name = %pass` | A row name chosen at run time. `otel.name` works too |
 //! | `timing.gpu = true` | Time this span on the device too. See [`gpu`] |
 //! | `timing.tune = %problem` | A candidate for the [tuning view](report::tuning()) |
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `cuda`, `opencl` | Device time. See [`gpu`] |
+//! | `signals` | Reports on `SIGUSR1`, `SIGINT` and `SIGTERM`, for programs that ask |
+//! | `csv`, `html`, `pprof` | Those [formats](Format) |
+//! | `cli` | The `timetree` command, with every format |
 //!
 //! # In a test
 //!
@@ -75,6 +85,7 @@
 //! destination that cannot be written, costs one line on stderr.
 
 mod config;
+mod error;
 mod export;
 pub mod gpu;
 mod layer;
@@ -89,9 +100,12 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::registry::LookupSpan;
 
 pub use crate::config::Builder;
+pub use crate::error::Error;
+pub use crate::export::{Format, Report};
 pub use crate::layer::TimingLayer;
 pub use crate::profile::{
-    Balance, Distribution, GpuEntry, GpuGaps, GpuTime, Profile, Row, ThreadTime,
+    Balance, Change, Diff, Distribution, GpuEntry, GpuGaps, GpuTime, Merged, Merger, Metric,
+    Profile, Row, Spread, ThreadTime,
 };
 pub use crate::record::Clock;
 pub use crate::shutdown::{Guard, Handle};

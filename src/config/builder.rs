@@ -14,7 +14,7 @@ use super::{directives, env};
 use crate::layer::SpanFilter;
 use crate::record::{Recorder, Settings};
 use crate::report::{Layout, Options, View};
-use crate::shutdown::{Destination, Plan, Session, warn};
+use crate::shutdown::{Destination, Identity, Plan, Session, warn};
 use crate::{Clock, Guard, TimingLayer};
 
 /// Sets in code what the `TIMETREE*` variables set, and the limits.
@@ -90,7 +90,8 @@ impl Builder {
     }
 
     /// Where the report goes: `stderr`, `stdout`, `none`, or a file, whose extension picks the
-    /// format. The variable is `TIMETREE_OUTPUT`.
+    /// [format](crate::Format). A file's name may hold `{pid}`, `{host}` and `{rank}`. The variable
+    /// is `TIMETREE_OUTPUT`.
     pub fn with_outputs(mut self, outputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         self.outputs = outputs.into_iter().map(|output| output.as_ref().to_owned()).collect();
         self
@@ -240,14 +241,15 @@ impl Builder {
         let signals = self
             .var("TIMETREE_SIGNALS")
             .and_then(|switch| env::switch("TIMETREE_SIGNALS", &switch));
+        let identity = Identity::now();
         let plan = Plan {
             layout: self.layout,
-            destinations: destinations(&self.outputs),
+            destinations: destinations(&self.outputs, &identity),
             interval: self.interval,
             windows: self.windows,
             signals: signals.unwrap_or(self.signals),
         };
-        Session::new(Recorder::new(self.settings), plan, directives)
+        Session::new(Recorder::new(self.settings), identity, plan, directives)
     }
 }
 
@@ -257,12 +259,12 @@ fn guard(session: Arc<Session>) -> Guard {
 }
 
 /// Each output once, with stderr in place of any that makes no sense.
-fn destinations(outputs: &[PathBuf]) -> Vec<Destination> {
+fn destinations(outputs: &[PathBuf], identity: &Identity) -> Vec<Destination> {
     let mut destinations = Vec::new();
     for output in outputs.iter().filter(|output| !output.as_os_str().eq_ignore_ascii_case("none")) {
-        let destination = Destination::parse(output).unwrap_or_else(|problem| {
+        let destination = Destination::parse(&identity.fill_in(output)).unwrap_or_else(|problem| {
             warn(format_args!("{problem}; the report will be on stderr"));
-            Destination::Stderr
+            Destination::STDERR
         });
         if !destinations.contains(&destination) {
             destinations.push(destination);

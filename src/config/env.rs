@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::report::{Layout, Options, Order, Sort, View};
+use crate::Error;
+use crate::error::choose;
+use crate::report::{Layout, Options, View};
 use crate::shutdown::warn;
 
 /// The value of a variable, unless it is unset or blank.
@@ -22,7 +24,8 @@ pub(super) fn apply_report(list: &str, layout: &mut Layout) {
     for item in items(list) {
         let result = match item.split_once('=') {
             Some((key, value)) => apply_option(key.trim(), value.trim(), &mut layout.options),
-            None => choose("view", item, &View::NAMES)
+            None => item
+                .parse::<View>()
                 .map(|view| chosen.extend(Some(view).filter(|view| !chosen.contains(view)))),
         };
         if let Err(problem) = result {
@@ -54,21 +57,15 @@ pub(super) fn apply_interval(list: &str, interval: &mut Option<Duration>, window
 pub(super) fn switch(name: &str, value: &str) -> Option<bool> {
     let choices =
         [("1", true), ("on", true), ("true", true), ("0", false), ("off", false), ("false", false)];
-    choose("value", value.trim(), &choices)
+    choose("value", value, &choices)
         .inspect_err(|problem| warn(format_args!("{name}: {problem}")))
         .ok()
 }
 
-fn apply_option(key: &str, value: &str, options: &mut Options) -> Result<(), String> {
+fn apply_option(key: &str, value: &str, options: &mut Options) -> Result<(), Error> {
     match key.to_ascii_lowercase().as_str() {
-        "sort" => options.sort = choose("column", value, &Sort::NAMES)?,
-        "order" => {
-            options.order = match value.to_ascii_lowercase().as_str() {
-                "time" => Order::Time,
-                "seen" => Order::FirstSeen,
-                _ => Order::Field(value.to_owned()),
-            };
-        }
+        "sort" => options.sort = Some(value.parse()?),
+        "order" => options.order = value.into(),
         "threshold" => {
             let percent = value
                 .trim_end_matches('%')
@@ -77,18 +74,10 @@ fn apply_option(key: &str, value: &str, options: &mut Options) -> Result<(), Str
                 .ok()
                 .filter(|percent| (0.0..=100.0).contains(percent));
             options.threshold = percent.ok_or_else(|| {
-                format!("the threshold `{value}` is not a percentage from 0 to 100")
+                Error(format!("the threshold `{value}` is not a percentage from 0 to 100"))
             })?;
         }
-        _ => return Err(format!("unknown option `{key}`: use sort, order or threshold")),
+        _ => return Err(Error(format!("unknown option `{key}`: use sort, order or threshold"))),
     }
     Ok(())
-}
-
-fn choose<T: Copy>(kind: &str, name: &str, choices: &[(&str, T)]) -> Result<T, String> {
-    let found = choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(name));
-    found.map(|choice| choice.1).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
-        format!("unknown {kind} `{name}`: use one of {}", names.join(", "))
-    })
 }

@@ -1,34 +1,8 @@
-//! Picks a file's format, and replaces the file without ever leaving half of one.
+//! Replaces a file without ever leaving half of one.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
-    /// The profile itself.
-    Json,
-    /// The chosen views.
-    Text,
-}
-
-impl Format {
-    const EXTENSIONS: [(&str, Self); 2] = [(".json", Self::Json), (".txt", Self::Text)];
-
-    /// The format that the extension of `path` stands for, in any case.
-    pub(crate) fn of(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_string_lossy().to_lowercase();
-        Self::EXTENSIONS
-            .into_iter()
-            .find(|(extension, _)| name.ends_with(extension))
-            .map(|(_, format)| format)
-    }
-
-    /// The valid extensions, for a message.
-    pub(crate) fn extensions() -> String {
-        Self::EXTENSIONS.map(|(extension, _)| extension).join(", ")
-    }
-}
 
 /// Writes a new file beside `path`, and moves it into place once it is whole.
 ///
@@ -58,4 +32,9 @@ pub(crate) fn replace(
     fill(new.as_file())?;
     new.persist(&path)?;
     Ok(())
+}
+
+/// `error`, with the name of the file in front.
+pub(super) fn naming(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

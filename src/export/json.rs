@@ -6,10 +6,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::file::naming;
 use crate::Profile;
+use crate::profile::Sums;
 
 const FORMAT: &str = "timetree";
 const VERSION: u64 = 1;
+/// Over ten times a profile at the default limit on rows.
+const MOST_BYTES: u64 = 1 << 30;
 
 /// Read first, so that a newer file is refused by its version and not by its shape.
 #[derive(Deserialize)]
@@ -57,12 +61,11 @@ impl Profile {
     /// # Errors
     ///
     /// Those of `input`, and [`io::ErrorKind::InvalidData`] with the cause if it is not a
-    /// profile, is of a newer version, or is damaged.
-    pub fn read_json(mut input: impl Read) -> io::Result<Self> {
+    /// profile, is of a newer version, is damaged, or is over 1 GiB.
+    pub fn read_json(input: impl Read) -> io::Result<Self> {
         let mut text = String::new();
-        input.read_to_string(&mut text)?;
-        parse(text.trim_start_matches('\u{feff}'))
-            .map_err(|cause| io::Error::new(io::ErrorKind::InvalidData, cause))
+        check_size(input.take(MOST_BYTES + 1).read_to_string(&mut text)? as u64)?;
+        parse(text.trim_start_matches('\u{feff}')).map_err(invalid)
     }
 
     /// Writes the profile as JSON to a file, which is replaced in one step.
@@ -82,12 +85,21 @@ impl Profile {
     /// As for [`Profile::read_json`], with the file's name.
     pub fn load(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
-        File::open(path).and_then(Self::read_json).map_err(|error| naming(path, &error))
+        let read =
+            |file: File| check_size(file.metadata()?.len()).and_then(|()| Self::read_json(file));
+        File::open(path).and_then(read).map_err(|error| naming(path, &error))
     }
 }
 
-fn naming(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+fn invalid(cause: String) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, cause)
+}
+
+fn check_size(bytes: u64) -> io::Result<()> {
+    match bytes {
+        ..=MOST_BYTES => Ok(()),
+        _ => Err(invalid("the profile is over the size limit of 1 GiB".to_owned())),
+    }
 }
 
 fn parse(text: &str) -> Result<Profile, String> {
@@ -115,8 +127,9 @@ fn parse(text: &str) -> Result<Profile, String> {
         serde_json::from_str(text).map_err(|error| format!("the profile is damaged: {error}"))?;
     for (index, row) in profile.rows.iter().enumerate() {
         if let Some(parent) = row.parent.filter(|&parent| parent >= index) {
+            let fault = if parent < profile.rows.len() { "come before it" } else { "exist" };
             return Err(format!(
-                "the profile is damaged: the parent of row {index} is {parent}, which does not come before it"
+                "the profile is damaged: the parent of row {index} is {parent}, which does not {fault}"
             ));
         }
     }
@@ -125,5 +138,6 @@ fn parse(text: &str) -> Result<Profile, String> {
         profile.rest_ns =
             top_level.map(|row| row.wall_ns).fold(profile.elapsed_ns, u64::saturating_sub);
     }
+    Sums::default().with(&profile).map_err(|error| format!("the profile is damaged: {error}"))?;
     Ok(profile)
 }

@@ -1,6 +1,19 @@
-//! Profiles in files.
+//! Profiles and diffs in files and on streams, with one module for each format.
 
+#[cfg(feature = "csv")]
+mod csv;
 mod file;
+mod folded;
+mod format;
+#[cfg(feature = "html")]
+mod html;
 mod json;
+#[cfg(feature = "pprof")]
+mod pprof;
+mod report;
+mod stream;
 
-pub(crate) use file::{Format, replace};
+pub(crate) use file::replace;
+pub use format::Format;
+pub use report::Report;
+pub(crate) use stream::Stream;

@@ -18,3 +18,10 @@ pub(crate) use os::{
     CPU_CLOCK_STEP, ThreadCpuClock, at_exit, in_forked_child, process_cpu, unlocked,
     without_fatal_signals,
 };
+
+pub(crate) fn host_name() -> Option<String> {
+    #[cfg(any(unix, windows))]
+    return Some(gethostname::gethostname().to_string_lossy().into_owned());
+    #[cfg(not(any(unix, windows)))]
+    None
+}

@@ -1,4 +1,4 @@
-//! Merges the rows of a tree by name and target.
+//! Sums of rows that lie in different places of one tree.
 
 use rustc_hash::FxHashMap;
 
@@ -53,8 +53,28 @@ pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
     flat
 }
 
+/// One nameless row in place of `siblings` and all that lies under them, which is its self time.
+pub(crate) fn stand_in(profile: &Profile, siblings: &[usize]) -> Row {
+    let rows = || siblings.iter().map(|&row| &profile.rows[row]);
+    let mut sum = Row::default();
+    for row in rows() {
+        sum.add_own(row);
+        sum.add_inclusive(row);
+        sum.detached |= row.detached;
+    }
+    let parent = rows().next().and_then(|row| profile.rows.get(row.parent?));
+    let room = parent.filter(|_| !sum.detached).map_or(u64::MAX, |parent| parent.wall_ns);
+    Row {
+        wall_ns: sum.wall_ns.min(room).min(most_wall(profile, rows())),
+        self_ns: sum.user_ns,
+        // The spread of a sum cannot be had from those of its parts.
+        spread: rows().next().filter(|_| siblings.len() == 1).and_then(|row| row.spread.clone()),
+        ..sum
+    }
+}
+
 /// The most wall time that `rows` can have together: rows on different threads may overlap.
-pub(crate) fn most_wall<'a>(profile: &Profile, rows: impl IntoIterator<Item = &'a Row>) -> u64 {
+fn most_wall<'a>(profile: &Profile, rows: impl IntoIterator<Item = &'a Row>) -> u64 {
     let rows: Vec<_> = rows.into_iter().filter(|row| row.wall_ns > 0).collect();
     let mut extents: Vec<_> =
         rows.iter().map(|row| row.extent_ns.unwrap_or((0, u64::MAX))).collect();

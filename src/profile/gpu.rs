@@ -92,6 +92,12 @@ impl GpuEntry {
 }
 
 impl GpuGaps {
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.lost = self.lost.saturating_add(other.lost);
+        self.skipped = self.skipped.saturating_add(other.skipped);
+        self.unfinished = self.unfinished.saturating_add(other.unfinished);
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
     }

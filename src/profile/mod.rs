@@ -1,20 +1,33 @@
 //! A finished profile: plain data and its arithmetic, with no clocks and no I/O.
 
+mod change;
+mod diff;
 mod distribution;
 mod flat;
 mod gpu;
+mod merge;
+mod metric;
+mod part;
+mod sums;
 mod tree;
+mod union;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use change::Change;
+pub(crate) use diff::Compared;
+pub use diff::Diff;
 pub use distribution::Distribution;
 pub(crate) use distribution::{BUCKETS_PER_OCTAVE, bucket_of};
-pub(crate) use flat::{flatten, most_wall};
+pub(crate) use flat::{flatten, stand_in};
 pub(crate) use gpu::sum;
 pub use gpu::{GpuEntry, GpuGaps, GpuTime};
-pub(crate) use tree::{Step, Tree};
+pub use merge::{Merged, Merger, Spread};
+pub use metric::Metric;
+pub(crate) use sums::Sums;
+pub(crate) use tree::{Step, Tree, lineage, own_parts, path_of, with_ancestors_of};
 
 /// Where the time went: what every view and file is made from.
 ///
@@ -38,6 +51,15 @@ pub struct Profile {
     /// The name of the executable.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
+    /// The name of the machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// The rank that a launcher such as `mpirun` gave the process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rank: Option<u32>,
+    /// When the layer was built, in UTC, such as `2026-03-01T09:30:00.250Z`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<String>,
     /// How many cores the process could use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub available_cores: Option<u32>,
@@ -61,6 +83,9 @@ pub struct Profile {
     /// The threads that shared top-level rows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<ThreadTime>,
+    /// The processes that it stands for, if it came from a [`Merger`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged: Option<Merged>,
     /// The tree, in first-seen order. A parent comes before its children.
     pub rows: Vec<Row>,
 }
@@ -145,6 +170,9 @@ pub struct Row {
     /// The threads that worked under this row, if any did besides the one that entered it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<ThreadTime>,
+    /// In a merged profile, how its wall time varies over the processes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spread: Option<Box<Spread>>,
 }
 
 /// How evenly threads shared a row's work, summed over the stretches in which they worked together.
@@ -202,8 +230,23 @@ impl Profile {
     /// The user time of the top-level rows, plus the Rest.
     pub(crate) fn total_user_ns(&self) -> u64 {
         let top_level = self.rows.iter().filter(|row| row.parent.is_none());
-        top_level.map(|row| row.user_ns).fold(self.rest_ns, u64::saturating_add)
+        top_level.map(|row| row.user_ns).fold(self.rest_user_ns(), u64::saturating_add)
     }
+
+    /// The Rest, summed over processes as user time is.
+    pub(crate) fn rest_user_ns(&self) -> u64 {
+        self.merged.as_ref().map_or(self.rest_ns, |merged| merged.rest.total_ns)
+    }
+
+    /// Its processes, if they are several ranks that ran side by side.
+    pub(crate) fn ranks(&self) -> Option<&Merged> {
+        self.merged.as_ref().filter(|merged| merged.are_side_by_side() && merged.ranks.len() > 1)
+    }
+}
+
+/// Three decimals say all that is known, and read back from JSON exactly.
+pub(crate) fn round_cores(cores: f64) -> f64 {
+    (cores * 1e3).round() / 1e3
 }
 
 impl Row {

@@ -44,3 +44,37 @@ impl Tree {
         })
     }
 }
+
+/// A row, and then each row above it.
+pub(crate) fn lineage(rows: &[Row], index: usize) -> impl Iterator<Item = usize> {
+    let above = |&index: &usize| rows[index].parent.filter(|&parent| parent < index);
+    std::iter::successors(Some(index), above)
+}
+
+/// The names from the top level down to a row, joined by `/`.
+pub(crate) fn path_of(rows: &[Row], index: usize) -> String {
+    let mut names: Vec<_> = lineage(rows, index).map(|row| rows[row].name.as_str()).collect();
+    names.reverse();
+    names.join("/")
+}
+
+/// For each row, the part of an inclusive figure that is not its children's.
+pub(crate) fn own_parts(rows: &[Row], figure: impl Fn(&Row) -> Option<u64>) -> Vec<u64> {
+    let mut own: Vec<_> = rows.iter().map(|row| figure(row).unwrap_or(0)).collect();
+    for row in rows {
+        if let Some(above) = row.parent.and_then(|parent| own.get_mut(parent)) {
+            *above = above.saturating_sub(figure(row).unwrap_or(0));
+        }
+    }
+    own
+}
+
+/// Whether each row, or any row under it, is one of those that are `picked`.
+pub(crate) fn with_ancestors_of(rows: &[Row], mut picked: Vec<bool>) -> Vec<bool> {
+    for (index, row) in rows.iter().enumerate().rev() {
+        if let Some(parent) = row.parent.filter(|&parent| parent < index && picked[index]) {
+            picked[parent] = true;
+        }
+    }
+    picked
+}

@@ -16,7 +16,7 @@ use crate::{Profile, Row};
 ///
 /// Only those of `out`.
 pub fn category(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
-    let gpu_total = profile.total_gpu_ns().filter(|_| options.sort == Sort::Gpu);
+    let gpu_total = profile.total_gpu_ns().filter(|_| options.sort == Some(Sort::Gpu));
     let (self_ns, metric): (fn(&Row) -> u64, _) = match gpu_total {
         Some(_) => (Row::gpu_self_ns, "µs of device time"),
         None => (|row| row.self_ns, "µs of self time"),

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use super::Options;
 use super::names::with_parent;
 use super::notes::is_too_short;
+use super::ranks::lag_ns;
 use super::table::{PLAIN, Page, STRONG};
 use super::text::{count, counted, duration, percent, share};
 use crate::profile::Tree;
@@ -49,6 +50,7 @@ fn sentences(profile: &Profile) -> Vec<String> {
         Study::short_spans,
         Study::launch_bound,
         Study::long_poll,
+        Study::slow_rank,
         Study::straggler,
         Study::waiting,
         Study::unexplained,
@@ -69,7 +71,10 @@ impl Study<'_> {
     /// The outermost long phases that keep just one core busy, each named by the innermost row
     /// that holds nearly all of it.
     fn serial_phases(&self) -> Vec<Finding> {
-        let Some(available) = self.profile.available_cores.filter(|&cores| cores > 1) else {
+        // Ranks keep the other cores busy.
+        let is_alone = self.profile.ranks().is_none();
+        let Some(available) = self.profile.available_cores.filter(|&cores| cores > 1 && is_alone)
+        else {
             return Vec::new();
         };
         let serial_cores = |index: usize| {
@@ -101,8 +106,28 @@ impl Study<'_> {
         findings
     }
 
+    fn slow_rank(&self, index: usize) -> Option<Finding> {
+        let (row, ranks) = (self.row(index), self.profile.ranks()?);
+        let (lag, spread) = (lag_ns(ranks, row)?, row.spread.as_ref()?);
+        let is_a_childs = self.children(index).any(|child| lag_ns(ranks, child) >= Some(lag / 2));
+        (self.matters(lag) && !is_a_childs).then(|| {
+            (
+                lag,
+                format!(
+                    "{} takes {} on {}, against a mean of {} over {} ranks.",
+                    self.name(index),
+                    duration(spread.max_ns),
+                    spread.slowest,
+                    duration(ranks.mean_ns(spread)),
+                    count(ranks.elapsed.count),
+                ),
+            )
+        })
+    }
+
+    /// Workers' times are summed over ranks, and wall time is not, so this needs one process.
     fn straggler(&self, index: usize) -> Option<Finding> {
-        let row = self.row(index);
+        let row = Some(self.row(index)).filter(|_| self.profile.ranks().is_none())?;
         let (longest, even) =
             row.balance.as_ref().map(|balance| (balance.longest_ns, balance.even_ns))?;
         let saving = longest.saturating_sub(even);

@@ -56,7 +56,7 @@ pub fn latency(profile: &Profile, options: &Options, mut out: impl Write) -> io:
 
     let mut notes = notes::Notes::new(profile);
     let mut lines: Vec<_> =
-        shown.iter().map(|row| Line::new(cells(row), with_ancestors(profile, row))).collect();
+        shown.iter().map(|row| Line::new(cells(row), with_ancestors(&profile.rows, row))).collect();
     if !folded.is_empty() {
         let mut sum = Row::default();
         for row in folded {

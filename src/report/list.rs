@@ -1,6 +1,5 @@
 //! The list view: one line for each name, wherever in the tree it ran.
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use super::names::origins;
@@ -41,11 +40,12 @@ const KERNEL_COLUMNS: [Column; 3] = [
 pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
     let rows = flatten(profile);
     let mut order: Vec<_> = (0..rows.len()).collect();
-    order.sort_by_cached_key(|&row| (Reverse(figure(&rows[row], options.sort)), &rows[row].name));
+    let sort = options.sort.unwrap_or(Sort::Wall);
+    sort.apply(&rows, &mut order);
     let origins = origins(&rows, &order);
-    let (shown, folded) = fold(&rows, order, options.threshold(profile), options.sort);
+    let (shown, folded) = fold(&rows, order, options.threshold(profile), sort);
 
-    let said = FIGURES.map(|(column, ..)| column == options.sort || says_something(&rows, column));
+    let said = FIGURES.map(|(column, ..)| column == sort || says_something(&rows, column));
     let cells = |row: &Row| {
         let figures = FIGURES
             .iter()
@@ -73,22 +73,16 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
         lines.push(Line { style: FAINT, ..Line::new(cells(&sum), notes.more(folded.len())) });
     }
 
-    let figures = FIGURES.map(|(column, title, spare)| {
-        Column::spare(title, if column == options.sort { 0 } else { spare })
-    });
+    let figures = FIGURES
+        .map(|(column, title, spare)| Column::spare(title, if column == sort { 0 } else { spare }));
     let columns: Vec<_> = [Column::new("Wall"), Column::new("%")]
         .into_iter()
         .chain(figures)
         .chain(KERNEL_COLUMNS)
         .collect();
-    let sorted_by =
-        Sort::NAMES.iter().find(|name| name.1 == options.sort).map_or("", |name| name.0);
     let mut page = Page { out: &mut out, options };
     page.sentence(
-        &format!(
-            "List: {}, sorted by {sorted_by}",
-            text::counted(rows.len() as u64, "name", "names")
-        ),
+        &format!("List: {}, sorted by {sort}", text::counted(rows.len() as u64, "name", "names")),
         STRONG,
     )?;
     if !lines.is_empty() {
@@ -117,26 +111,8 @@ fn fold(
     (order, folded)
 }
 
-fn figure(row: &Row, column: Sort) -> Option<u64> {
-    match column {
-        Sort::Wall => Some(row.wall_ns),
-        Sort::User => Some(row.user_ns),
-        Sort::SelfTime => Some(row.self_ns),
-        Sort::Cpu => row.cpu_ns,
-        Sort::Gpu => row.gpu_ns,
-        Sort::Calls => Some(row.calls),
-        Sort::Enters => Some(row.enters),
-        Sort::Min => row.durations.min_ns(),
-        Sort::Mean => row.durations.mean_ns(),
-        Sort::P50 => row.durations.quantile_ns(0.5),
-        Sort::P99 => row.durations.quantile_ns(0.99),
-        Sort::Max => row.durations.max_ns(),
-        Sort::Name => None,
-    }
-}
-
 fn cell(row: &Row, column: Sort) -> Option<String> {
-    figure(row, column).map(if matches!(column, Sort::Calls | Sort::Enters) {
+    column.figure(row).map(if matches!(column, Sort::Calls | Sort::Enters) {
         text::count
     } else {
         text::duration

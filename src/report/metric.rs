@@ -199,7 +199,7 @@ impl MetricTable {
         if !rest.is_empty() {
             lines.push(Line {
                 style: FAINT,
-                ..line(rest.iter().map(|row| row.value).sum(), more(rest.len())).0
+                ..line(rest.iter().map(|row| row.value).sum(), text::more(rest.len())).0
             });
         }
         lines
@@ -213,7 +213,7 @@ impl MetricTable {
             .iter()
             .map(|entry| (entry.value, entry.short_text.as_ref().unwrap_or(&entry.text).clone()));
         let rest = (!rest.is_empty())
-            .then(|| (rest.iter().map(|entry| entry.value).sum(), more(rest.len())));
+            .then(|| (rest.iter().map(|entry| entry.value).sum(), text::more(rest.len())));
         let lines = named.chain(rest).map(|(value, name)| Line {
             lead: "  · ".to_owned(),
             style: FAINT,
@@ -243,10 +243,6 @@ fn categories<'a>(entries: &[&'a MetricEntry]) -> Vec<Ranked<'a>> {
     let mut categories: Vec<_> = by_name.into_values().collect();
     categories.sort_by(|a, b| b.value.total_cmp(&a.value));
     categories
-}
-
-fn more(rows: usize) -> String {
-    format!("… {} more", text::count(rows as u64))
 }
 
 /// What amounts are measured against, and how finely they are shown.

@@ -16,7 +16,10 @@
 
 mod branches;
 mod category;
+mod diff;
 mod findings;
+#[cfg(feature = "html")]
+pub(crate) mod grid;
 mod latency;
 mod layers;
 mod list;
@@ -26,16 +29,20 @@ mod notes;
 #[cfg(all(unix, feature = "signals"))]
 mod open;
 mod options;
+mod outline;
 mod pipeline;
-mod table;
+mod ranks;
+mod sort;
+pub(crate) mod table;
 pub(crate) mod text;
 mod threads;
 mod tuning;
+mod view;
 
-use std::fmt;
-use std::io::{self, Write};
+use std::{fmt, io};
 
 pub use category::category;
+pub(crate) use diff::DiffView;
 pub use findings::findings;
 pub use latency::latency;
 pub use layers::layers;
@@ -43,97 +50,21 @@ pub use list::list;
 pub use metric::{MetricEntry, MetricTable, MetricTables};
 #[cfg(all(unix, feature = "signals"))]
 pub(crate) use open::{OpenSpan, open_spans};
-pub use options::{Options, Order, Sort};
+pub use options::{Options, Order};
 pub use pipeline::pipeline;
+pub use ranks::ranks;
+pub use sort::Sort;
 pub use threads::threads;
 pub use tuning::tuning;
+pub(crate) use view::Layout;
+pub use view::View;
 
-use crate::Profile;
-
-/// One of the views, for choosing what the final report shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum View {
-    /// See [`pipeline()`].
-    Pipeline,
-    /// See [`list()`].
-    List,
-    /// See [`category()`].
-    Category,
-    /// See [`threads()`].
-    Threads,
-    /// See [`layers()`].
-    Layers,
-    /// See [`tuning()`].
-    Tuning,
-    /// See [`latency()`].
-    Latency,
-    /// See [`findings()`].
-    Findings,
-}
-
-impl View {
-    pub(crate) const NAMES: [(&str, Self); 8] = [
-        ("pipeline", Self::Pipeline),
-        ("list", Self::List),
-        ("category", Self::Category),
-        ("threads", Self::Threads),
-        ("layers", Self::Layers),
-        ("tuning", Self::Tuning),
-        ("latency", Self::Latency),
-        ("findings", Self::Findings),
-    ];
-
-    fn write(self, profile: &Profile, options: &Options, out: impl Write) -> io::Result<()> {
-        match self {
-            Self::Pipeline => pipeline(profile, options, out),
-            Self::List => list(profile, options, out),
-            Self::Category => category(profile, options, out),
-            Self::Threads => threads(profile, options, out),
-            Self::Layers => layers(profile, options, out),
-            Self::Tuning => tuning(profile, options, out),
-            Self::Latency => latency(profile, options, out),
-            Self::Findings => findings(profile, options, out),
-        }
-    }
-}
-
-/// What a report consists of.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Layout {
-    /// With none chosen, it is the pipeline, and the findings if there are any.
-    pub views: Option<Vec<View>>,
-    pub options: Options,
-}
-
-impl Layout {
-    /// Writes the views, with an empty line between them. `options` are this layout's, as
-    /// adapted to the destination.
-    pub(crate) fn write(
-        &self,
-        profile: &Profile,
-        options: &Options,
-        out: &mut dyn Write,
-    ) -> io::Result<()> {
-        let views = match &self.views {
-            Some(views) => &views[..],
-            None if findings::has_findings(profile) => &[View::Pipeline, View::Findings],
-            None => &[View::Pipeline],
-        };
-        for (index, view) in views.iter().enumerate() {
-            if index > 0 {
-                writeln!(out)?;
-            }
-            view.write(profile, options, &mut *out)?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for Profile {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = Vec::new();
-        pipeline(self, &Options::default(), &mut text).map_err(|_| fmt::Error)?;
-        formatter.write_str(&String::from_utf8_lossy(&text))
-    }
+/// Formats a view, with the default options.
+fn display(
+    formatter: &mut fmt::Formatter<'_>,
+    view: impl FnOnce(&Options, &mut Vec<u8>) -> io::Result<()>,
+) -> fmt::Result {
+    let mut text = Vec::new();
+    view(&Options::default(), &mut text).map_err(|_| fmt::Error)?;
+    formatter.write_str(&String::from_utf8_lossy(&text))
 }

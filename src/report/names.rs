@@ -39,8 +39,8 @@ fn location(row: &Row, parts: usize) -> String {
 }
 
 /// The row's name and then its ancestors', since a narrow terminal cuts the end.
-pub(super) fn with_ancestors(profile: &Profile, row: &Row) -> String {
-    let lineage = std::iter::successors(Some(row), |row| profile.rows.get(row.parent?));
+pub(super) fn with_ancestors(rows: &[Row], row: &Row) -> String {
+    let lineage = std::iter::successors(Some(row), |row| rows.get(row.parent?));
     lineage.take(1 + MOST_ANCESTORS).map(|row| row.name.as_str()).collect::<Vec<_>>().join(" ‹ ")
 }
 

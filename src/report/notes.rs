@@ -9,6 +9,9 @@ const TRUSTED_MULTIPLE: u64 = 10;
 /// Fewer short entries than this add up to nothing that could mislead.
 const FEWEST_TO_MISLEAD: u64 = 100;
 
+pub(super) const FOLDED: &str =
+    "… see every row with TIMETREE_REPORT=threshold=0, or --threshold 0";
+
 /// Hands out marks, and remembers which ones need explaining.
 pub(super) struct Notes<'a> {
     profile: &'a Profile,
@@ -58,7 +61,7 @@ impl<'a> Notes<'a> {
     /// The name of a row that stands for `rows` others.
     pub(super) fn more(&mut self, rows: usize) -> String {
         self.folded = true;
-        format!("… {} more", text::count(rows as u64))
+        text::more(rows)
     }
 
     pub(super) fn finish(self) -> Vec<String> {
@@ -78,7 +81,7 @@ impl<'a> Notes<'a> {
                 "(launch-bound) the median entry takes the host over 0.8 of its device time",
             ),
             (self.too_short, &too_short),
-            (self.folded, "… add threshold=0 to TIMETREE_REPORT to see every row"),
+            (self.folded, FOLDED),
         ];
         let marks = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1.to_owned());
         marks.chain(on_profile(self.profile)).collect()

@@ -1,5 +1,7 @@
 //! How views are written.
 
+use super::Sort;
+use super::table::Markup;
 use crate::{Profile, Row};
 
 /// How a view is written. The default suits a pipe: no colour, and no limit on width.
@@ -13,15 +15,23 @@ use crate::{Profile, Row};
 #[must_use = "options do nothing until they are given to a view or a builder"]
 pub struct Options {
     pub(crate) threshold: f64,
-    pub(crate) sort: Sort,
+    pub(crate) sort: Option<Sort>,
     pub(crate) order: Order,
     pub(crate) width: Option<usize>,
     pub(crate) color: Option<bool>,
+    pub(crate) markup: Markup,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threshold: 0.5, sort: Sort::Wall, order: Order::Time, width: None, color: None }
+        Self {
+            threshold: 0.5,
+            sort: None,
+            order: Order::Time,
+            width: None,
+            color: None,
+            markup: Markup::Plain,
+        }
     }
 }
 
@@ -32,10 +42,10 @@ impl Options {
         Self { threshold: percent.max(0.0), ..self }
     }
 
-    /// Orders the list view by this column. With [`Sort::Gpu`], the category view ranks device
-    /// time too.
+    /// Orders the list view by this column, in place of wall time, and siblings in a tree, in place
+    /// of first-seen order. With [`Sort::Gpu`], the category view ranks device time too.
     pub fn with_sort(self, sort: Sort) -> Self {
-        Self { sort, ..self }
+        Self { sort: Some(sort), ..self }
     }
 
     /// Orders the candidates of the tuning view.
@@ -48,8 +58,8 @@ impl Options {
         Self { width: Some(columns), ..self }
     }
 
-    /// Whether to use ANSI colours. Unless this is set, only the final report has them, and only
-    /// on a terminal.
+    /// Whether to use ANSI colours. Unless this is set, only a report that is printed on a
+    /// terminal has them.
     pub fn with_color(self, color: bool) -> Self {
         Self { color: Some(color), ..self }
     }
@@ -77,7 +87,7 @@ impl Threshold {
     }
 }
 
-/// The order of the candidates in the tuning view.
+/// The order of the candidates in the tuning view. It converts from `time`, `seen` or a field.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Order {
@@ -89,52 +99,12 @@ pub enum Order {
     Field(String),
 }
 
-/// The column that orders the list view: names from A to Z, and figures largest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Sort {
-    /// Wall time.
-    Wall,
-    /// User time.
-    User,
-    /// Self time.
-    SelfTime,
-    /// CPU time.
-    Cpu,
-    /// Device time.
-    Gpu,
-    /// Calls.
-    Calls,
-    /// Entries.
-    Enters,
-    /// The shortest entry.
-    Min,
-    /// The mean entry.
-    Mean,
-    /// The median entry.
-    P50,
-    /// The 99th percentile of the entries.
-    P99,
-    /// The longest entry.
-    Max,
-    /// The name.
-    Name,
-}
-
-impl Sort {
-    pub(crate) const NAMES: [(&str, Self); 13] = [
-        ("wall", Self::Wall),
-        ("user", Self::User),
-        ("self", Self::SelfTime),
-        ("cpu", Self::Cpu),
-        ("gpu", Self::Gpu),
-        ("calls", Self::Calls),
-        ("enters", Self::Enters),
-        ("min", Self::Min),
-        ("mean", Self::Mean),
-        ("p50", Self::P50),
-        ("p99", Self::P99),
-        ("max", Self::Max),
-        ("name", Self::Name),
-    ];
+impl From<&str> for Order {
+    fn from(name: &str) -> Self {
+        match name.trim().to_ascii_lowercase().as_str() {
+            "time" => Self::Time,
+            "seen" => Self::FirstSeen,
+            _ => Self::Field(name.trim().to_owned()),
+        }
+    }
 }

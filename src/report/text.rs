@@ -55,6 +55,11 @@ pub(crate) fn counted(number: u64, one: &str, many: &str) -> String {
     format!("{} {}", count(number), if number == 1 { one } else { many })
 }
 
+/// The name of a line that stands for `rows` others.
+pub(crate) fn more(rows: usize) -> String {
+    format!("… {} more", count(rows as u64))
+}
+
 /// The user's text with everything escaped that could drive a terminal or reorder a line.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     let is_active = |c: char| {
@@ -76,6 +81,15 @@ pub(crate) fn fit(text: &str, width: usize) -> Cow<'_, str> {
     }
     let starts = text.char_indices().map(|(end, _)| &text[..end]);
     format!("{}…", starts.take_while(|start| start.width() < width).last().unwrap_or("")).into()
+}
+
+/// As [`fit`], but keeps the end.
+pub(crate) fn fit_end(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let ends = text.char_indices().rev().map(|(start, _)| &text[start..]);
+    format!("…{}", ends.take_while(|end| end.width() < width).last().unwrap_or(""))
 }
 
 /// Breaks `text` at spaces into lines of at most `width` columns, where its words allow.

@@ -69,6 +69,10 @@ pub fn threads(profile: &Profile, options: &Options, mut out: impl Write) -> io:
     page.notes(&notes)
 }
 
+pub(super) fn has_threads(profile: &Profile) -> bool {
+    thread_count(&profile.threads) > 1 || profile.rows.iter().any(|row| !row.threads.is_empty())
+}
+
 /// The threads under one row, or at the top level.
 struct Group<'a> {
     row: Option<&'a Row>,
@@ -96,8 +100,10 @@ impl Group<'_> {
             style: STRONG,
             ..Line::new(
                 cells,
-                self.row
-                    .map_or_else(|| "(top level)".to_owned(), |row| with_ancestors(profile, row)),
+                self.row.map_or_else(
+                    || "(top level)".to_owned(),
+                    |row| with_ancestors(&profile.rows, row),
+                ),
             )
         };
 

@@ -1,38 +1,31 @@
 //! The places that a report can go.
 
 use std::fmt;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use terminal_size::{Width, terminal_size_of};
-
-use crate::export::{self, Format};
-use crate::report::{Layout, Options, text};
-use crate::{Profile, platform};
+use crate::export::{self, Stream};
+use crate::report::{Layout, text};
+use crate::{Error, Format, Profile, Report, platform};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Destination {
-    Stderr,
-    Stdout,
+    Stream(Stream),
     File(PathBuf, Format),
 }
 
 impl Destination {
+    pub(crate) const STDERR: Self = Self::Stream(Stream::Stderr);
+
     /// `stderr`, `stdout`, or a file with a known extension.
-    pub(crate) fn parse(name: &Path) -> Result<Self, String> {
+    pub(crate) fn parse(name: &Path) -> Result<Self, Error> {
         if name.as_os_str().eq_ignore_ascii_case("stderr") {
-            return Ok(Self::Stderr);
+            return Ok(Self::STDERR);
         }
         if name.as_os_str().eq_ignore_ascii_case("stdout") {
-            return Ok(Self::Stdout);
+            return Ok(Self::Stream(Stream::Stdout));
         }
-        let format = Format::of(name).ok_or_else(|| {
-            format!(
-                "unknown output `{}`: use stderr, stdout, none, or a file ending in {}",
-                name.display(),
-                Format::extensions()
-            )
-        })?;
+        let format = Format::of_path_or(name, "stderr, stdout, none, or a file")?;
         // Resolved now, since the program may change its directory before it reports.
         Ok(Self::File(std::path::absolute(name).unwrap_or_else(|_| name.to_owned()), format))
     }
@@ -42,53 +35,20 @@ impl Destination {
     }
 
     pub(super) fn write(&self, profile: &Profile, layout: &Layout) -> io::Result<()> {
+        let report = Report::new(profile).with_layout(layout.clone());
         match self {
-            Self::File(path, Format::Json) => export::replace(path, |out| profile.write_json(out)),
-            Self::Stderr | Self::Stdout if profile.rows.is_empty() => Ok(()),
-            _ => {
-                self.write_text(&layout.options, |options, out| layout.write(profile, options, out))
-            }
+            Self::File(path, format) => export::replace(path, |out| report.write(*format, out)),
+            Self::Stream(_) if profile.rows.is_empty() => Ok(()),
+            Self::Stream(stream) => report.send(Format::Text, *stream),
         }
-    }
-
-    /// A stream gets the text in one piece, fitted to it if it is a terminal.
-    pub(super) fn write_text(
-        &self,
-        options: &Options,
-        write: impl FnOnce(&Options, &mut dyn Write) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let (is_terminal, size) = match self {
-            Self::File(path, _) => return export::replace(path, |out| write(options, out)),
-            Self::Stderr => (io::stderr().is_terminal(), terminal_size_of(io::stderr())),
-            Self::Stdout => (io::stdout().is_terminal(), terminal_size_of(io::stdout())),
-        };
-        let mut text = Vec::new();
-        write(&for_stream(options, is_terminal, size.map(|size| size.0)), &mut text)?;
-        match self {
-            Self::Stdout => platform::unlocked(io::stdout())?.write_all(&text),
-            _ => platform::unlocked(io::stderr())?.write_all(&text),
-        }
-    }
-}
-
-/// Adds a terminal's width and colours to `options`.
-fn for_stream(options: &Options, is_terminal: bool, width: Option<Width>) -> Options {
-    let has_color = is_terminal
-        && !anstyle_query::no_color()
-        && anstyle_query::windows::enable_ansi_colors()
-            .unwrap_or_else(anstyle_query::term_supports_color);
-    Options {
-        width: options.width.or(width.map(|Width(columns)| columns.into())),
-        color: options.color.or(Some(has_color)),
-        ..options.clone()
     }
 }
 
 impl fmt::Display for Destination {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Stderr => formatter.write_str("stderr"),
-            Self::Stdout => formatter.write_str("stdout"),
+            Self::Stream(Stream::Stderr) => formatter.write_str("stderr"),
+            Self::Stream(Stream::Stdout) => formatter.write_str("stdout"),
             Self::File(path, _) => path.display().fmt(formatter),
         }
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::session::{Session, describe};
+use super::{Identity, Session};
 use crate::Profile;
 use crate::gpu::Devices;
 use crate::record::Recorder;
@@ -26,7 +26,9 @@ impl Guard {
 
     /// A handle for taking profiles while the program runs.
     pub fn handle(&self) -> Handle {
-        Handle { devices: self.session.as_ref().map(|session| Arc::clone(session.devices())) }
+        let source =
+            |session: &Session| (Arc::clone(session.devices()), Arc::clone(session.identity()));
+        Handle { source: self.session.as_deref().map(source) }
     }
 }
 
@@ -57,7 +59,8 @@ impl Drop for Guard {
 /// ```
 #[derive(Clone)]
 pub struct Handle {
-    devices: Option<Arc<Devices>>,
+    /// Absent when timing is off.
+    source: Option<(Arc<Devices>, Arc<Identity>)>,
 }
 
 impl Handle {
@@ -77,15 +80,14 @@ impl Handle {
     /// Waits until the work of every span that has ended has left its device, and says whether
     /// it has within `patience`. Without this, a result that is late goes into a later profile.
     pub fn wait_for_gpu(&self, patience: Duration) -> bool {
-        self.devices.as_ref().is_none_or(|devices| devices.wait(patience))
+        self.source.as_ref().is_none_or(|(devices, _)| devices.wait(patience))
     }
 
     fn profile(&self, get: fn(&Recorder) -> Option<Profile>) -> Profile {
         self.wait_for_gpu(Duration::ZERO);
-        let devices = self.devices.as_deref();
-        devices
-            .and_then(|devices| Some(describe(devices, get(devices.recorder())?)))
-            .unwrap_or_default()
+        let Some((devices, identity)) = &self.source else { return Profile::default() };
+        let profile = get(devices.recorder());
+        profile.map(|profile| identity.describe(devices.describe(profile))).unwrap_or_default()
     }
 }
 
@@ -97,6 +99,6 @@ impl fmt::Debug for Guard {
 
 impl fmt::Debug for Handle {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Handle").field("on", &self.devices.is_some()).finish()
+        formatter.debug_struct("Handle").field("on", &self.source.is_some()).finish()
     }
 }

@@ -3,6 +3,7 @@
 mod destination;
 mod exit;
 mod guard;
+mod identity;
 mod live;
 mod session;
 #[cfg(all(unix, feature = "signals"))]
@@ -10,4 +11,5 @@ mod signals;
 
 pub(crate) use destination::{Destination, warn};
 pub use guard::{Guard, Handle};
+pub(crate) use identity::Identity;
 pub(crate) use session::{Plan, Session};

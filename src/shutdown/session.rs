@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::{Destination, exit, live, warn};
+use super::{Destination, Identity, exit, live, warn};
 use crate::gpu::Devices;
 use crate::record::{Recorder, lock};
 use crate::report::Layout;
@@ -29,6 +29,7 @@ pub(crate) struct Plan {
 pub(crate) struct Session {
     recorder: Arc<Recorder>,
     devices: Arc<Devices>,
+    identity: Arc<Identity>,
     plan: Plan,
     /// The directives of the layer's own filter, if it has one.
     directives: Option<String>,
@@ -55,12 +56,14 @@ enum Stage {
 impl Session {
     pub(crate) fn new(
         recorder: Arc<Recorder>,
+        identity: Identity,
         plan: Plan,
         directives: Option<String>,
     ) -> Arc<Self> {
         let devices = Arc::new(Devices::new(Arc::clone(&recorder)));
-        let (attached, progress) = Default::default();
-        let session = Arc::new(Self { recorder, devices, plan, directives, attached, progress });
+        let (identity, (attached, progress)) = (Arc::new(identity), Default::default());
+        let session =
+            Arc::new(Self { recorder, devices, identity, plan, directives, attached, progress });
         exit::end_at_exit(&session);
         session
     }
@@ -80,6 +83,10 @@ impl Session {
 
     pub(crate) fn devices(&self) -> &Arc<Devices> {
         &self.devices
+    }
+
+    pub(super) fn identity(&self) -> &Arc<Identity> {
+        &self.identity
     }
 
     /// Notes that the layer has been added to a subscriber.
@@ -146,7 +153,7 @@ impl Session {
     /// A stream gets what is new. A file is replaced, so it gets the whole, if that is more.
     fn write(&self, progress: &mut Progress, report: Option<(Profile, Option<Profile>)>) {
         let Some((new, whole)) = report else { return };
-        let describe = |profile| describe(&self.devices, profile);
+        let describe = |profile| self.identity.describe(self.devices.describe(profile));
         let (new, whole) = (describe(new), whole.map(describe));
         let Plan { layout, destinations, .. } = &self.plan;
         let mut failed = false;
@@ -161,8 +168,8 @@ impl Session {
                 progress.failed.push(destination.clone());
             }
         }
-        if failed && !destinations.contains(&Destination::Stderr) {
-            let _ = Destination::Stderr.write(&new, layout);
+        if failed && !destinations.contains(&Destination::STDERR) {
+            let _ = Destination::STDERR.write(&new, layout);
         }
     }
 
@@ -199,8 +206,8 @@ impl Session {
         self.report_live();
         let (spans, options) = (self.recorder.open_spans(), &self.plan.layout.options);
         self.with_progress(|_| {
-            Destination::Stderr
-                .write_text(options, |options, out| crate::report::open_spans(&spans, options, out))
+            crate::export::Stream::Stderr
+                .send(options, |options, out| crate::report::open_spans(&spans, options, out))
         });
     }
 }
@@ -208,17 +215,5 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.end();
-    }
-}
-
-/// Adds what a profile says of the process and its devices.
-pub(super) fn describe(devices: &Devices, profile: Profile) -> Profile {
-    let executable = std::env::current_exe().ok();
-    Profile {
-        program: executable.and_then(|path| Some(path.file_stem()?.to_string_lossy().into_owned())),
-        available_cores: std::thread::available_parallelism()
-            .ok()
-            .and_then(|cores| cores.get().try_into().ok()),
-        ..devices.describe(profile)
     }
 }

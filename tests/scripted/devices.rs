@@ -50,8 +50,8 @@ fn device_time_has_a_column_and_can_rank_categories() {
             Wall       %       GPU  Cores  Calls  Name
         3.000 ms    5.3%  57.00 ms             3  infer
             0 ns    0.0%  51.00 ms             3  ├─ conv
-            0 ns    0.0%      0 ns             3  ├─ fused away
-            0 ns    0.0%  6.000 ms             3  └─ pool
+            0 ns    0.0%  6.000 ms             3  ├─ pool
+            0 ns    0.0%      0 ns             3  └─ fused away
         54.00 ms   94.7%             0.00      1  download
             0 ns    0.0%                          Rest
         57.00 ms  100.0%  57.00 ms                Total

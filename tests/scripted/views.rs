@@ -62,7 +62,7 @@ fn pipeline() {
         ~ ran on another thread while its parent was entered
         (detached) also ran while its parent was not entered, and may exceed it
         (open) still entered, and counted up to this moment
-        … add threshold=0 to TIMETREE_REPORT to see every row
+        … see every row with TIMETREE_REPORT=threshold=0, or --threshold 0
     "#]].assert_eq(&show(PIPELINE, &prover(), &Options::default()));
 }
 
@@ -97,7 +97,7 @@ fn list() {
         420.0 µs   0.0%  420.0 µs  420.0 µs  420.0 µs      3       3                                                    … 3 more
 
         (open) still entered, and counted up to this moment
-        … add threshold=0 to TIMETREE_REPORT to see every row
+        … see every row with TIMETREE_REPORT=threshold=0, or --threshold 0
     "#]].assert_eq(&show(LIST, &prover(), &Options::default()));
 }
 

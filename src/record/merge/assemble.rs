@@ -9,7 +9,7 @@ use super::collector::OpenRows;
 use super::moves::Moves;
 use super::thread_times::ThreadTimes;
 use super::totals::{HomeTime, RowTotals, Totals, hull};
-use crate::profile::{Balance, GpuTime, Profile, Row, sum};
+use crate::profile::{Balance, GpuTime, Profile, Row, round_cores, sum};
 use crate::record::clock::Nanos;
 use crate::record::limits::OTHER;
 use crate::record::rows::{Fact, RowId, Rows};
@@ -181,10 +181,8 @@ impl<'a> Assembly<'a> {
             home.add(numbers.home);
         }
         row.cpu_ns = self.totals.has_cpu.then(|| row.self_ns.saturating_sub(off_cpu));
-        row.cores = (home.busy / home.starts.max(1) >= SHORTEST_FOR_CORES).then(|| {
-            let cores = (1.0 + home.surplus as f64 / home.busy as f64).max(0.0);
-            (cores * 1e3).round() / 1e3
-        });
+        row.cores = (home.busy / home.starts.max(1) >= SHORTEST_FOR_CORES)
+            .then(|| round_cores((1.0 + home.surplus as f64 / home.busy as f64).max(0.0)));
         row
     }
 

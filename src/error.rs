@@ -1,0 +1,36 @@
+//! The error of whatever has no I/O to fail in.
+
+use std::{fmt, io};
+
+/// A request that cannot be met, such as an unknown name or a sum that overflows. It prints as
+/// one line that names the cause.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(pub(crate) String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::new(io::ErrorKind::InvalidInput, error)
+    }
+}
+
+/// The choice that `name` stands for, in any case and with any spaces around it.
+pub(crate) fn choose<T: Copy>(kind: &str, name: &str, choices: &[(&str, T)]) -> Result<T, Error> {
+    let found = choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(name.trim()));
+    found.map(|choice| choice.1).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
+        Error(format!("unknown {kind} `{name}`: use one of {}", names.join(", ")))
+    })
+}
+
+/// The first name of `choice`.
+pub(crate) fn name_of<T: PartialEq>(choice: T, choices: &[(&'static str, T)]) -> &'static str {
+    choices.iter().find(|named| named.1 == choice).map_or("", |named| named.0)
+}

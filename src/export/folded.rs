@@ -1,0 +1,40 @@
+//! Folded stacks: for each row, its frames joined by `;`, a space, and its self time in nanoseconds.
+
+use std::io::{self, Write};
+
+use crate::Profile;
+use crate::profile::{Step, Tree};
+use crate::report::text;
+
+pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    let mut stack = Vec::new();
+    for step in Tree::new(&profile.rows).walk() {
+        let Step::Enter(row) = step else {
+            stack.pop();
+            continue;
+        };
+        stack.push(frame(&profile.rows[row].name));
+        writeln!(out, "{} {}", stack.join(";"), profile.rows[row].self_ns)?;
+    }
+    Ok(())
+}
+
+/// The format has no escapes, so whatever a reader would take for syntax is replaced.
+fn frame(name: &str) -> String {
+    let mut frame = text::printable(name).trim().replace(';', "；");
+    // A number before the count would be read as the count of a second profile.
+    if let Some((words, last)) = frame.rsplit_once(char::is_whitespace)
+        && last.chars().all(|c| c.is_ascii_digit() || matches!(c, '.' | '+' | '-'))
+    {
+        frame = format!("{words}_{last}");
+    }
+    // A line that starts so is a comment.
+    if let Some(rest) = frame.strip_prefix('#') {
+        frame = format!("＃{rest}");
+    }
+    // An ending such as `_[k]` is taken for an annotation, and dropped.
+    if let [.., b'_', b'[', _, b']'] = frame.as_bytes() {
+        frame.push('_');
+    }
+    if frame.is_empty() { "(unnamed)".to_owned() } else { frame }
+}

@@ -1,0 +1,189 @@
+//! pprof's format: a gzipped protocol buffer, with a sample for each row.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use prost::Message;
+
+use crate::profile::{lineage, own_parts};
+use crate::report::text;
+use crate::{Profile, Row};
+
+/// The type and unit of each of a sample's values. The first is the default.
+const SAMPLE_TYPES: [[&str; 2]; 4] =
+    [["self", "nanoseconds"], ["calls", "count"], ["cpu", "nanoseconds"], ["gpu", "nanoseconds"]];
+const MAPPING: u64 = 1;
+
+pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    let rows = &profile.rows;
+    let mut tables = Tables::new(profile);
+    let locations: Vec<_> = rows.iter().map(|row| tables.location(row)).collect();
+    let mut gzip = GzEncoder::new(out, Compression::fast());
+    gzip.write_all(&tables.message.encode_to_vec())?;
+
+    // Messages that follow each other read as one, so the stacks need never be held together.
+    let [cpu, gpu] = [own_parts(rows, |row| row.cpu_ns), own_parts(rows, |row| row.gpu_ns)];
+    for (index, row) in rows.iter().enumerate() {
+        let sample = proto::Sample {
+            location_id: lineage(rows, index).map(|row| locations[row]).collect(),
+            value: [row.self_ns, row.calls, cpu[index], gpu[index]].map(signed).into(),
+        };
+        gzip.write_all(
+            &proto::Profile { sample: vec![sample], ..Default::default() }.encode_to_vec(),
+        )?;
+    }
+    gzip.finish().map(drop)
+}
+
+fn signed(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+/// All of the message but its samples.
+#[derive(Default)]
+struct Tables {
+    message: proto::Profile,
+    strings: HashMap<String, i64>,
+    locations: HashMap<(i64, i64, i64), u64>,
+}
+
+impl Tables {
+    fn new(profile: &Profile) -> Self {
+        let mut tables = Self::default();
+        tables.string("");
+        let types = SAMPLE_TYPES.map(|texts| texts.map(|text| tables.string(text)));
+        let filename = tables.string(profile.program.as_deref().unwrap_or(""));
+        let start = profile.started_at.as_deref().and_then(|start| {
+            humantime::parse_rfc3339(start).ok()?.duration_since(std::time::UNIX_EPOCH).ok()
+        });
+        tables.message = proto::Profile {
+            sample_type: types.map(|[r#type, unit]| proto::ValueType { r#type, unit }).into(),
+            default_sample_type: types[0][0],
+            // Without these claims, pprof would look for the executable to get symbols from.
+            mapping: vec![proto::Mapping {
+                id: MAPPING,
+                filename,
+                has_functions: true,
+                has_filenames: true,
+                has_line_numbers: true,
+            }],
+            time_nanos: start.and_then(|start| start.as_nanos().try_into().ok()).unwrap_or(0),
+            duration_nanos: signed(profile.elapsed_ns),
+            ..tables.message
+        };
+        tables
+    }
+
+    fn string(&mut self, text: &str) -> i64 {
+        let table = &mut self.message.string_table;
+        *self.strings.entry(text.to_owned()).or_insert_with(|| {
+            table.push(text::printable(text).into_owned());
+            table.len() as i64 - 1
+        })
+    }
+
+    /// The id of the row's location, which is also that of its function.
+    fn location(&mut self, row: &Row) -> u64 {
+        let (name, filename) =
+            (self.string(&row.name), self.string(row.file.as_deref().unwrap_or("")));
+        let line = row.line.unwrap_or(0).into();
+        let proto::Profile { function, location, .. } = &mut self.message;
+        *self.locations.entry((name, filename, line)).or_insert_with(|| {
+            let id = location.len() as u64 + 1;
+            function.push(proto::Function { id, name, filename });
+            location.push(proto::Location {
+                id,
+                mapping_id: MAPPING,
+                line: vec![proto::Line { function_id: id, line }],
+            });
+            id
+        })
+    }
+}
+
+/// The fields of pprof's `profile.proto` that are used. Strings are indexes into the table.
+mod proto {
+    use prost::Message;
+
+    #[derive(Message)]
+    pub(super) struct Profile {
+        #[prost(message, repeated, tag = "1")]
+        pub sample_type: Vec<ValueType>,
+        #[prost(message, repeated, tag = "2")]
+        pub sample: Vec<Sample>,
+        #[prost(message, repeated, tag = "3")]
+        pub mapping: Vec<Mapping>,
+        #[prost(message, repeated, tag = "4")]
+        pub location: Vec<Location>,
+        #[prost(message, repeated, tag = "5")]
+        pub function: Vec<Function>,
+        #[prost(string, repeated, tag = "6")]
+        pub string_table: Vec<String>,
+        #[prost(int64, tag = "9")]
+        pub time_nanos: i64,
+        #[prost(int64, tag = "10")]
+        pub duration_nanos: i64,
+        #[prost(int64, tag = "14")]
+        pub default_sample_type: i64,
+    }
+
+    #[derive(Message)]
+    pub(super) struct ValueType {
+        #[prost(int64, tag = "1")]
+        pub r#type: i64,
+        #[prost(int64, tag = "2")]
+        pub unit: i64,
+    }
+
+    #[derive(Message)]
+    pub(super) struct Sample {
+        #[prost(uint64, repeated, tag = "1")]
+        pub location_id: Vec<u64>,
+        #[prost(int64, repeated, tag = "2")]
+        pub value: Vec<i64>,
+    }
+
+    #[derive(Message)]
+    pub(super) struct Mapping {
+        #[prost(uint64, tag = "1")]
+        pub id: u64,
+        #[prost(int64, tag = "5")]
+        pub filename: i64,
+        #[prost(bool, tag = "7")]
+        pub has_functions: bool,
+        #[prost(bool, tag = "8")]
+        pub has_filenames: bool,
+        #[prost(bool, tag = "9")]
+        pub has_line_numbers: bool,
+    }
+
+    #[derive(Message)]
+    pub(super) struct Location {
+        #[prost(uint64, tag = "1")]
+        pub id: u64,
+        #[prost(uint64, tag = "2")]
+        pub mapping_id: u64,
+        #[prost(message, repeated, tag = "4")]
+        pub line: Vec<Line>,
+    }
+
+    #[derive(Message)]
+    pub(super) struct Line {
+        #[prost(uint64, tag = "1")]
+        pub function_id: u64,
+        #[prost(int64, tag = "2")]
+        pub line: i64,
+    }
+
+    #[derive(Message)]
+    pub(super) struct Function {
+        #[prost(uint64, tag = "1")]
+        pub id: u64,
+        #[prost(int64, tag = "2")]
+        pub name: i64,
+        #[prost(int64, tag = "4")]
+        pub filename: i64,
+    }
+}

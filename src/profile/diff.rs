@@ -1,0 +1,185 @@
+//! Compares two sets of runs, row by row.
+
+use super::union::Union;
+use super::{Change, Metric, Profile, Row, path_of};
+use crate::Error;
+
+/// How some runs differ from others, and whether that is a regression.
+///
+/// Rows match by their path of names, so source lines may move and the number of threads may
+/// change. Each side's figure is the median of its runs, and their spread tells a change from
+/// noise. Printing a diff gives its report.
+///
+/// ```
+/// use tracing_subscriber::prelude::*;
+/// use tracing_timetree::{Diff, Metric};
+///
+/// let (timing, guard) = tracing_timetree::layer();
+/// let _scope = tracing_subscriber::registry().with(timing).set_default();
+/// let [base, new] = [2, 3].map(|steps| {
+///     (0..steps).for_each(|_| tracing::info_span!("step").in_scope(|| ()));
+///     guard.handle().take()
+/// });
+///
+/// let diff = Diff::new(&[base], &[new], Metric::Calls)?.with_limit(10.0).with_min_share(0.0);
+/// assert!(diff.regressions().any(|(path, _)| path == "step"));
+/// println!("{diff}");
+/// # Ok::<(), tracing_timetree::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "a diff does nothing until it is read or written"]
+pub struct Diff {
+    pub(crate) metric: Metric,
+    /// How many runs each side has.
+    pub(crate) runs: [usize; 2],
+    /// The rows of both sides, with no numbers.
+    pub(crate) rows: Vec<Row>,
+    pub(crate) compared: Vec<Compared>,
+    pub(crate) rest: Change,
+    pub(crate) total: Change,
+    pub(crate) limit: Option<f64>,
+    pub(crate) min_share: f64,
+}
+
+/// What became of one row.
+#[derive(Clone, Debug)]
+pub(crate) struct Compared {
+    pub change: Change,
+    /// The same for the part that is not its children's.
+    pub own: Change,
+    /// Its percentage of the run, on the side where that is larger.
+    pub share: f64,
+    /// The same, of the run without its Rest.
+    pub share_of_spans: f64,
+}
+
+impl Diff {
+    /// Compares the `new` runs with the `base` runs. There is no limit yet.
+    ///
+    /// # Errors
+    ///
+    /// If a side has no runs, or a run did not measure `metric`.
+    pub fn new(base: &[Profile], new: &[Profile], metric: Metric) -> Result<Self, Error> {
+        for (side, runs) in [("base", base), ("new", new)] {
+            if runs.is_empty() {
+                return Err(Error(format!("there are no {side} runs")));
+            }
+            if let Some(run) = runs.iter().position(|run| metric.of_run(run).is_none()) {
+                return Err(Error(format!("{side} run {} has no {}", run + 1, metric.noun())));
+            }
+        }
+        let mut union = Union::default();
+        let runs = base.iter().chain(new).map(|run| (run, union.lay(&run.rows))).collect();
+        let runs = Runs { runs, base: base.len(), rows: union.rows.len() };
+
+        // A row's share is one of time, also when calls are compared.
+        let time = if metric == Metric::Calls { Metric::Wall } else { metric };
+        let figures = |metric: Metric| {
+            runs.by_row(|rows| rows.iter().map(|row| metric.of_row(row).unwrap_or(0)).collect())
+        };
+        let whole = runs.overall(|run| time.of_run(run));
+        let in_spans =
+            runs.overall(|run| Some(time.of_run(run)?.saturating_sub(time.of_rest(run))));
+        let own = runs.by_row(|rows| metric.own_parts(rows));
+        let compared =
+            figures(metric).zip(own).zip(figures(time)).map(|((change, own), time)| Compared {
+                change,
+                own,
+                share: share(time, whole),
+                share_of_spans: share(time, in_spans),
+            });
+        Ok(Self {
+            metric,
+            runs: [base.len(), new.len()],
+            compared: compared.collect(),
+            rows: union.rows,
+            rest: runs.overall(|run| Some(metric.of_rest(run))),
+            total: runs.overall(|run| metric.of_run(run)),
+            limit: None,
+            min_share: 1.0,
+        })
+    }
+
+    /// Makes it a regression if a row or the total grows by over this percentage, and by more
+    /// than its noise where that is known. A row that was added counts through those above it.
+    pub fn with_limit(self, percent: f64) -> Self {
+        Self { limit: Some(percent), ..self }
+    }
+
+    /// Spares from the limit the rows that are under this percentage of the run on both sides.
+    /// The default is 1.
+    pub fn with_min_share(self, percent: f64) -> Self {
+        Self { min_share: percent, ..self }
+    }
+
+    /// The change in the whole run.
+    pub fn total(&self) -> Change {
+        self.total
+    }
+
+    /// Each row's path, which is names joined by `/`, and its change. Parents come first.
+    pub fn changes(&self) -> impl Iterator<Item = (String, Change)> {
+        (0..self.rows.len()).map(|row| self.entry(row))
+    }
+
+    /// Those of the [changes](Self::changes) that pass the limit, and then `Total` if that does.
+    pub fn regressions(&self) -> impl Iterator<Item = (String, Change)> {
+        let rows = (0..self.rows.len()).filter(|&row| self.regressed(row));
+        let total = self.passes_limit(self.total).then(|| ("Total".to_owned(), self.total));
+        rows.map(|row| self.entry(row)).chain(total)
+    }
+
+    pub(crate) fn is_gated(&self, row: usize) -> bool {
+        let Compared { change, share, .. } = self.compared[row];
+        share >= self.min_share && change.base.is_some() && change.new.is_some()
+    }
+
+    pub(crate) fn regressed(&self, row: usize) -> bool {
+        self.is_gated(row) && self.passes_limit(self.compared[row].change)
+    }
+
+    pub(crate) fn passes_limit(&self, change: Change) -> bool {
+        let (growth, base) = (change.growth() as f64, change.base.unwrap_or(0) as f64);
+        change.stands_out() && self.limit.is_some_and(|limit| 100.0 * growth > limit * base)
+    }
+
+    fn entry(&self, row: usize) -> (String, Change) {
+        (path_of(&self.rows, row), self.compared[row].change)
+    }
+}
+
+fn share(part: Change, whole: Change) -> f64 {
+    let on_side = |part: Option<u64>, whole: Option<u64>| {
+        100.0 * part.unwrap_or(0) as f64 / whole.unwrap_or(0).max(1) as f64
+    };
+    on_side(part.base, whole.base).max(on_side(part.new, whole.new))
+}
+
+/// The runs of both sides, each with the places of its rows in their union.
+struct Runs<'a> {
+    runs: Vec<(&'a Profile, Vec<usize>)>,
+    /// How many of them, from the first, are the base.
+    base: usize,
+    rows: usize,
+}
+
+impl Runs<'_> {
+    fn overall(&self, figure: impl Fn(&Profile) -> Option<u64>) -> Change {
+        self.compare(&self.runs.iter().map(|run| figure(run.0)).collect::<Vec<_>>())
+    }
+
+    fn by_row(&self, figures: impl Fn(&[Row]) -> Vec<u64>) -> std::vec::IntoIter<Change> {
+        let mut table = vec![None; self.rows * self.runs.len()];
+        for (run, (profile, places)) in self.runs.iter().enumerate() {
+            for (place, figure) in places.iter().zip(figures(&profile.rows)) {
+                table[place * self.runs.len() + run] = Some(figure);
+            }
+        }
+        Vec::from_iter(table.chunks(self.runs.len()).map(|row| self.compare(row))).into_iter()
+    }
+
+    fn compare(&self, figures: &[Option<u64>]) -> Change {
+        let (base, new) = figures.split_at(self.base);
+        Change::between(base, new)
+    }
+}

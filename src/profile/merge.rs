@@ -1,0 +1,229 @@
+//! Adds up the profiles of several processes.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::union::Union;
+use super::{Balance, GpuTime, Profile, Row, Sums, ThreadTime, round_cores, sum};
+use crate::Error;
+
+/// Adds up profiles, one at a time, in memory that follows the rows and not the profiles.
+///
+/// Rows match by their path of names. Calls, user time and histograms add up. If every process
+/// has a [rank](Profile::rank) of its own, they ran side by side, and wall time is the longest of
+/// theirs. Otherwise they are repeated runs, and it is the sum. A result can be merged again,
+/// which gives the same as merging everything at once.
+///
+/// ```
+/// use tracing_subscriber::prelude::*;
+/// use tracing_timetree::Merger;
+///
+/// let (timing, guard) = tracing_timetree::layer();
+/// let _scope = tracing_subscriber::registry().with(timing).set_default();
+///
+/// let mut merger = Merger::default();
+/// for run in ["first", "second"] {
+///     tracing::info_span!("step").in_scope(|| ());
+///     merger.add(run, &guard.handle().take())?;
+/// }
+/// assert_eq!(merger.finish().rows[0].calls, 2);
+/// # Ok::<(), tracing_timetree::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use = "a merger gives nothing until it is finished"]
+pub struct Merger {
+    /// All but the rows, and absent until there is a profile.
+    whole: Option<Profile>,
+    processes: Merged,
+    union: Union,
+    sums: Sums,
+}
+
+/// The processes that a merged profile stands for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Merged {
+    /// Their elapsed times.
+    pub elapsed: Spread,
+    /// Their Rests.
+    pub rest: Spread,
+    /// Their ranks, each once.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub ranks: BTreeSet<u32>,
+}
+
+/// How a wall time varies over the processes that have it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Spread {
+    /// How many processes have it.
+    pub count: u64,
+    /// The shortest of their times.
+    pub min_ns: u64,
+    /// The longest.
+    pub max_ns: u64,
+    /// The sum.
+    pub total_ns: u64,
+    /// The process with the longest: `rank 3`, or else the name that it was added under.
+    pub slowest: String,
+    /// Where a row's cores are known, the sums of cores times wall and of wall. They are whole
+    /// numbers so that merging in stages rounds nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cores_ns: Option<(u64, u64)>,
+}
+
+impl Merger {
+    /// Adds a profile. `name` stands for its process in the ranks view, unless it has a rank.
+    ///
+    /// # Errors
+    ///
+    /// If a sum would overflow. Nothing has then been added.
+    pub fn add(&mut self, name: &str, profile: &Profile) -> Result<(), Error> {
+        self.sums = self.sums.with(profile)?;
+        let name = profile.rank.map_or_else(|| name.to_owned(), |rank| format!("rank {rank}"));
+        let alone = Merged {
+            elapsed: Spread::of(&name, profile.elapsed_ns, None),
+            rest: Spread::of(&name, profile.rest_ns, None),
+            ranks: profile.rank.into_iter().collect(),
+        };
+        self.processes.add(profile.merged.as_ref().unwrap_or(&alone));
+        self.add_whole(profile);
+        for (place, row) in self.union.lay(&profile.rows).into_iter().zip(&profile.rows) {
+            add_row(&mut self.union.rows[place], row, &name);
+        }
+        Ok(())
+    }
+
+    /// The sum of what was added, which is empty if nothing was.
+    pub fn finish(self) -> Profile {
+        let Self { whole: Some(whole), processes, union: Union { mut rows, .. }, .. } = self else {
+            return Profile::default();
+        };
+        let are_ranks = processes.are_side_by_side();
+        let wall = |spread: &Spread| if are_ranks { spread.max_ns } else { spread.total_ns };
+        for row in &mut rows {
+            let Some(spread) = &row.spread else { continue };
+            row.wall_ns = wall(spread);
+            let known = spread.cores_ns.filter(|&(_, wall)| wall > 0);
+            row.cores = known.map(|(cpu, wall)| round_cores(cpu as f64 / wall as f64));
+        }
+        Profile {
+            elapsed_ns: wall(&processes.elapsed),
+            rest_ns: if are_ranks { processes.rest.min_ns } else { processes.rest.total_ns },
+            merged: Some(processes),
+            rows,
+            ..whole
+        }
+    }
+
+    fn add_whole(&mut self, profile: &Profile) {
+        let whole = self.whole.get_or_insert_with(|| Profile {
+            program: profile.program.clone(),
+            host: profile.host.clone(),
+            available_cores: profile.available_cores,
+            ..Profile::default()
+        });
+        keep_if_shared(&mut whole.program, &profile.program);
+        keep_if_shared(&mut whole.host, &profile.host);
+        keep_if_shared(&mut whole.available_cores, &profile.available_cores);
+        whole.started_at = whole.started_at.iter().chain(&profile.started_at).min().cloned();
+        whole.span_cost_ns = whole.span_cost_ns.max(profile.span_cost_ns);
+        whole.overhead_ns = sum(whole.overhead_ns, profile.overhead_ns);
+        for (limit, &value) in &profile.limits_met {
+            let kept = whole.limits_met.entry(limit.clone()).or_default();
+            *kept = value.max(*kept);
+        }
+        whole.gpu_gaps.add(&profile.gpu_gaps);
+        pool(&mut whole.threads, &profile.threads);
+    }
+}
+
+fn keep_if_shared<T: PartialEq>(kept: &mut Option<T>, other: &Option<T>) {
+    if kept != other {
+        *kept = None;
+    }
+}
+
+fn add_row(sum: &mut Row, row: &Row, process: &str) {
+    sum.add_own(row);
+    sum.add_inclusive(row);
+    sum.inferred |= row.inferred;
+    sum.detached |= row.detached;
+    sum.durations.merge(&row.durations);
+    sum.latencies.merge(&row.latencies);
+    GpuTime::merge_into(&mut sum.gpu, &row.gpu);
+    Balance::add_to(&mut sum.balance, row.balance.as_ref());
+    pool(&mut sum.threads, &row.threads);
+    let spread = sum.spread.get_or_insert_default();
+    match &row.spread {
+        Some(theirs) => spread.add(theirs),
+        None => spread.add(&Spread::of(process, row.wall_ns, row.cores)),
+    }
+}
+
+/// Threads of different processes have nothing to match by, so they all share one entry.
+fn pool(pooled: &mut Vec<ThreadTime>, threads: &[ThreadTime]) {
+    for thread in threads {
+        pooled.resize_with(1, || ThreadTime { name: "threads".to_owned(), ..Default::default() });
+        let pool = &mut pooled[0];
+        pool.count = pool.count.saturating_add(thread.count);
+        pool.busy_ns = pool.busy_ns.saturating_add(thread.busy_ns);
+        pool.longest_ns = pool.longest_ns.max(thread.longest_ns);
+    }
+}
+
+impl Merged {
+    /// Whether every process has a rank of its own.
+    pub(crate) fn are_side_by_side(&self) -> bool {
+        self.ranks.len() as u64 == self.elapsed.count
+    }
+
+    /// The mean of a time over all the processes. One that lacks it counts as zero.
+    pub(crate) fn mean_ns(&self, spread: &Spread) -> u64 {
+        spread.total_ns / self.elapsed.count.max(1)
+    }
+
+    /// `spread` with a time of zero for each process that lacks one.
+    pub(crate) fn counting_all(&self, spread: &Spread) -> Spread {
+        let count = self.elapsed.count;
+        let min_ns = if spread.count < count { 0 } else { spread.min_ns };
+        Spread { count, min_ns, ..spread.clone() }
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.elapsed.add(&other.elapsed);
+        self.rest.add(&other.rest);
+        self.ranks.extend(&other.ranks);
+    }
+}
+
+impl Spread {
+    fn of(process: &str, nanos: u64, cores: Option<f64>) -> Self {
+        Self {
+            count: 1,
+            min_ns: nanos,
+            max_ns: nanos,
+            total_ns: nanos,
+            slowest: process.to_owned(),
+            cores_ns: cores.map(|cores| ((cores * nanos as f64).round() as u64, nanos)),
+        }
+    }
+
+    fn add(&mut self, other: &Self) {
+        if self.count == 0 {
+            return self.clone_from(other);
+        }
+        // A tie goes to the first name, whatever the order of merging.
+        if (Reverse(other.max_ns), &other.slowest) < (Reverse(self.max_ns), &self.slowest) {
+            self.max_ns = other.max_ns;
+            self.slowest.clone_from(&other.slowest);
+        }
+        self.count = self.count.saturating_add(other.count);
+        self.min_ns = self.min_ns.min(other.min_ns);
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+        let both = self.cores_ns.into_iter().chain(other.cores_ns);
+        self.cores_ns = both.reduce(|a, b| (a.0.saturating_add(b.0), a.1.saturating_add(b.1)));
+    }
+}

@@ -1,0 +1,143 @@
+//! Parts of a profile: one subtree, or the upper levels.
+
+use super::{GpuTime, Merged, Profile, Row, Spread, Tree, lineage, path_of, stand_in};
+use crate::Error;
+
+/// An error lists at most this many of the paths that fit.
+const MOST_CHOICES: usize = 8;
+
+impl Profile {
+    /// The subtree at `path`, as if the run had consisted of nothing else.
+    ///
+    /// `path` is names joined by `/`. Its start can be left out, and its case is ignored, as far
+    /// as that leaves no doubt.
+    ///
+    /// ```
+    /// use tracing_subscriber::prelude::*;
+    ///
+    /// let (timing, guard) = tracing_timetree::layer();
+    /// let _scope = tracing_subscriber::registry().with(timing).set_default();
+    /// tracing::info_span!("compile").in_scope(|| tracing::info_span!("parse").in_scope(|| ()));
+    ///
+    /// let parse = guard.handle().take().focus("compile/parse")?;
+    /// assert_eq!(parse.elapsed_ns, parse.rows[0].wall_ns);
+    /// # Ok::<(), tracing_timetree::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If no row has such a path, or rows in different places do.
+    pub fn focus(&self, path: &str) -> Result<Self, Error> {
+        let roots = self.rows_at(path)?;
+        let mut places = vec![None; self.rows.len()];
+        let mut rows = Vec::new();
+        for (index, row) in self.rows.iter().enumerate() {
+            let parent = row.parent.and_then(|parent| *places.get(parent)?);
+            if parent.is_some() {
+                places[index] = Some(rows.len());
+                rows.push(Row { parent, ..row.clone() });
+            } else if roots.binary_search(&index).is_ok() {
+                places[index] = Some(rows.len());
+                rows.push(Row { parent, inferred: false, detached: false, ..row.clone() });
+            }
+        }
+        let whole = stand_in(self, &roots);
+        let merged = self.merged.as_ref().zip(whole.spread).map(|(merged, spread)| Merged {
+            elapsed: merged.counting_all(&spread),
+            rest: merged.counting_all(&Spread::default()),
+            ranks: merged.ranks.clone(),
+        });
+        let (threads, overhead_ns) = Default::default();
+        let elapsed_ns = whole.wall_ns;
+        Ok(Self { elapsed_ns, rest_ns: 0, threads, overhead_ns, merged, ..self.with_rows(rows) })
+    }
+
+    /// The top `levels` levels of the tree. What lies below a row of the last level becomes one
+    /// row, `(deeper)`, so every number stays as it was and still adds up.
+    #[must_use = "this returns a new profile"]
+    pub fn to_depth(&self, levels: usize) -> Self {
+        let tree = Tree::new(&self.rows);
+        let deeper = |original, parent| {
+            let children = tree.children(original);
+            (!children.is_empty()).then(|| {
+                let sum = stand_in(self, children);
+                let gpu =
+                    sum.gpu_ns.map(|self_ns| Box::new(GpuTime { self_ns, ..Default::default() }));
+                Row { name: "(deeper)".to_owned(), parent, calls: 0, enters: 0, gpu, ..sum }
+            })
+        };
+        let mut rows = Vec::from_iter(deeper(None, None).filter(|_| levels == 0));
+        // Each row's level from 1, and its new index if it is kept.
+        let mut seen: Vec<(usize, usize)> = Vec::with_capacity(self.rows.len());
+        for (index, row) in self.rows.iter().enumerate() {
+            let above = row.parent.and_then(|parent| seen.get(parent).copied());
+            let (level, place) = (above.map_or(1, |(level, _)| level + 1), rows.len());
+            seen.push((level, place));
+            if level <= levels {
+                rows.push(Row { parent: above.map(|(_, place)| place), ..row.clone() });
+            }
+            if level == levels {
+                rows.extend(deeper(Some(index), Some(place)));
+            }
+        }
+        self.with_rows(rows)
+    }
+
+    fn with_rows(&self, rows: Vec<Row>) -> Self {
+        Self {
+            program: self.program.clone(),
+            host: self.host.clone(),
+            started_at: self.started_at.clone(),
+            limits_met: self.limits_met.clone(),
+            gpu_gaps: self.gpu_gaps.clone(),
+            threads: self.threads.clone(),
+            merged: self.merged.clone(),
+            rows,
+            ..*self
+        }
+    }
+
+    /// The outermost rows that fit `path`, in order. There are several only if they are namesakes.
+    fn rows_at(&self, path: &str) -> Result<Vec<usize>, Error> {
+        let folds: [fn(&str) -> String; 2] = [str::to_owned, str::to_lowercase];
+        let searches = folds.into_iter().flat_map(|fold| [(fold, true), (fold, false)]);
+        let found = searches
+            .map(|(fold, from_top)| self.outermost(&fold(path), fold, from_top))
+            .find(|found| !found.is_empty())
+            .ok_or_else(|| Error(format!("no row has the path `{path}`")))?;
+
+        let mut paths: Vec<_> = found.iter().map(|&row| path_of(&self.rows, row)).collect();
+        paths.sort_unstable();
+        paths.dedup();
+        if paths.len() == 1 {
+            return Ok(found);
+        }
+        let more = if paths.len() > MOST_CHOICES { ", …" } else { "" };
+        paths.truncate(MOST_CHOICES);
+        Err(Error(format!("`{path}` fits several rows: use one of `{}`{more}", paths.join("`, `"))))
+    }
+
+    fn outermost(&self, path: &str, fold: fn(&str) -> String, from_top: bool) -> Vec<usize> {
+        let fits = |index: usize| {
+            let mut rest = path.trim();
+            for row in lineage(&self.rows, index).map(|row| &self.rows[row]) {
+                // A name may be copied from a report, with its mark.
+                rest = rest.strip_suffix(fold(&row.name).trim())?.trim_end_matches(['~', ' ']);
+                if rest.is_empty() {
+                    return Some(!from_top || row.parent.is_none());
+                }
+                rest = rest.strip_suffix('/')?.trim_end();
+            }
+            Some(rest.is_empty())
+        };
+        let mut is_covered: Vec<bool> = Vec::with_capacity(self.rows.len());
+        let mut found = Vec::new();
+        for (index, row) in self.rows.iter().enumerate() {
+            let is_inside = row.parent.is_some_and(|parent| is_covered.get(parent) == Some(&true));
+            let is_found = !is_inside && fits(index) == Some(true);
+            found.extend(is_found.then_some(index));
+            is_covered.push(is_inside || is_found);
+        }
+        found
+    }
+}

@@ -1,0 +1,226 @@
+//! The report of a diff: the verdict, the rows that explain the change, and then every row.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::io::{self, Write};
+
+use super::names::with_ancestors;
+use super::outline::{Item, Outline};
+use super::table::{Column, FAINT, GOOD, HOT, Line, PLAIN, Page, STRONG};
+use super::{Options, notes, text};
+use crate::profile::Compared;
+use crate::{Change, Diff, Metric};
+
+pub(super) const COLUMNS: [Column; 5] = [
+    Column::spare("Base", 2),
+    Column::new("New"),
+    Column::new("Change"),
+    Column::new("%"),
+    Column::spare("Noise", 1),
+];
+
+const MOST_CAUSES: usize = 10;
+
+/// Makes the lines of a diff's report.
+#[derive(Clone, Copy)]
+pub(crate) struct DiffView<'a>(pub &'a Diff);
+
+impl DiffView<'_> {
+    pub(crate) fn write(self, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+        self.write_summary(options, out)?;
+        let (diff, mut has_folded) = (self.0, false);
+        let matters = |row: usize| {
+            diff.compared[row].share_of_spans >= options.threshold
+                || diff.regressed(row)
+                || self.starts_a_difference_in_shape(row)
+        };
+        let mut outline = Outline::new(&diff.rows, matters, None, |item| match item {
+            Item::Row(row, origin) => self.row(row, origin),
+            Item::Folded(rows) => {
+                has_folded = true;
+                Line { style: FAINT, ..Line::new([], text::more(rows.len())) }
+            }
+        });
+        outline.lines.extend(self.totals());
+
+        let mut page = Page { out, options };
+        page.blank()?;
+        page.sentence(&format!("Each row's {}:", diff.metric.noun()), STRONG)?;
+        outline.write(&COLUMNS, &mut page)?;
+        let folded = has_folded.then(|| notes::FOLDED.to_owned());
+        page.notes(&self.legend().into_iter().chain(folded).collect::<Vec<_>>())
+    }
+
+    /// Writes all but the tree.
+    pub(crate) fn write_summary(self, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+        let mut page = Page { out, options };
+        page.sentence(&self.title(), STRONG)?;
+        if self.0.total.noise.is_none() {
+            page.sentence(
+                "With one run on a side, a change cannot be told from noise: give several.",
+                PLAIN,
+            )?;
+        }
+        if let Some(verdict) = self.verdict() {
+            page.sentence(
+                &verdict,
+                if self.0.regressions().next().is_some() { HOT } else { GOOD },
+            )?;
+        }
+        page.blank()?;
+
+        let what = match self.0.metric {
+            Metric::Wall | Metric::User | Metric::SelfTime => "self time".to_owned(),
+            Metric::Calls => "calls".to_owned(),
+            metric => format!("own {}", metric.noun()),
+        };
+        let causes = self.causes(options);
+        if causes.is_empty() {
+            return page.sentence(&format!("Largest changes in {what}: none stands out"), STRONG);
+        }
+        page.sentence(&format!("Largest changes in {what}:"), STRONG)?;
+        page.table(&COLUMNS, "Name", &causes)
+    }
+
+    pub(super) fn title(self) -> String {
+        let Diff { metric, runs: [base, new], total, .. } = *self.0;
+        let [from, to] = [total.base, total.new].map(|amount| self.amount(amount.unwrap_or(0)));
+        let remarks = [
+            percent(total).map(|percent| format!(", {percent}")),
+            (total.noise.is_some() && !total.stands_out()).then(|| ", within noise".to_owned()),
+        ];
+        let runs = match base == new {
+            true => format!("{} a side", text::counted(base as u64, "run", "runs")),
+            false => format!("{base} and {new} runs"),
+        };
+        let remarks: String = remarks.into_iter().flatten().collect();
+        format!("Diff: {} from {from} to {to}{remarks} ({runs})", metric.noun())
+    }
+
+    fn verdict(self) -> Option<String> {
+        let (diff, limit) = (self.0, self.0.limit?);
+        let count = |test: fn(&Diff, usize) -> bool| {
+            (0..diff.rows.len()).filter(|&row| test(diff, row)).count() as u64
+        };
+        let gated = format!(
+            "the {} with at least {}% of the run",
+            text::counted(count(Diff::is_gated), "row", "rows"),
+            diff.min_share
+        );
+        let beyond = if diff.total.noise.is_some() { ", beyond noise" } else { "" };
+        Some(match (diff.passes_limit(diff.total), count(Diff::regressed)) {
+            (false, 0) => {
+                format!("Pass: the Total and {gated} did not grow by over {limit}%{beyond}.")
+            }
+            (true, 0) => format!("Regression: the Total grew by over {limit}%{beyond}."),
+            (total, rows) => {
+                let total = if total { "the Total and " } else { "" };
+                format!(
+                    "Regression: {total}{} of {gated} grew by over {limit}%{beyond}.",
+                    text::count(rows)
+                )
+            }
+        })
+    }
+
+    /// The rows whose own part changed most, leaving out what is noise or next to nothing.
+    fn causes(self, options: &Options) -> Vec<Line> {
+        let diff = self.0;
+        let in_spans = diff.total.base.unwrap_or(0).saturating_sub(diff.rest.base.unwrap_or(0));
+        let least = in_spans as f64 * options.threshold / 100.0;
+        let rows =
+            diff.rows.iter().zip(&diff.compared).map(|(row, compared)| (Some(row), compared.own));
+        let mut causes: Vec<_> = rows
+            .chain([(None, diff.rest)])
+            .filter(|(_, own)| own.stands_out() && own.growth().abs() as f64 >= least)
+            .collect();
+        causes.sort_by_key(|(_, own)| Reverse(own.growth().abs()));
+        causes.truncate(if options.threshold == 0.0 { usize::MAX } else { MOST_CAUSES });
+        let lines = causes.into_iter().map(|(row, own)| {
+            let name = row.map_or_else(|| "Rest".to_owned(), |row| with_ancestors(&diff.rows, row));
+            let line = self.line(own, false, name);
+            Line { marks: shape(own).unwrap_or_default().to_owned(), ..line }
+        });
+        lines.collect()
+    }
+
+    /// Whether the row was added or removed, and not just along with its parent.
+    fn starts_a_difference_in_shape(self, row: usize) -> bool {
+        let Compared { change, .. } = self.0.compared[row];
+        let above =
+            self.0.rows[row].parent.and_then(|parent| shape(self.0.compared[parent].change));
+        shape(change).is_some() && change.growth() != 0 && above.is_none()
+    }
+
+    pub(super) fn row(self, row: usize, origin: String) -> Line {
+        let name = self.0.rows[row].name.clone();
+        let line = self.line(self.0.compared[row].change, self.0.regressed(row), name);
+        Line { marks: origin + &line.marks, ..line }
+    }
+
+    pub(super) fn totals(self) -> Vec<Line> {
+        let Diff { rest, total, .. } = *self.0;
+        let rest =
+            (rest.base.max(rest.new) > Some(0)).then(|| self.line(rest, false, "Rest".to_owned()));
+        let total = self.line(total, self.0.passes_limit(total), "Total".to_owned());
+        rest.into_iter().chain([Line { style: STRONG, ..total }]).collect()
+    }
+
+    pub(super) fn legend(self) -> Option<String> {
+        let legend =
+            "Figures are medians. Noise is the most that the spread of the runs could explain.";
+        self.0.total.noise.map(|_| legend.to_owned())
+    }
+
+    fn line(self, change: Change, regressed: bool, name: String) -> Line {
+        let size = u64::try_from(change.growth().abs()).unwrap_or(u64::MAX);
+        let cells = [
+            change.base.map(|base| self.amount(base)),
+            change.new.map(|new| self.amount(new)),
+            Some(format!("{}{}", sign(change), self.amount(size))),
+            percent(change),
+            change.noise.map(|noise| format!("±{}", self.amount(noise))),
+        ];
+        let is_known = change.stands_out() && change.noise.is_some();
+        let [up, down] = match self.0.metric {
+            Metric::Calls => [" (more)", " (fewer)"],
+            _ => [" (slower)", " (faster)"],
+        };
+        let (mark, style) = match change.growth() {
+            _ if regressed => (" (regression)", HOT),
+            1.. if is_known => (up, HOT),
+            _ if is_known => (down, GOOD),
+            _ => ("", PLAIN),
+        };
+        let marks = shape(change).unwrap_or(mark).to_owned();
+        Line { marks, style, ..Line::new(cells.map(Option::unwrap_or_default), name) }
+    }
+
+    fn amount(self, amount: u64) -> String {
+        if self.0.metric == Metric::Calls { text::count(amount) } else { text::duration(amount) }
+    }
+}
+
+fn shape(change: Change) -> Option<&'static str> {
+    match (change.base, change.new) {
+        (None, _) => Some(" (added)"),
+        (_, None) => Some(" (removed)"),
+        _ => None,
+    }
+}
+
+fn sign(change: Change) -> &'static str {
+    ["-", "", "+"][(change.growth().signum() + 1) as usize]
+}
+
+fn percent(change: Change) -> Option<String> {
+    let base = change.new.and(change.base).filter(|&base| base > 0)?;
+    let share = text::share(change.growth().abs() as f64, base as f64);
+    Some(format!("{}{}%", sign(change), text::number(share, 1)))
+}
+
+impl fmt::Display for Diff {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        super::display(formatter, |options, out| DiffView(self).write(options, out))
+    }
+}

@@ -1,0 +1,51 @@
+//! Pages as fragments of HTML, which `web/page.css` styles.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+
+use super::{FAINT, GOOD, HOT, STRONG, Table, pieces, text};
+
+pub(super) fn sentence(out: &mut dyn Write, sentence: &str, style: Style) -> io::Result<()> {
+    let tag = if style == STRONG { "h2" } else { "p" };
+    write!(out, "<{tag}{}>", class(style))?;
+    for (piece, is_name) in pieces(sentence) {
+        match is_name {
+            true => write!(out, "<code>{}</code>", escape(piece))?,
+            false => write!(out, "{}", escape(piece))?,
+        }
+    }
+    writeln!(out, "</{tag}>")
+}
+
+pub(super) fn table(out: &mut dyn Write, table: &Table<'_>) -> io::Result<()> {
+    write!(out, "<table><thead><tr>")?;
+    for (_, column) in &table.columns {
+        write!(out, "<th>{}", escape(&column.title))?;
+    }
+    writeln!(out, "<th>{}<tbody>", escape(table.name))?;
+    for line in table.lines {
+        write!(out, "<tr{}>", class(line.style))?;
+        for &(index, _) in &table.columns {
+            write!(out, "<td>{}", escape(line.cell(index)))?;
+        }
+        let [name, marks] = [&line.name, &line.marks].map(|text| escape(text));
+        writeln!(out, "<td><i>{}</i><bdi>{name}</bdi><i>{marks}</i>", line.lead)?;
+    }
+    writeln!(out, "</table>")
+}
+
+fn class(style: Style) -> &'static str {
+    let classes = [
+        (STRONG, " class=strong"),
+        (FAINT, " class=faint"),
+        (HOT, " class=hot"),
+        (GOOD, " class=good"),
+    ];
+    classes.into_iter().find(|class| class.0 == style).map_or("", |class| class.1)
+}
+
+/// Any text, made fit to stand between tags.
+pub(crate) fn escape(text: &str) -> String {
+    text::printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}

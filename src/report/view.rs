@@ -1,0 +1,131 @@
+//! The views by name, and a choice of them.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::str::FromStr;
+
+use super::table::Page;
+use super::{Options, category, findings, latency, layers, list, pipeline, ranks, threads, tuning};
+use crate::error::{choose, name_of};
+use crate::{Error, Profile};
+
+/// One of the views, for choosing what a report shows. It parses from and prints as the name of
+/// its function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum View {
+    /// See [`pipeline()`].
+    Pipeline,
+    /// See [`list()`].
+    List,
+    /// See [`category()`].
+    Category,
+    /// See [`threads()`].
+    Threads,
+    /// See [`layers()`].
+    Layers,
+    /// See [`tuning()`].
+    Tuning,
+    /// See [`latency()`].
+    Latency,
+    /// See [`ranks()`].
+    Ranks,
+    /// See [`findings()`].
+    Findings,
+}
+
+impl View {
+    const NAMES: [(&str, Self); 9] = [
+        ("pipeline", Self::Pipeline),
+        ("list", Self::List),
+        ("category", Self::Category),
+        ("threads", Self::Threads),
+        ("layers", Self::Layers),
+        ("tuning", Self::Tuning),
+        ("latency", Self::Latency),
+        ("ranks", Self::Ranks),
+        ("findings", Self::Findings),
+    ];
+
+    /// The views that have something to show of `profile`.
+    pub(crate) fn fitting(profile: &Profile) -> impl Iterator<Item = Self> {
+        Self::NAMES.into_iter().map(|(_, view)| view).filter(move |view| match view {
+            Self::Pipeline | Self::List | Self::Category | Self::Layers => true,
+            Self::Threads => threads::has_threads(profile),
+            Self::Tuning => profile.rows.iter().any(|row| !row.fields.is_empty()),
+            Self::Latency => profile.rows.iter().any(|row| row.idle_ns > 0),
+            Self::Ranks => profile.merged.is_some(),
+            Self::Findings => findings::has_findings(profile),
+        })
+    }
+
+    pub(crate) fn write(
+        self,
+        profile: &Profile,
+        options: &Options,
+        out: impl Write,
+    ) -> io::Result<()> {
+        match self {
+            Self::Pipeline => pipeline(profile, options, out),
+            Self::List => list(profile, options, out),
+            Self::Category => category(profile, options, out),
+            Self::Threads => threads(profile, options, out),
+            Self::Layers => layers(profile, options, out),
+            Self::Tuning => tuning(profile, options, out),
+            Self::Latency => latency(profile, options, out),
+            Self::Ranks => ranks(profile, options, out),
+            Self::Findings => findings(profile, options, out),
+        }
+    }
+}
+
+impl FromStr for View {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        choose("view", name, &Self::NAMES)
+    }
+}
+
+impl fmt::Display for View {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(name_of(*self, &Self::NAMES))
+    }
+}
+
+/// What a report consists of.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layout {
+    /// With none chosen, it is the pipeline, and the ranks and findings if there are any.
+    pub views: Option<Vec<View>>,
+    pub options: Options,
+}
+
+impl Layout {
+    /// Writes the views, with an empty line between them. `options` are this layout's, as
+    /// adapted to the destination.
+    pub(crate) fn write(
+        &self,
+        profile: &Profile,
+        options: &Options,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let views = self.views.clone().unwrap_or_else(|| {
+            let usual = [View::Pipeline, View::Ranks, View::Findings];
+            View::fitting(profile).filter(|view| usual.contains(view)).collect()
+        });
+        for (index, view) in views.into_iter().enumerate() {
+            if index > 0 {
+                Page { out, options }.blank()?;
+            }
+            view.write(profile, options, &mut *out)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        super::display(formatter, |options, out| pipeline(self, options, out))
+    }
+}
