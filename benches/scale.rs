@@ -10,11 +10,11 @@ use std::time::Instant;
 
 use tracing::{Span, info_span};
 use tracing_timetree::report::{self, Options};
-use tracing_timetree::{Builder, Guard, Profile};
+use tracing_timetree::{Builder, Format, Guard, Merger, Profile, Report};
 
 type Case = fn(Builder) -> String;
 
-const CASES: [(&str, Case); 10] = [
+const CASES: [(&str, Case); 12] = [
     ("start-up", start_up),
     ("50 million spans under one open root", many_spans),
     ("100,000 short threads", many_threads),
@@ -29,6 +29,8 @@ const CASES: [(&str, Case); 10] = [
     ("a profile of 10,000 rows", |builder| many_rows(builder, 10_000)),
     ("a profile of 100,000 rows", |builder| many_rows(builder, 100_000)),
     ("a profile of 1,000,000 rows", |builder| many_rows(builder, 1_000_000)),
+    ("a file of 100,000 rows", large_file),
+    ("1,000 files of 1,000 rows", many_files),
 ];
 
 fn main() {
@@ -126,15 +128,42 @@ fn many_pauses(builder: Builder) -> String {
     check_now(&guard, 800_001)
 }
 
-fn many_rows(builder: Builder, rows: u64) -> String {
+fn record_rows(builder: Builder, rows: u64) -> Guard {
     let guard = builder.with_max_rows(rows as usize).with_max_values(10_000).init();
     for outer in 0..rows / 1_000 {
         let _outer = info_span!("outer", timing.name = outer).entered();
         (1..1_000).for_each(|inner| info_span!("inner", timing.name = inner).in_scope(|| ()));
     }
-    let start = Instant::now();
+    guard
+}
+
+fn many_rows(builder: Builder, rows: u64) -> String {
+    let (guard, start) = (record_rows(builder, rows), Instant::now());
     let profile = guard.handle().take();
     let mut text = Vec::new();
     report::pipeline(&profile, &Options::default().with_threshold(0.0), &mut text).unwrap();
     format!("{}, taken and printed in full in {:.0?}", check(&profile, rows), start.elapsed())
+}
+
+fn large_file(builder: Builder) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    record_rows(builder, 100_000).handle().take().save(&file).unwrap();
+    let start = Instant::now();
+    let profile = Profile::load(&file).unwrap();
+    let report = Report::new(&profile).with_options(Options::default().with_threshold(0.0));
+    report.write(Format::Text, Vec::new()).unwrap();
+    format!("{}, read and printed in full in {:.0?}", check(&profile, 100_000), start.elapsed())
+}
+
+fn many_files(builder: Builder) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let files: Vec<_> = (0..1_000).map(|rank| folder.path().join(format!("{rank}.json"))).collect();
+    let mut profile = record_rows(builder, 1_000).handle().take();
+    for (rank, file) in (0..).zip(&files) {
+        profile.rank = Some(rank);
+        profile.save(file).unwrap();
+    }
+    let (start, mut merger) = (Instant::now(), Merger::default());
+    files.iter().for_each(|file| merger.add("", &Profile::load(file).unwrap()).unwrap());
+    format!("{}, read and merged in {:.1?}", check(&merger.finish(), 1_000_000), start.elapsed())
 }

@@ -1,4 +1,4 @@
-//! The profile file. `docs/format.md` describes it.
+//! The profile file. `docs/profile.md` describes it.
 
 use std::fs::File;
 use std::io::{self, Read, Write};

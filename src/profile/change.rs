@@ -3,18 +3,20 @@
 use distrs::StudentsT;
 
 /// The chance that noise alone takes a figure past its margin, upwards.
-const DOUBT: f64 = 0.005;
+const DOUBT: f64 = 0.01;
+/// A run is wild if it takes this many times as long as the slowest of the usual ones.
+const WILD: f64 = 1.5;
 
 /// One figure on both sides of a [`Diff`](crate::Diff): nanoseconds, or calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
-    /// The median of the base runs, unless none of them has the row.
+    /// The mean of the base runs, unless none of them has the row.
     pub base: Option<u64>,
-    /// The median of the new runs, unless none of them has the row.
+    /// The mean of the new runs, unless none of them has the row.
     pub new: Option<u64>,
-    /// The largest difference that the spread of the runs could explain. It is unknown unless
-    /// each side has several.
+    /// How far the true difference may be from theirs, given the spread of the runs. It is unknown
+    /// unless each side has several.
     pub noise: Option<u64>,
 }
 
@@ -22,7 +24,7 @@ impl Change {
     /// From the figure of each run. A run that lacks the row counts as zero.
     pub(super) fn between(base: &[Option<u64>], new: &[Option<u64>]) -> Self {
         let [base, new] = [base, new].map(Sample::new);
-        Self { base: base.median, new: new.median, noise: noise(&base, &new) }
+        Self { base: base.mean, new: new.mean, noise: noise(&base, &new) }
     }
 
     /// New less base.
@@ -34,36 +36,41 @@ impl Change {
     pub(crate) fn stands_out(&self) -> bool {
         self.growth().unsigned_abs() > self.noise.unwrap_or(0).into()
     }
+
+    /// Whether it grew by over `percent`, even with the noise taken off.
+    pub(crate) fn surely_exceeds(&self, percent: f64) -> bool {
+        let least = self.growth() - i128::from(self.noise.unwrap_or(0));
+        100.0 * least as f64 > percent * self.base.unwrap_or(0) as f64
+    }
 }
 
+/// One side's figures, without the wild ones: a stalled run should not hide a change.
 struct Sample {
-    median: Option<u64>,
-    sorted: Vec<u64>,
+    mean: Option<u64>,
+    figures: Vec<u64>,
 }
 
 impl Sample {
     fn new(runs: &[Option<u64>]) -> Self {
-        let mut sorted: Vec<_> = runs.iter().map(|run| run.unwrap_or(0)).collect();
-        sorted.sort_unstable();
-        let median = || sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2]);
-        Self { median: runs.iter().any(Option::is_some).then(median), sorted }
+        let mut figures: Vec<_> = runs.iter().map(|run| run.unwrap_or(0)).collect();
+        figures.sort_unstable();
+        // About a fifth may be wild, and none of two.
+        let usual = figures[runs.len() - 1 - (runs.len() + 2) / 5];
+        figures.retain(|&figure| figure as f64 <= WILD * usual as f64);
+        let mean = figures.iter().copied().map(u128::from).sum::<u128>() / figures.len() as u128;
+        Self { mean: runs.iter().any(Option::is_some).then_some(mean as u64), figures }
     }
 
-    /// The variance of the centre, and its degrees of freedom. The outer fifths are drawn in to
-    /// their neighbours, so that one wild run in five neither hides a change nor makes one.
+    /// The variance of the mean, and its degrees of freedom.
     fn uncertainty(&self) -> Option<(f64, f64)> {
-        let (count, trim) = (self.sorted.len(), self.sorted.len() / 5);
-        let kept = Some(count - 2 * trim).filter(|&kept| kept > 1)? as f64;
-        let (least, most) = (self.sorted[trim], self.sorted[count - 1 - trim]);
-        let values =
-            || self.sorted.iter().map(|value| (*value.clamp(&least, &most) - least) as f64);
-        let mean = values().sum::<f64>() / count as f64;
-        let squares: f64 = values().map(|value| (value - mean).powi(2)).sum();
-        Some((squares / (kept * (kept - 1.0)), kept - 1.0))
+        let count = Some(self.figures.len()).filter(|&count| count > 1)? as f64;
+        let deviations = self.figures.iter().map(|figure| figure.abs_diff(self.mean.unwrap_or(0)));
+        let squares: f64 = deviations.map(|deviation| (deviation as f64).powi(2)).sum();
+        Some((squares / (count * (count - 1.0)), count - 1.0))
     }
 }
 
-/// The margin of Yuen's test.
+/// The margin of a t-test.
 fn noise(base: &Sample, new: &Sample) -> Option<u64> {
     let sides = [base.uncertainty()?, new.uncertainty()?];
     let variance: f64 = sides.iter().map(|side| side.0).sum();

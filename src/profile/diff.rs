@@ -7,8 +7,8 @@ use crate::Error;
 /// How some runs differ from others, and whether that is a regression.
 ///
 /// Rows match by their path of names, so source lines may move and the number of threads may
-/// change. Each side's figure is the median of its runs, and their spread tells a change from
-/// noise. Printing a diff gives its report.
+/// change. Each side's figure is the mean of its runs, less any wild one, and their spread tells a
+/// change from noise. Printing a diff gives its report.
 ///
 /// ```
 /// use tracing_subscriber::prelude::*;
@@ -100,8 +100,8 @@ impl Diff {
         })
     }
 
-    /// Makes it a regression if a row or the total grows by over this percentage, and by more
-    /// than its noise where that is known. A row that was added counts through those above it.
+    /// Makes it a regression if a row or the total grows by over this percentage, even with its
+    /// noise taken off. A row that was added counts through those above it.
     pub fn with_limit(self, percent: f64) -> Self {
         Self { limit: Some(percent), ..self }
     }
@@ -139,8 +139,13 @@ impl Diff {
     }
 
     pub(crate) fn passes_limit(&self, change: Change) -> bool {
-        let (growth, base) = (change.growth() as f64, change.base.unwrap_or(0) as f64);
-        change.stands_out() && self.limit.is_some_and(|limit| 100.0 * growth > limit * base)
+        self.limit.is_some_and(|limit| change.surely_exceeds(limit))
+    }
+
+    /// Whether only its noise keeps a row from being a regression.
+    pub(crate) fn is_in_doubt(&self, row: usize) -> bool {
+        let bare = Change { noise: None, ..self.compared[row].change };
+        self.is_gated(row) && self.passes_limit(bare) && !self.regressed(row)
     }
 
     fn entry(&self, row: usize) -> (String, Change) {

@@ -61,25 +61,25 @@ impl DiffView<'_> {
                 PLAIN,
             )?;
         }
-        if let Some(verdict) = self.verdict() {
-            page.sentence(
-                &verdict,
-                if self.0.regressions().next().is_some() { HOT } else { GOOD },
-            )?;
-        }
+        self.write_verdict(&mut page)?;
         page.blank()?;
 
-        let what = match self.0.metric {
-            Metric::Wall | Metric::User | Metric::SelfTime => "self time".to_owned(),
-            Metric::Calls => "calls".to_owned(),
-            metric => format!("own {}", metric.noun()),
-        };
+        let what = self.own_noun();
         let causes = self.causes(options);
         if causes.is_empty() {
             return page.sentence(&format!("Largest changes in {what}: none stands out"), STRONG);
         }
         page.sentence(&format!("Largest changes in {what}:"), STRONG)?;
         page.table(&COLUMNS, "Name", &causes)
+    }
+
+    /// What the part of a row's figure that is not its children's is called.
+    pub(super) fn own_noun(self) -> String {
+        match self.0.metric {
+            Metric::Wall | Metric::User | Metric::SelfTime => "self time".to_owned(),
+            Metric::Calls => "calls".to_owned(),
+            metric => format!("own {}", metric.noun()),
+        }
     }
 
     pub(super) fn title(self) -> String {
@@ -97,30 +97,30 @@ impl DiffView<'_> {
         format!("Diff: {} from {from} to {to}{remarks} ({runs})", metric.noun())
     }
 
-    fn verdict(self) -> Option<String> {
-        let (diff, limit) = (self.0, self.0.limit?);
+    fn write_verdict(self, page: &mut Page<'_>) -> io::Result<()> {
+        let (diff, Some(limit)) = (self.0, self.0.limit) else { return Ok(()) };
         let count = |test: fn(&Diff, usize) -> bool| {
             (0..diff.rows.len()).filter(|&row| test(diff, row)).count() as u64
         };
-        let gated = format!(
-            "the {} with at least {}% of the run",
-            text::counted(count(Diff::is_gated), "row", "rows"),
-            diff.min_share
-        );
-        let beyond = if diff.total.noise.is_some() { ", beyond noise" } else { "" };
-        Some(match (diff.passes_limit(diff.total), count(Diff::regressed)) {
-            (false, 0) => {
-                format!("Pass: the Total and {gated} did not grow by over {limit}%{beyond}.")
-            }
-            (true, 0) => format!("Regression: the Total grew by over {limit}%{beyond}."),
+        let [gated, in_doubt] = [Diff::is_gated, Diff::is_in_doubt].map(count);
+        let gated = text::counted(gated, "row", "rows");
+        let gated = format!("the {gated} with at least {}% of the run", diff.min_share);
+        let beyond = if diff.total.noise.is_some() { " plus noise" } else { "" };
+        let over = format!("by over {limit}%{beyond}");
+        let (verdict, style) = match (diff.passes_limit(diff.total), count(Diff::regressed)) {
+            (false, 0) => (format!("Pass: the Total and {gated} did not grow {over}."), GOOD),
+            (true, 0) => (format!("Regression: the Total grew {over}."), HOT),
             (total, rows) => {
-                let total = if total { "the Total and " } else { "" };
-                format!(
-                    "Regression: {total}{} of {gated} grew by over {limit}%{beyond}.",
-                    text::count(rows)
-                )
+                let (total, rows) = (if total { "the Total and " } else { "" }, text::count(rows));
+                (format!("Regression: {total}{rows} of {gated} grew {over}."), HOT)
             }
-        })
+        };
+        page.sentence(&verdict, style)?;
+        if style == GOOD && in_doubt > 0 {
+            let rows = text::counted(in_doubt, "row is", "rows are");
+            page.sentence(&format!("{rows} too noisy to judge: more runs would tell."), PLAIN)?;
+        }
+        Ok(())
     }
 
     /// The rows whose own part changed most, leaving out what is noise or next to nothing.
@@ -168,7 +168,7 @@ impl DiffView<'_> {
 
     pub(super) fn legend(self) -> Option<String> {
         let legend =
-            "Figures are medians. Noise is the most that the spread of the runs could explain.";
+            "Figures are means. Noise is the margin of the change, from the spread of the runs.";
         self.0.total.noise.map(|_| legend.to_owned())
     }
 
@@ -216,6 +216,9 @@ fn sign(change: Change) -> &'static str {
 fn percent(change: Change) -> Option<String> {
     let base = change.new.and(change.base).filter(|&base| base > 0)?;
     let share = text::share(change.growth().abs() as f64, base as f64);
+    if share >= 1000.0 {
+        return Some(format!("×{}", text::number(share / 100.0 + 1.0, 0)));
+    }
     Some(format!("{}{}%", sign(change), text::number(share, 1)))
 }
 

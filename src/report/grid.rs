@@ -19,6 +19,7 @@ pub(crate) struct Grid {
     #[serde(skip)]
     pub notes: Vec<String>,
     columns: Vec<String>,
+    measure: String,
     /// The top-level rows.
     roots: Vec<usize>,
     rows: Vec<Entry>,
@@ -35,7 +36,7 @@ struct Entry {
     keys: Vec<f32>,
     parent: Option<usize>,
     children: Vec<usize>,
-    /// What the row adds to the width of its children in the flame graph.
+    /// Its width in the flame graph.
     weight: u64,
 }
 
@@ -54,7 +55,8 @@ impl Grid {
                 [wall_ns, wall_ns, user_ns, self_ns, gpu, kernels, millicores, calls, enters];
             (view.row(row, origin), keys.map(|key| key as f32), self_ns)
         });
-        Self { title: pipeline::title(profile), notes: view.finish(), ..grid }
+        let measure = "Width is user time, which is summed over threads.".to_owned();
+        Self { title: pipeline::title(profile), notes: view.finish(), measure, ..grid }
     }
 
     pub(crate) fn of_diff(diff: &Diff) -> Self {
@@ -68,10 +70,11 @@ impl Grid {
             // The larger side, so that rows that were removed have a place too.
             (view.row(index, origin), keys, own.base.max(own.new).unwrap_or(0))
         });
-        Self { title: view.title(), notes: view.legend().into_iter().collect(), ..grid }
+        let measure = format!("Width adds up each row's {} on its larger side.", view.own_noun());
+        Self { title: view.title(), notes: view.legend().into_iter().collect(), measure, ..grid }
     }
 
-    /// `describe` gives a row's line, keys and weight.
+    /// `describe` gives a row's line, its keys, and what it adds to the weight of its children.
     fn new<const N: usize>(
         rows: &[Row],
         columns: &[Column; N],
@@ -95,12 +98,19 @@ impl Grid {
             weight: *weight,
             ..Entry::new(line, &used)
         });
+        let mut entries: Vec<_> = entries.collect();
+        for index in (0..entries.len()).rev() {
+            if let Entry { parent: Some(parent), weight, .. } = entries[index] {
+                entries[parent].weight = entries[parent].weight.saturating_add(weight);
+            }
+        }
         Self {
+            measure: String::new(),
             title: String::new(),
             notes: Vec::new(),
             columns: used.iter().map(|&column| columns[column].title.to_string()).collect(),
             roots: tree.children(None).to_vec(),
-            rows: entries.collect(),
+            rows: entries,
             totals: totals.iter().map(|line| Entry::new(line, &used)).collect(),
         }
     }

@@ -15,6 +15,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub struct Child {
     name: &'static str,
+    /// The command that starts it, if any.
+    launcher: &'static [&'static str],
     vars: Vec<(&'static str, String)>,
     /// How the program is expected to end, as `ExitStatus` words it.
     end: String,
@@ -29,11 +31,16 @@ pub struct Outcome {
 
 impl Child {
     pub fn new(name: &'static str) -> Self {
-        Self { name, vars: Vec::new(), end: String::new() }.exiting_with(0)
+        Self { name, launcher: &[], vars: Vec::new(), end: String::new() }.exiting_with(0)
     }
 
     pub fn env(&self, name: &'static str, value: &str) -> Self {
         Self { vars: [self.vars.clone(), vec![(name, value.to_owned())]].concat(), ..self.clone() }
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn under(&self, launcher: &'static [&'static str]) -> Self {
+        Self { launcher, ..self.clone() }
     }
 
     /// Asks for the report on stderr and in `run.json`.
@@ -56,7 +63,9 @@ impl Child {
     pub fn run_with(&self, adjust: impl FnOnce(&mut Command)) -> Outcome {
         let (folder, streams) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| streams.path().join(name));
-        let mut command = Command::new(env::current_exe().unwrap());
+        let mut words = self.launcher.iter().map(Into::into).chain(env::current_exe());
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
         for (name, _) in
             env::vars_os().filter(|var| var.0.to_string_lossy().starts_with("TIMETREE"))
         {

@@ -9,6 +9,7 @@ mod exits;
 mod hostile;
 mod live;
 mod neighbours;
+mod ranks;
 mod settings;
 #[cfg(all(unix, feature = "signals"))]
 mod signals;
@@ -22,10 +23,12 @@ struct Case {
     name: &'static str,
     program: fn(),
     check: fn(Child),
+    /// It needs a program that may not be installed.
+    is_ignored: bool,
 }
 
 const fn case(name: &'static str, program: fn(), check: fn(Child)) -> Case {
-    Case { name, program, check }
+    Case { name, program, check, is_ignored: false }
 }
 
 /// A case whose program checks itself.
@@ -40,6 +43,7 @@ fn main() {
         hostile::CASES,
         live::CASES,
         neighbours::CASES,
+        ranks::CASES,
         settings::CASES,
         #[cfg(all(unix, feature = "signals"))]
         signals::CASES,
@@ -54,6 +58,7 @@ fn main() {
             (case.check)(Child::new(case.name));
             Ok(())
         })
+        .with_ignored_flag(case.is_ignored)
     });
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }

@@ -25,7 +25,7 @@ fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
 
-fn engine() -> Profile {
+pub fn engine() -> Profile {
     run(
         |builder| builder,
         |clock| {

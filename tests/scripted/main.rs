@@ -2,13 +2,18 @@
 
 mod clock;
 mod devices;
+mod diffs;
 mod file;
 mod findings;
+mod formats;
+mod fuzz;
 mod labels;
 mod latency;
+mod merging;
 mod metric_table;
 mod model;
 mod numbers;
+mod parts;
 mod placement;
 mod random_programs;
 mod stage;

@@ -4,14 +4,20 @@ use fastrand::Rng;
 use tracing_timetree::{Profile, Row};
 
 use crate::model::{Model, Parent};
-use crate::stage::{Stage, outline, path};
+use crate::stage::{Stage, outline, path, play};
 
 const THREADS: [&str; 4] = ["main", "a", "b", "c"];
 const NAMES: [&str; 4] = ["w", "x", "y", "z"];
 
 /// The number of programs for each test. `PROGRAMS=10000` looks harder.
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("PROGRAMS").map_or(100, |programs| programs.parse().unwrap())
+}
+
+/// The profile of a program that does anything, on several threads.
+pub fn random_profile(seed: u64) -> Profile {
+    let shape = Shape { threads: 3, wild: true, parallel_spans: true };
+    play(&Program::random(seed, shape).steps.join(";"))
 }
 
 struct Program {

@@ -1,8 +1,8 @@
 //! What each view looks like.
 
 use expect_test::expect;
-use tracing_timetree::Profile;
 use tracing_timetree::report::{self, Options, Sort};
+use tracing_timetree::{Format, Profile, Report};
 use unicode_width::UnicodeWidthStr;
 
 use crate::stage::{Stage, play};
@@ -21,6 +21,13 @@ pub fn show(view: View, profile: &Profile, options: &Options) -> String {
     (profile.program, profile.available_cores) = (Some("prover".to_owned()), Some(2));
     let mut text = Vec::new();
     view(&profile, options, &mut text).unwrap();
+    String::from_utf8(text).unwrap()
+}
+
+/// A report in a format that is text.
+pub fn written(report: &Report<'_>, format: Format) -> String {
+    let mut text = Vec::new();
+    report.write(format, &mut text).unwrap();
     String::from_utf8(text).unwrap()
 }
 

@@ -101,7 +101,7 @@ pub struct DiffArgs {
     /// The figure to compare
     #[arg(short, long, default_value_t, value_parser = Named::<Metric>::new(METRICS))]
     pub metric: Metric,
-    /// Exit with 1 if a row or the total grows by over this much, beyond noise
+    /// Exit with 1 if a row or the total grows by over this much plus its noise
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     pub fail_over: Option<f64>,
     /// Spare from --fail-over the rows that are under this share of the run

@@ -4,7 +4,11 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::{FAINT, GOOD, HOT, STRONG, Table, pieces, text};
+use super::{FAINT, GOOD, HOT, Page, STRONG, Table, pieces, text};
+use crate::report::notes::FOLDED;
+
+/// A browser is slow to lay out more, so a table stops here unless every row was asked for.
+const MOST_LINES: usize = 500;
 
 pub(super) fn sentence(out: &mut dyn Write, sentence: &str, style: Style) -> io::Result<()> {
     let tag = if style == STRONG { "h2" } else { "p" };
@@ -18,13 +22,15 @@ pub(super) fn sentence(out: &mut dyn Write, sentence: &str, style: Style) -> io:
     writeln!(out, "</{tag}>")
 }
 
-pub(super) fn table(out: &mut dyn Write, table: &Table<'_>) -> io::Result<()> {
+pub(super) fn table(page: &mut Page<'_>, table: &Table<'_>) -> io::Result<()> {
+    let most = if page.options.threshold > 0.0 { MOST_LINES } else { usize::MAX };
+    let (out, left_out) = (&mut *page.out, table.lines.len().saturating_sub(most));
     write!(out, "<table><thead><tr>")?;
     for (_, column) in &table.columns {
         write!(out, "<th>{}", escape(&column.title))?;
     }
     writeln!(out, "<th>{}<tbody>", escape(table.name))?;
-    for line in table.lines {
+    for line in table.lines.iter().take(most) {
         write!(out, "<tr{}>", class(line.style))?;
         for &(index, _) in &table.columns {
             write!(out, "<td>{}", escape(line.cell(index)))?;
@@ -32,7 +38,12 @@ pub(super) fn table(out: &mut dyn Write, table: &Table<'_>) -> io::Result<()> {
         let [name, marks] = [&line.name, &line.marks].map(|text| escape(text));
         writeln!(out, "<td><i>{}</i><bdi>{name}</bdi><i>{marks}</i>", line.lead)?;
     }
-    writeln!(out, "</table>")
+    writeln!(out, "</table>")?;
+    if left_out > 0 {
+        sentence(out, &text::more(left_out), FAINT)?;
+        sentence(out, FOLDED, FAINT)?;
+    }
+    Ok(())
 }
 
 fn class(style: Style) -> &'static str {

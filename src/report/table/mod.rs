@@ -118,7 +118,7 @@ impl Page<'_> {
             Markup::Plain => plain::table(self, &table),
             Markup::Markdown => markdown::table(self.out, &table),
             #[cfg(feature = "html")]
-            Markup::Html => html::table(self.out, &table),
+            Markup::Html => html::table(self, &table),
         }
     }
 
