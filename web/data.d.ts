@@ -4,6 +4,8 @@ interface Grid {
   columns: string[];
   /** What the weights are, as a sentence. */
   measure: string;
+  /** Whether this is a diff. */
+  compares: boolean;
   /** The indexes of the top-level rows. */
   roots: number[];
   /** A parent comes before its children. */

@@ -1,17 +1,16 @@
 // The flame graph, which hangs from the top. Frames too narrow to see are left out until a zoom.
 
-/** As a share of the graph's width. */
-const NARROWEST = 0.002;
+/** As shares of the graph's width. */
+const [NARROWEST, NARROWEST_NAMED] = [0.002, 0.025];
 
 /** @type {Grid} */
-const { columns, measure, roots, rows } = JSON.parse(
+const { columns, compares, measure, roots, rows } = JSON.parse(
   document.getElementById("data")?.textContent ?? "",
 );
 const graph = /** @type {HTMLElement} */ (document.getElementById("frames"));
 const detail = /** @type {HTMLOutputElement} */ (document.getElementById("detail"));
 const reset = /** @type {HTMLButtonElement} */ (document.getElementById("reset"));
 const search = /** @type {HTMLInputElement} */ (document.getElementById("search"));
-const hasTones = rows.some(({ tone }) => tone !== "");
 
 /** @typedef {{ row: number, depth: number, left: number, width: number }} Frame */
 
@@ -51,7 +50,8 @@ function draw() {
   frames.forEach((frame, index) => {
     const { name, tone } = rows[frame.row];
     const button = graph.appendChild(document.createElement("button"));
-    button.className = tone || (hasTones ? "plain" : "");
+    button.className = compares ? tone || "plain" : "";
+    button.classList.toggle("narrow", frame.width < NARROWEST_NAMED);
     button.classList.toggle("faded", !name.toLowerCase().includes(query));
     button.textContent = name;
     button.tabIndex = index === 0 ? 0 : -1;
@@ -79,7 +79,7 @@ function describe(row) {
   const { name, marks, cells } = rows[row];
   const figures = cells.flatMap((cell, column) => (cell ? `${columns[column]} ${cell}` : []));
   const label = Object.assign(document.createElement("bdi"), { textContent: name + marks });
-  detail.replaceChildren(label, figures.join(" · "));
+  detail.replaceChildren(label, figures.join(" · ").replace("· % ", "· "));
 }
 
 /** @param {number | null} row */

@@ -219,7 +219,8 @@ fn percent(change: Change) -> Option<String> {
     if share >= 1000.0 {
         return Some(format!("×{}", text::number(share / 100.0 + 1.0, 0)));
     }
-    Some(format!("{}{}%", sign(change), text::number(share, 1)))
+    let sign = if share < 0.05 { "" } else { sign(change) };
+    Some(format!("{sign}{}%", text::number(share, 1)))
 }
 
 impl fmt::Display for Diff {

@@ -20,6 +20,7 @@ pub(crate) struct Grid {
     pub notes: Vec<String>,
     columns: Vec<String>,
     measure: String,
+    compares: bool,
     /// The top-level rows.
     roots: Vec<usize>,
     rows: Vec<Entry>,
@@ -56,7 +57,10 @@ impl Grid {
             (view.row(row, origin), keys.map(|key| key as f32), self_ns)
         });
         let measure = "Width is user time, which is summed over threads.".to_owned();
-        Self { title: pipeline::title(profile), notes: view.finish(), measure, ..grid }
+        let has_hot = grid.rows.iter().any(|row| !row.tone.is_empty());
+        let hot = has_hot.then(|| "Red rows have over 10% of the total by themselves.".to_owned());
+        let notes = hot.into_iter().chain(view.finish()).collect();
+        Self { title: pipeline::title(profile), notes, measure, ..grid }
     }
 
     pub(crate) fn of_diff(diff: &Diff) -> Self {
@@ -71,7 +75,8 @@ impl Grid {
             (view.row(index, origin), keys, own.base.max(own.new).unwrap_or(0))
         });
         let measure = format!("Width adds up each row's {} on its larger side.", view.own_noun());
-        Self { title: view.title(), notes: view.legend().into_iter().collect(), measure, ..grid }
+        let notes = view.legend().into_iter().collect();
+        Self { title: view.title(), notes, measure, compares: true, ..grid }
     }
 
     /// `describe` gives a row's line, its keys, and what it adds to the weight of its children.
@@ -106,6 +111,7 @@ impl Grid {
         }
         Self {
             measure: String::new(),
+            compares: false,
             title: String::new(),
             notes: Vec::new(),
             columns: used.iter().map(|&column| columns[column].title.to_string()).collect(),

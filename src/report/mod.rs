@@ -1,4 +1,4 @@
-//! Views: functions from a [`Profile`] to a writer.
+//! Views: functions from a [`Profile`](crate::Profile) to a writer.
 //!
 //! ```
 //! use tracing_subscriber::prelude::*;
