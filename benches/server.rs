@@ -1,7 +1,8 @@
 //! What timing costs the `server` example: `cargo bench --bench server`.
 //!
-//! The load is on the trivial route, where a span is the largest share of the work. Each
-//! measurement is a process of its own, and the set-ups take turns.
+//! The load is on the trivial route, where a span is the largest share of the work. Each set-up
+//! is a process of its own. They take turns of a few hundredths of a second, which is shorter than
+//! most disturbances of a shared machine.
 
 #[path = "../examples/server/load.rs"]
 mod load;
@@ -10,26 +11,28 @@ mod service;
 mod support;
 
 use std::env;
-use std::process::{Command, Stdio};
+use std::io::{self, BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use tracing_subscriber::{filter::LevelFilter, layer::Identity, prelude::*};
 use tracing_timetree::report::View;
 
 const CLIENTS: u64 = 4;
-const REQUESTS: u64 = 60_000;
+const TURNS: u64 = 60;
+const REQUESTS_IN_A_TURN: u64 = 1_000;
 
 fn main() {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.as_slice() {
-        [flag, setup, requests] if flag == "--child" => serve(setup, requests.parse().unwrap()),
+        [flag, setup] if flag == "--child" => serve(setup),
         _ if arguments.iter().any(|argument| argument == "--bench") => compare(),
         _ => {}
     }
 }
 
-/// Prints the requests served each second, and the peak memory.
-fn serve(setup: &str, requests: u64) {
+/// For each line of input, serves that many requests, and prints the time and the peak memory.
+fn serve(setup: &str) {
     let guard = (setup == "timed").then(|| {
         let builder = tracing_timetree::builder().with_env(false).with_splits(["route"]);
         builder
@@ -43,46 +46,77 @@ fn serve(setup: &str, requests: u64) {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let server = service::start(&runtime, axum::Router::new()).unwrap();
 
-    let start = Instant::now();
-    load::drive(server, CLIENTS, requests / CLIENTS, &["/ping"]).unwrap();
-    let rate = requests as f64 / start.elapsed().as_secs_f64();
-    if let Some(guard) = &guard {
-        assert_eq!(guard.handle().snapshot().rows[0].calls, requests);
+    let mut sent = 0;
+    for line in io::stdin().lines() {
+        let (requests, start): (u64, _) = (line.unwrap().parse().unwrap(), Instant::now());
+        load::drive(server, CLIENTS, requests / CLIENTS, &["/ping"]).unwrap();
+        println!(
+            "{} {}",
+            start.elapsed().as_secs_f64(),
+            support::peak_memory().unwrap_or(f64::NAN)
+        );
+        sent += requests;
     }
-    println!("{rate} {}", support::peak_memory().unwrap_or(f64::NAN));
+    if let Some(guard) = &guard {
+        assert_eq!(guard.handle().snapshot().rows[0].calls, sent);
+    }
 }
 
 fn compare() {
-    let rounds = support::rounds(21);
-    let mut setups = ["empty", "timed", "empty again"];
-    let rates: Vec<_> = (0..rounds)
-        .map(|_| {
-            setups.rotate_left(1);
-            let mut rates = setups.map(|setup| (setup, run_child(setup, REQUESTS).0));
-            rates.sort_by_key(|rate| rate.0);
-            rates.map(|rate| rate.1)
-        })
-        .collect();
-
-    let [_, base, _] = support::quartiles(rates.iter().map(|rates| rates[0]));
+    let rounds: Vec<_> = (0..support::rounds(21)).map(|_| round()).collect();
+    let requests = TURNS * REQUESTS_IN_A_TURN;
+    let [_, base, _] = support::quartiles(rounds.iter().map(|times| requests as f64 / times[0]));
     println!(
-        "Throughput against an empty layer's {base:.0} requests a second, in {rounds} rounds\n"
+        "Throughput against an empty layer's {base:.0} requests a second, in {} rounds\n",
+        rounds.len()
     );
-    for (setup, title) in [(2, "timed, with a report each second"), (1, "noise: the same again")] {
+    for (setup, title) in [(1, "timed, with a report each second"), (2, "noise: the same again")] {
         let [low, ratio, high] =
-            support::quartiles(rates.iter().map(|rates| rates[setup] / rates[0]));
+            support::quartiles(rounds.iter().map(|times| times[0] / times[setup]));
         println!("{ratio:.3}×  {low:.3} – {high:.3}  {title}");
     }
     println!();
-    for requests in [REQUESTS, 10 * REQUESTS] {
-        println!("{:.1} MiB peak RSS for {requests} requests", run_child("timed", requests).1);
+    for requests in [requests, 10 * requests] {
+        let (_, peak) = Server::start("timed").serve(requests);
+        println!("{peak:.1} MiB peak RSS for {requests} requests");
     }
 }
 
-fn run_child(setup: &str, requests: u64) -> (f64, f64) {
-    let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--child", setup, &requests.to_string()]).stderr(Stdio::null());
-    let output = String::from_utf8(command.output().unwrap().stdout).unwrap();
-    let (rate, peak) = output.trim().split_once(' ').expect("the server failed");
-    (rate.parse().unwrap(), peak.parse().unwrap())
+/// The seconds that each set-up took over all its turns.
+fn round() -> [f64; 3] {
+    let mut servers = ["empty", "timed", "empty"].map(Server::start);
+    let (mut times, mut order) = ([0.0; 3], [0, 1, 2]);
+    for _ in 0..TURNS {
+        fastrand::shuffle(&mut order);
+        for setup in order {
+            times[setup] += servers[setup].serve(REQUESTS_IN_A_TURN).0;
+        }
+    }
+    times
+}
+
+struct Server(Child);
+
+impl Server {
+    fn start(setup: &str) -> Self {
+        let mut command = Command::new(env::current_exe().unwrap());
+        command.args(["--child", setup]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        Self(command.stderr(Stdio::null()).spawn().unwrap())
+    }
+
+    /// The seconds taken, and the peak memory so far.
+    fn serve(&mut self, requests: u64) -> (f64, f64) {
+        writeln!(self.0.stdin.as_mut().unwrap(), "{requests}").unwrap();
+        let line = BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next();
+        let line = line.expect("the server failed").unwrap();
+        let (time, peak) = line.split_once(' ').unwrap();
+        (time.parse().unwrap(), peak.parse().unwrap())
+    }
+}
+
+impl Drop for Server {
+    /// Waiting closes its input, which ends it.
+    fn drop(&mut self) {
+        assert!(self.0.wait().unwrap().success(), "the calls differ from the requests");
+    }
 }

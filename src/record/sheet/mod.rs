@@ -22,8 +22,8 @@ use super::rows::{Fact, RowId, Rows};
 use super::{Shared, ThreadNumber};
 use crate::profile::Distribution;
 
-/// The log's length at which a sheet with few rows asks to be collected.
-/// A thread's log starts with this much room, so that it seldom grows.
+/// The log's length at which a sheet with few rows asks to be collected, and the room that it
+/// starts with.
 const LOG_LIMIT: usize = 1024;
 
 type Log = Vec<(RowId, Track, Burst)>;

@@ -259,7 +259,6 @@ impl Tallies {
             inside: Timer::default(),
             durations: Histogram::default(),
             latencies: Histogram::default(),
-
             surplus: 0,
             grouped: Timer::default(),
             visiting: Burst::default(),
