@@ -45,8 +45,12 @@ impl Coverage {
     }
 
     fn until(&self, time: Nanos) -> Nanos {
-        let begun = &self.0[..self.0.partition_point(|interval| interval.start < time)];
-        begun.last().map_or(0, |last| last.before + (last.end.min(time) - last.start))
+        // While bursts are being fitted, it is nearly always the last interval.
+        let latest_begun =
+            self.0.last().filter(|last| last.start < time).or_else(|| {
+                self.0[..self.0.partition_point(|interval| interval.start < time)].last()
+            });
+        latest_begun.map_or(0, |last| last.before + (last.end.min(time) - last.start))
     }
 
     /// Adds what the burst still lacks as late as it can go, where later bursts can share it.

@@ -96,11 +96,13 @@ impl<'a> Window<'a> {
                 *until = burst.end.max(*until);
             }
         }
-        bursts.sort_unstable_by_key(|logged| (logged.family, logged.burst.end));
+        // Each thread logs a family's bursts in order, and a stable sort only merges such runs.
+        bursts.sort_by_key(|logged| logged.family);
         for family in bursts.chunk_by_mut(|a, b| a.family == b.family) {
+            family.sort_by_key(|logged| logged.burst.end);
             self.add_family(family);
         }
-        self.shares.sort_unstable_by_key(|share| (share.parent, share.burst.start));
+        self.shares.sort_by_key(|share| (share.parent, share.burst.start));
         for shares in self.shares.chunk_by(|a, b| a.parent == b.parent) {
             self.totals.row(shares[0].parent).balance = Some(balance(shares));
         }
