@@ -1,9 +1,10 @@
 //! The shape of the tree, which all threads share. It only grows, and holds no times.
 
+use std::hash::Hash;
 use std::iter;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
-use dashmap::DashMap;
+use dashmap::{DashMap, Entry};
 use rustc_hash::FxBuildHasher;
 
 use super::ThreadNumber;
@@ -43,23 +44,25 @@ pub(crate) struct Row {
     /// The first row with the same path of sites. The rows of a family differ only in which
     /// steps were inferred, and are shown as one unless some of them move.
     pub family: RowId,
-    /// The first thread to record in this family, or zero. Only the first row's is used.
-    first_thread: AtomicU32,
+    /// The first row with the same site. Any rows of one clan may be shown as one if they move.
+    pub clan: RowId,
+    /// The one thread that records in the clan, or zero, or [`SEVERAL`]. Only the first row's is used.
+    thread: AtomicU32,
     /// The family's [`Fact`]s. Only the first row's are used.
     facts: AtomicU8,
 }
 
+const SEVERAL: ThreadNumber = ThreadNumber::MAX;
+
 /// Something learnt about a family of rows, which switches on work that most rows never need.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Fact {
-    /// More than one thread has time in it, so it matters when each was there.
-    Shared = 1,
     /// Other threads work somewhere under it, so a thread that blocks in it may be waiting.
-    HasWorkers = 2,
+    HasWorkers = 1,
     /// A thread has run it for a parent that the thread was not in.
-    Worked = 4,
+    Worked = 2,
     /// Several threads were in one of its spans at once, none of which had created it.
-    Reused = 8,
+    Reused = 4,
 }
 
 #[derive(Debug)]
@@ -67,6 +70,7 @@ pub(crate) struct Rows {
     rows: boxcar::Vec<Row>,
     by_key: DashMap<RowKey, RowId, FxBuildHasher>,
     families: DashMap<(RowId, SiteId), RowId, FxBuildHasher>,
+    clans: DashMap<SiteId, RowId, FxBuildHasher>,
     pub count_limit: Limit,
     pub depth_limit: Limit,
 }
@@ -77,11 +81,12 @@ impl Rows {
             rows: boxcar::Vec::new(),
             by_key: DashMap::default(),
             families: DashMap::default(),
+            clans: DashMap::default(),
             count_limit: Limit::new("rows", limits.rows),
             depth_limit: Limit::new("depth", limits.depth),
         };
         let root = RowKey { parent: RowId::ROOT, site: SiteId::ROOT, inferred: false };
-        rows.push(root, 0, None);
+        rows.push(root, 0);
         rows
     }
 
@@ -113,23 +118,22 @@ impl Rows {
         let fits =
             self.depth_limit.allows(depth as usize) && self.count_limit.allows(self.rows.count());
         let key = if fits { key } else { RowKey { site: SiteId::OTHER, ..key } };
-        *self.by_key.entry(key).or_insert_with(|| {
-            let mut added = None;
-            let family = self.families.entry((parent.family, key.site));
-            let family = *family.or_insert_with(|| *added.insert(self.push(key, depth, None)));
-            added.unwrap_or_else(|| self.push(key, depth, Some(family)))
-        })
+        *self.by_key.entry(key).or_insert_with(|| self.push(key, depth))
     }
 
-    fn push(&self, key: RowKey, depth: u32, family: Option<RowId>) -> RowId {
-        let index = self.rows.push_with(|index| Row {
-            key,
-            depth,
-            family: family.unwrap_or(RowId(index as u32)),
-            first_thread: AtomicU32::new(0),
-            facts: AtomicU8::new(0),
+    fn push(&self, key: RowKey, depth: u32) -> RowId {
+        let above = if depth == 0 { RowId::ROOT } else { self.get(key.parent).family };
+        // Both stay locked until the row exists, in case it is the first that they name.
+        let (family, clan) = (self.families.entry((above, key.site)), self.clans.entry(key.site));
+        let first = [first_of(&family), first_of(&clan)];
+        let index = self.rows.push_with(|index| {
+            let [family, clan] = first.map(|first| first.unwrap_or(RowId(index as u32)));
+            Row { key, depth, family, clan, thread: AtomicU32::new(0), facts: AtomicU8::new(0) }
         });
-        RowId(index as u32)
+        let row = RowId(index as u32);
+        family.or_insert(row);
+        clan.or_insert(row);
+        row
     }
 
     /// `row`, then its parent, and so on up to the root.
@@ -177,14 +181,26 @@ impl Rows {
 
     /// Notes that `thread` records in `row`.
     pub(crate) fn touch(&self, row: RowId, thread: ThreadNumber) {
-        let first = self.head(row).first_thread.compare_exchange(0, thread, Relaxed, Relaxed);
-        if first.is_err_and(|first| first != thread) {
-            self.learn(row, Fact::Shared);
+        let only = &self.get(self.get(row).clan).thread;
+        if only.compare_exchange(0, thread, Relaxed, Relaxed).is_err_and(|only| only != thread) {
+            only.store(SEVERAL, Relaxed);
         }
+    }
+
+    /// Whether several threads have time in the row's clan, so that it matters when each was there.
+    pub(crate) fn is_shared(&self, row: RowId) -> bool {
+        self.get(self.get(row).clan).thread.load(Relaxed) == SEVERAL
     }
 
     #[inline]
     fn head(&self, row: RowId) -> &Row {
         self.get(self.get(row).family)
+    }
+}
+
+fn first_of<K: Eq + Hash>(entry: &Entry<'_, K, RowId>) -> Option<RowId> {
+    match entry {
+        Entry::Occupied(first) => Some(*first.get()),
+        Entry::Vacant(_) => None,
     }
 }

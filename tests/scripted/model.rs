@@ -14,6 +14,8 @@ pub struct Model {
     /// The most threads that were in spans at once.
     pub most_threads: u64,
     pub in_any_span: u64,
+    /// The time in which some thread was in a row with this name, or in anything under one.
+    pub in_name: BTreeMap<&'static str, u64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,6 +110,8 @@ impl Model {
 
     pub fn advance(&mut self, time: u64) {
         let frames = self.stacks.iter().flatten();
+        let names: BTreeSet<_> = frames.clone().flat_map(|frame| &frame.row).collect();
+        names.into_iter().for_each(|name| *self.in_name.entry(name).or_default() += time);
         let entered: BTreeSet<_> = frames
             .flat_map(|frame| (1..=frame.row.len()).map(|depth| &frame.row[..depth]))
             .collect();

@@ -198,6 +198,32 @@ fn it_joins_a_top_level_twin_that_holds_more_time() {
 }
 
 #[test]
+fn twins_that_ran_side_by_side_count_once_when_they_merge() {
+    check(
+        "a enter worker#1; +10; main enter setup; b enter worker#2; +200; main exit setup
+         a enter job#1; b enter job#2; +100; a exit job#1; b exit job#2; +50
+         a run job#3 20; b run job#4 20; a exit worker#1; b exit worker#2",
+        expect![[r#"
+            worker: wall 400, user 790, self 550, calls 2
+            setup: wall 200
+            worker/job: wall 140, user 240, calls 4
+        "#]],
+    );
+}
+
+#[test]
+fn twins_that_one_thread_ran_in_turns_add_up() {
+    check(
+        "b run request#0 1; a run request#1 50; main enter tick; a run request#2 5; main exit tick
+         a run request#3 50",
+        expect![[r#"
+            request: wall 106, calls 4
+            tick: wall 5
+        "#]],
+    );
+}
+
+#[test]
 fn it_stays_if_its_top_level_twin_holds_less() {
     check(
         "a run w#1 5; main enter p; a run w#2 50; main exit p",

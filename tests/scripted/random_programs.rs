@@ -227,6 +227,10 @@ fn inference_and_moves_keep_the_invariants_and_lose_nothing() {
                     .filter(|(path, _)| path.last() == Some(&name))
                     .map(|(_, log)| log)
             };
+            // A parent is at least as long as a child, which the log has elsewhere if it was inferred.
+            let most = program.model.in_name.get(name).copied().unwrap_or(0);
+            let leaves = rows().filter(|row| row.self_ns == row.user_ns && row.enters > 0);
+            assert!(leaves.map(|row| row.wall_ns).all(|wall| wall <= most), "{name}{context}");
             assert_eq!(
                 rows().map(|row| row.calls).sum::<u64>(),
                 logs().map(|log| log.calls).sum::<u64>(),

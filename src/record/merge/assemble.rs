@@ -141,12 +141,14 @@ impl<'a> Assembly<'a> {
             node.members.iter().map(|member| self.rows.get(member.0).family).collect();
         families.sort_unstable();
         let merged = families.chunk_by(|a, b| a == b).filter(|members| members.len() > 1);
-        apart.saturating_sub(
-            merged
-                .filter_map(|members| self.totals.rows.get(&members[0]))
-                .map(|head| head.overlap)
-                .sum(),
-        )
+        let heads = merged.filter_map(|members| self.totals.rows.get(&members[0]));
+        let overlap = heads.map(|head| head.overlap).sum();
+
+        // Between families, all that is known is what the whole clan took.
+        let clan = self.totals.rows.get(&self.rows.get(node.members[0].0).clan);
+        let groupings = node.members.iter().filter(|member| member.1.is_grouping());
+        let grouped: Nanos = groupings.map(|member| member.1.grouped).sum();
+        apart.saturating_sub(overlap).min(clan.map_or(0, |clan| clan.clan_wall) + grouped)
     }
 
     /// The node's own numbers. Its self time still includes its waits.

@@ -34,6 +34,8 @@ pub(super) struct RowTotals {
     pub wall: Nanos,
     /// On the first row of a family: by how much its members' walls overlap.
     pub overlap: Nanos,
+    /// On the first row of a clan: the wall time of all its rows together.
+    pub clan_wall: Nanos,
     /// The wall time of the children of its spans that were never entered.
     pub grouped: Nanos,
     /// The wall time of the work that other threads did for it.
@@ -88,6 +90,7 @@ impl RowTotals {
         Balance::add_to(&mut self.balance, later.balance.as_ref());
         self.wall += later.wall;
         self.overlap += later.overlap;
+        self.clan_wall += later.clan_wall;
         self.grouped += later.grouped;
         self.visited += later.visited;
         self.waited = self.waited.saturating_add(later.waited);

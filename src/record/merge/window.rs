@@ -7,11 +7,11 @@ use rustc_hash::FxHashMap;
 use super::balance::{Share, balance};
 use super::coverage::Coverage;
 use super::totals::{HomeTime, Totals};
-use crate::record::HOME;
 use crate::record::clock::Nanos;
 use crate::record::local::Thread;
-use crate::record::rows::{Fact, RowId, Rows};
+use crate::record::rows::{Fact, Row, RowId, Rows};
 use crate::record::sheet::{Burst, Sheet, Track};
+use crate::record::{HOME, ThreadNumber};
 
 /// How far past the moment of a collection each family's wall time has been counted. A busy
 /// thread's sheet ends a little after that moment, where an idle one's next sheet may begin.
@@ -26,8 +26,10 @@ pub(super) struct Window<'a> {
 
 #[derive(Clone, Copy)]
 struct Logged {
+    clan: RowId,
     family: RowId,
     row: RowId,
+    thread: ThreadNumber,
     track: Track,
     burst: Burst,
 }
@@ -60,7 +62,8 @@ impl<'a> Window<'a> {
             }
         }
         for (row, track, burst) in sheet.bursts() {
-            self.bursts.push(Logged { family: rows.get(row).family, row, track, burst });
+            let Row { clan, family, .. } = *rows.get(row);
+            self.bursts.push(Logged { clan, family, row, thread: thread.number, track, burst });
             if matches!(track, Track::Inside | Track::Grouped) {
                 self.totals.row(row).extend(Some((burst.start, burst.end)));
             }
@@ -69,7 +72,7 @@ impl<'a> Window<'a> {
                 if follows_process {
                     totals.home.busy += burst.busy;
                 }
-                let shared_top_level = rows.get(row).depth == 1 && rows.knows(row, Fact::Shared);
+                let shared_top_level = rows.get(row).depth == 1 && rows.is_shared(row);
                 if shared_top_level || rows.knows(row, Fact::Worked) {
                     totals.workers.record(thread, burst.busy);
                     let parent = rows.get(rows.parent(row)).family;
@@ -97,11 +100,8 @@ impl<'a> Window<'a> {
             }
         }
         // Each thread logs a family's bursts in order, and a stable sort only merges such runs.
-        bursts.sort_by_key(|logged| logged.family);
-        for family in bursts.chunk_by_mut(|a, b| a.family == b.family) {
-            family.sort_by_key(|logged| logged.burst.end);
-            self.add_family(family);
-        }
+        bursts.sort_by_key(|logged| (logged.clan, logged.family));
+        bursts.chunk_by_mut(|a, b| a.clan == b.clan).for_each(|clan| self.add_clan(clan));
         self.shares.sort_by_key(|share| (share.parent, share.burst.start));
         for shares in self.shares.chunk_by(|a, b| a.parent == b.parent) {
             self.totals.row(shares[0].parent).balance = Some(balance(shares));
@@ -109,17 +109,28 @@ impl<'a> Window<'a> {
         self.totals
     }
 
-    fn add_family(&mut self, bursts: &mut [Logged]) {
-        let Some(&Logged { family, row: first, .. }) = bursts.first() else { return };
+    fn add_clan(&mut self, bursts: &mut [Logged]) {
+        let Logged { clan, family, .. } = bursts[0];
+        let families = bursts.chunk_by_mut(|a, b| a.family == b.family);
+        let apart: Nanos = families.map(|bursts| self.add_family(bursts)).sum();
+        let may_overlap =
+            self.rows.is_shared(clan) && bursts.iter().any(|logged| logged.family != family);
+        self.totals.row(clan).clan_wall = if may_overlap { clan_wall(bursts) } else { apart };
+    }
+
+    /// Returns the wall time of the family's rows together.
+    fn add_family(&mut self, bursts: &mut [Logged]) -> Nanos {
+        bursts.sort_by_key(|logged| logged.burst.end);
+        let Logged { family, row: first, .. } = bursts[0];
         if bursts.iter().all(|logged| logged.row == first) {
-            self.add_row(first, bursts);
-            return;
+            return self.add_row(first, bursts);
         }
         let together = coverage(bursts, Track::Inside).total();
         bursts.sort_by_key(|logged| logged.row);
         let members = bursts.chunk_by(|a, b| a.row == b.row);
         let apart: Nanos = members.map(|bursts| self.add_row(bursts[0].row, bursts)).sum();
         self.totals.row(family).overlap += apart.saturating_sub(together);
+        together
     }
 
     /// Returns the row's wall time.
@@ -134,6 +145,27 @@ impl<'a> Window<'a> {
         totals.wall = coverage(bursts, Track::Inside).total();
         totals.wall
     }
+}
+
+/// The wall time of a clan's rows together. Where one thread's bursts in different rows
+/// interleave, their hull is fitted too, so that they are not laid over each other.
+fn clan_wall(bursts: &mut [Logged]) -> Nanos {
+    bursts.sort_by_key(|logged| (logged.thread, logged.burst.start));
+    let mut all: Vec<Burst> = on_track(bursts, Track::Inside).collect();
+    for thread in bursts.chunk_by(|a, b| a.thread == b.thread) {
+        let mut hulls: Vec<Burst> = on_track(thread, Track::Inside).collect();
+        hulls.dedup_by(|next, hull| {
+            let interleaves = next.start < hull.end;
+            if interleaves {
+                hull.end = hull.end.max(next.end);
+                hull.busy = (hull.busy + next.busy).min(hull.end - hull.start);
+            }
+            interleaves
+        });
+        all.append(&mut hulls);
+    }
+    all.sort_by_key(|burst| burst.end);
+    Coverage::of(all).total()
 }
 
 fn coverage(bursts: &[Logged], track: Track) -> Coverage {

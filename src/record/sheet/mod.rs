@@ -206,7 +206,7 @@ impl Sheet {
     /// Moves a burst to the log. With only one thread in the row, there is no need.
     #[cold]
     fn end_burst(log: &mut Log, rows: &Rows, row: RowId, track: Track, burst: &mut Burst) {
-        if rows.knows(row, Fact::Shared) {
+        if rows.is_shared(row) {
             log.push((row, track, std::mem::take(burst)));
         }
     }
