@@ -156,6 +156,18 @@ fn the_status_of_a_diff_is_its_verdict() {
 }
 
 #[test]
+fn the_gate_refuses_a_run_that_timed_nothing() {
+    let shell = Shell::new();
+    shell
+        .write("none.json", r#"{"format": "timetree", "version": 1, "elapsed_ns": 9, "rows": []}"#);
+    assert_eq!(
+        shell.error("diff fast.json none.json --fail-over 10%"),
+        "timetree: none.json: no spans were timed in this run\n"
+    );
+    assert!(shell.run("diff fast.json none.json", 0).contains("main (removed)"));
+}
+
+#[test]
 fn a_diff_that_fails_still_writes_its_markdown() {
     let shell = Shell::new();
     shell.run("diff fast.json slow.json --fail-over 10% --output comment.md", 1);

@@ -215,9 +215,12 @@ impl Builder {
     }
 
     fn directives(&self) -> Option<String> {
-        self.var("TIMETREE")
-            .or_else(|| self.directives.clone())
-            .map(|directives| directives.trim().to_owned())
+        let Some(variable) = self.var("TIMETREE") else { return self.directives.clone() };
+        Some(match env::switch(&variable) {
+            Ok(true) => directives::DEFAULT.to_owned(),
+            Ok(false) => "off".to_owned(),
+            Err(_) => variable.trim().to_owned(),
+        })
     }
 
     fn start(mut self, directives: Option<String>) -> Arc<Session> {
@@ -238,9 +241,11 @@ impl Builder {
         if self.interval.take_if(|interval| interval.is_zero()).is_some() {
             warn("there will be no live reports, since the interval is zero");
         }
-        let signals = self
-            .var("TIMETREE_SIGNALS")
-            .and_then(|switch| env::switch("TIMETREE_SIGNALS", &switch));
+        let signals = self.var("TIMETREE_SIGNALS").and_then(|switch| {
+            env::switch(&switch)
+                .inspect_err(|problem| warn(format_args!("TIMETREE_SIGNALS: {problem}")))
+                .ok()
+        });
         let identity = Identity::now();
         let plan = Plan {
             layout: self.layout,

@@ -53,13 +53,11 @@ pub(super) fn apply_interval(list: &str, interval: &mut Option<Duration>, window
     }
 }
 
-/// Reads a variable that is on or off.
-pub(super) fn switch(name: &str, value: &str) -> Option<bool> {
-    let choices =
-        [("1", true), ("on", true), ("true", true), ("0", false), ("off", false), ("false", false)];
-    choose("value", value, &choices)
-        .inspect_err(|problem| warn(format_args!("{name}: {problem}")))
-        .ok()
+/// Reads a value that is on or off.
+pub(super) fn switch(value: &str) -> Result<bool, Error> {
+    let on = ["on", "1", "true", "yes"].map(|word| (word, true));
+    let off = ["off", "0", "false", "no"].map(|word| (word, false));
+    choose("value", value, &[on, off].concat())
 }
 
 fn apply_option(key: &str, value: &str, options: &mut Options) -> Result<(), Error> {

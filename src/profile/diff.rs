@@ -8,7 +8,8 @@ use crate::Error;
 ///
 /// Rows match by their path of names, so source lines may move and the number of threads may
 /// change. Each side's figure is the mean of its runs, less any wild one, and their spread tells a
-/// change from noise. Printing a diff gives its report.
+/// change from noise. A profile that was merged from repeated runs counts as one run, their mean.
+/// Printing a diff gives its report.
 ///
 /// ```
 /// use tracing_subscriber::prelude::*;
@@ -32,6 +33,10 @@ pub struct Diff {
     pub(crate) metric: Metric,
     /// How many runs each side has.
     pub(crate) runs: [usize; 2],
+    /// Whether any of them is the mean of merged runs.
+    pub(crate) has_means: bool,
+    /// Whether a new run ended inside a span, where no base run did.
+    pub(crate) may_be_cut_short: bool,
     /// The rows of both sides, with no numbers.
     pub(crate) rows: Vec<Row>,
     pub(crate) compared: Vec<Compared>,
@@ -91,6 +96,8 @@ impl Diff {
         Ok(Self {
             metric,
             runs: [base.len(), new.len()],
+            has_means: base.iter().chain(new).any(|run| repeats(run) > 1),
+            may_be_cut_short: new.iter().any(is_open) && !base.iter().any(is_open),
             compared: compared.collect(),
             rows: union.rows,
             rest: runs.overall(|run| Some(metric.of_rest(run))),
@@ -153,6 +160,16 @@ impl Diff {
     }
 }
 
+/// How many runs a profile is the sum of.
+fn repeats(profile: &Profile) -> u64 {
+    let runs = profile.merged.as_ref().filter(|merged| !merged.are_side_by_side());
+    runs.map_or(1, |runs| runs.elapsed.count.max(1))
+}
+
+fn is_open(profile: &Profile) -> bool {
+    profile.rows.iter().any(|row| row.open)
+}
+
 fn share(part: Change, whole: Change) -> f64 {
     let on_side = |part: Option<u64>, whole: Option<u64>| {
         100.0 * part.unwrap_or(0) as f64 / whole.unwrap_or(0).max(1) as f64
@@ -170,14 +187,16 @@ struct Runs<'a> {
 
 impl Runs<'_> {
     fn overall(&self, figure: impl Fn(&Profile) -> Option<u64>) -> Change {
-        self.compare(&self.runs.iter().map(|run| figure(run.0)).collect::<Vec<_>>())
+        self.compare(
+            &self.runs.iter().map(|run| Some(figure(run.0)? / repeats(run.0))).collect::<Vec<_>>(),
+        )
     }
 
     fn by_row(&self, figures: impl Fn(&[Row]) -> Vec<u64>) -> std::vec::IntoIter<Change> {
         let mut table = vec![None; self.rows * self.runs.len()];
         for (run, (profile, places)) in self.runs.iter().enumerate() {
             for (place, figure) in places.iter().zip(figures(&profile.rows)) {
-                table[place * self.runs.len() + run] = Some(figure);
+                table[place * self.runs.len() + run] = Some(figure / repeats(profile));
             }
         }
         Vec::from_iter(table.chunks(self.runs.len()).map(|row| self.compare(row))).into_iter()

@@ -29,6 +29,11 @@ pub use metric::Metric;
 pub(crate) use sums::Sums;
 pub(crate) use tree::{Step, Tree, lineage, own_parts, path_of, with_ancestors_of};
 
+/// The name of a row, or the value of a field, that takes whatever is past a limit.
+pub(crate) const OTHER: &str = "(other)";
+/// The name of the row that stands for the levels that were cut off.
+const DEEPER: &str = "(deeper)";
+
 /// Where the time went: what every view and file is made from.
 ///
 /// The fields are the keys of the profile file. Printing a profile gives its pipeline view.
@@ -125,6 +130,9 @@ pub struct Row {
     /// How many of the entries were those that instrumented futures make when they are dropped.
     #[serde(default)]
     pub drops: u64,
+    /// Time from futures' last polls until they were dropped, as when they are cancelled.
+    #[serde(default)]
+    pub unpolled_ns: u64,
     /// The start of its first entry and the end of its last, from the start of the profile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extent_ns: Option<(u64, u64)>,
@@ -257,6 +265,7 @@ impl Row {
         self.self_ns = self.self_ns.saturating_add(other.self_ns);
         self.idle_ns = self.idle_ns.saturating_add(other.idle_ns);
         self.drops = self.drops.saturating_add(other.drops);
+        self.unpolled_ns = self.unpolled_ns.saturating_add(other.unpolled_ns);
         self.open |= other.open;
     }
 
@@ -266,6 +275,21 @@ impl Row {
         self.user_ns = self.user_ns.saturating_add(other.user_ns);
         self.cpu_ns = sum(self.cpu_ns, other.cpu_ns);
         self.gpu_ns = sum(self.gpu_ns, other.gpu_ns);
+    }
+
+    /// Whether most of the row's spans ended as an instrumented future does.
+    pub(crate) fn is_future(&self) -> bool {
+        self.drops > 0 && self.drops >= self.latencies.count().div_ceil(2)
+    }
+
+    /// All the time between its entries.
+    pub(crate) fn waited_ns(&self) -> u64 {
+        self.idle_ns.saturating_add(self.unpolled_ns)
+    }
+
+    /// Whether it only holds the time of rows that were past a limit or cut off.
+    pub(crate) fn is_remainder(&self) -> bool {
+        [OTHER, DEEPER].contains(&self.name.as_str())
     }
 
     /// Device time with no timed entry inside.

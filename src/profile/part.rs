@@ -1,6 +1,6 @@
 //! Parts of a profile: one subtree, or the upper levels.
 
-use super::{GpuTime, Merged, Profile, Row, Spread, Tree, lineage, path_of, stand_in};
+use super::{DEEPER, GpuTime, Merged, Profile, Row, Spread, Tree, lineage, path_of, stand_in};
 use crate::Error;
 
 /// An error lists at most this many of the paths that fit.
@@ -63,7 +63,7 @@ impl Profile {
                 let sum = stand_in(self, children);
                 let gpu =
                     sum.gpu_ns.map(|self_ns| Box::new(GpuTime { self_ns, ..Default::default() }));
-                Row { name: "(deeper)".to_owned(), parent, calls: 0, enters: 0, gpu, ..sum }
+                Row { name: DEEPER.to_owned(), parent, calls: 0, enters: 0, gpu, ..sum }
             })
         };
         let mut rows = Vec::from_iter(deeper(None, None).filter(|_| levels == 0));
@@ -80,7 +80,7 @@ impl Profile {
                 rows.extend(deeper(Some(index), Some(place)));
             }
         }
-        self.with_rows(rows)
+        Self { overhead_ns: None, ..self.with_rows(rows) }
     }
 
     fn with_rows(&self, rows: Vec<Row>) -> Self {

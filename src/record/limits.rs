@@ -3,9 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// The label of whatever lies past a limit.
-pub(crate) const OTHER: &str = "(other)";
-
 #[derive(Clone, Debug)]
 pub(crate) struct Limits {
     pub rows: usize,

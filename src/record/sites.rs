@@ -6,11 +6,12 @@ use dashmap::DashMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tracing_core::Metadata;
 
-use super::limits::{Limit, Limits, OTHER};
+use super::limits::{Limit, Limits};
 use super::lock;
 use super::memo::Memo;
 use super::roles::{Role, Roles, Splits};
 use super::span::Mark;
+use crate::profile::OTHER;
 
 /// The target of the rows for times that were measured elsewhere.
 pub(crate) const RECORDED_TARGET: &str = "tracing_timetree::gpu";

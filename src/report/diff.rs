@@ -55,11 +55,19 @@ impl DiffView<'_> {
     pub(crate) fn write_summary(self, options: &Options, out: &mut dyn Write) -> io::Result<()> {
         let mut page = Page { out, options };
         page.sentence(&self.title(), STRONG)?;
-        if self.0.total.noise.is_none() {
-            page.sentence(
+        let caveats = [
+            (self.0.has_means, "A file of merged runs counts as one run, their mean."),
+            (
+                self.0.total.noise.is_none(),
                 "With one run on a side, a change cannot be told from noise: give several.",
-                PLAIN,
-            )?;
+            ),
+            (
+                self.0.may_be_cut_short,
+                "A new run ended inside a span, so it may have been cut short.",
+            ),
+        ];
+        for (_, caveat) in caveats.into_iter().filter(|caveat| caveat.0) {
+            page.sentence(caveat, PLAIN)?;
         }
         self.write_verdict(&mut page)?;
         page.blank()?;

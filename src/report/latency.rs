@@ -8,11 +8,12 @@ use super::table::{Column, FAINT, Line, Page, STRONG};
 use super::{Options, notes, text};
 use crate::{Profile, Row};
 
-const COLUMNS: [Column; 11] = [
+const COLUMNS: [Column; 12] = [
     Column::new("Calls"),
     Column::spare("Polls", 2),
     Column::spare("Busy", 4),
     Column::spare("Idle", 4),
+    Column::new("Unpolled"),
     Column::new("Busy/call"),
     Column::new("Idle/call"),
     Column::spare("Max poll", 1),
@@ -24,12 +25,16 @@ const COLUMNS: [Column; 11] = [
 
 /// More rows than this fold into one, unless the threshold is 0.
 const MOST_ROWS: usize = 40;
+/// Every future is unpolled for a moment. Less than this percentage of a row's time is not shown.
+const LEAST_UNPOLLED_SHARE: f64 = 10.0;
+const LEAST_UNPOLLED_NS: u64 = 1_000_000;
 
 /// Writes, for each async row, its calls and polls, its busy and idle time, its longest poll,
 /// and the quantiles of the time from a span's first entry to its last exit.
 ///
 /// Async rows are those with several closed spans that were entered more than once, or if there
-/// are none, those with idle time. The entry that a future makes when it is dropped is left out.
+/// are none, those with idle time. The entry that a future makes when it is dropped is left out,
+/// and a long wait for that entry has a column of its own.
 ///
 /// # Errors
 ///
@@ -40,13 +45,13 @@ pub fn latency(profile: &Profile, options: &Options, mut out: impl Write) -> io:
     };
     let mut rows = those(|row| row.latencies.count() > 1);
     if rows.is_empty() {
-        rows = those(|row| row.idle_ns > 0);
+        rows = those(|row| row.waited_ns() > 0);
     }
     let mut page = Page { out: &mut out, options };
     if rows.is_empty() {
         return page.sentence("Latency: no span was entered more than once", STRONG);
     }
-    rows.sort_by_key(|row| Reverse(row.durations.total_ns().saturating_add(row.idle_ns)));
+    rows.sort_by_key(|row| Reverse(lifetime(row)));
     let shown = if options.threshold == 0.0 || rows.len() <= MOST_ROWS + 1 {
         rows.len()
     } else {
@@ -71,14 +76,28 @@ pub fn latency(profile: &Profile, options: &Options, mut out: impl Write) -> io:
     )?;
     page.table(&COLUMNS, "Name", &lines)?;
     let legend = "Quantiles run from first entry to last exit, over the spans that have closed.";
-    page.notes(&[legend.to_owned()].into_iter().chain(notes.finish()).collect::<Vec<_>>())
+    let cancelled = rows.iter().any(|row| unpolled(row).is_some()).then_some(
+        "Unpolled runs from a last poll to the drop, as when cancelled, and is in no other column.",
+    );
+    let legend = [legend].into_iter().chain(cancelled).map(str::to_owned);
+    page.notes(&legend.chain(notes.finish()).collect::<Vec<_>>())
+}
+
+fn lifetime(row: &Row) -> u64 {
+    row.durations.total_ns().saturating_add(row.waited_ns())
+}
+
+fn unpolled(row: &Row) -> Option<u64> {
+    let share = text::share(row.unpolled_ns as f64, lifetime(row) as f64);
+    let is_long = row.unpolled_ns / row.drops.max(1) >= LEAST_UNPOLLED_NS;
+    (is_long && share >= LEAST_UNPOLLED_SHARE).then_some(row.unpolled_ns)
 }
 
 fn cells(row: &Row) -> Vec<String> {
     let (busy, idle) = (row.durations.total_ns(), row.idle_ns);
     let per_call = [busy, idle].map(|time| time.checked_div(row.calls));
     let quantiles = [0.5, 0.9, 0.99, 1.0].map(|share| row.latencies.quantile_ns(share));
-    let times = [Some(busy), Some(idle)]
+    let times = [Some(busy), Some(idle), unpolled(row)]
         .into_iter()
         .chain(per_call)
         .chain([row.durations.max_ns()])

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Profile, Row};
+use crate::Row;
+use crate::profile::lineage;
 
 /// A row is named with at most this many of the rows above it.
 const MOST_ANCESTORS: usize = 3;
@@ -44,10 +45,35 @@ pub(super) fn with_ancestors(rows: &[Row], row: &Row) -> String {
     lineage.take(1 + MOST_ANCESTORS).map(|row| row.name.as_str()).collect::<Vec<_>>().join(" ‹ ")
 }
 
-/// The row's name and its parent's, for a sentence.
-pub(super) fn with_parent(profile: &Profile, row: &Row) -> String {
-    match row.parent.and_then(|parent| profile.rows.get(parent)) {
-        Some(parent) => format!("`{}` under `{}`", row.name, parent.name),
-        None => format!("`{}`", row.name),
+/// Names rows for a sentence.
+pub(super) struct InWords<'a> {
+    rows: &'a [Row],
+    /// How many rows have each name and parent's name.
+    counts: FxHashMap<(&'a str, Option<&'a str>), usize>,
+}
+
+impl<'a> InWords<'a> {
+    pub(super) fn new(rows: &'a [Row]) -> Self {
+        let mut names = Self { rows, counts: FxHashMap::default() };
+        (0..rows.len()).for_each(|row| *names.counts.entry(names.pair(row)).or_default() += 1);
+        names
+    }
+
+    /// The row's name and its parent's, with the rows above that if it would leave doubt.
+    pub(super) fn of(&self, row: usize) -> String {
+        let (name, parent) = self.pair(row);
+        if parent.is_none() {
+            return format!("`{name}`");
+        }
+        let levels = if self.counts[&(name, parent)] > 1 { MOST_ANCESTORS } else { 1 };
+        let above = lineage(self.rows, row).skip(1).take(levels);
+        let mut above: Vec<_> = above.map(|row| self.rows[row].name.as_str()).collect();
+        above.reverse();
+        format!("`{name}` under `{}`", above.join("/"))
+    }
+
+    fn pair(&self, row: usize) -> (&'a str, Option<&'a str>) {
+        let parent = lineage(self.rows, row).nth(1);
+        (&self.rows[row].name, parent.map(|parent| self.rows[parent].name.as_str()))
     }
 }

@@ -95,7 +95,20 @@ fn shortest(profile: &Profile) -> u64 {
 /// Whether measuring the row's spans is much of their time.
 pub(super) fn is_too_short(profile: &Profile, row: &Row) -> bool {
     row.enters >= FEWEST_TO_MISLEAD
-        && row.durations.mean_ns().is_some_and(|mean| mean < shortest(profile))
+        && time_per_entry(row).is_some_and(|time| time < shortest(profile))
+}
+
+/// The mean duration, or less where recursion makes entries share their time.
+pub(super) fn time_per_entry(row: &Row) -> Option<u64> {
+    Some(row.durations.mean_ns()?.min(row.user_ns.checked_div(row.enters)?))
+}
+
+/// Where to find the time that futures waited, if that may be much of the Rest.
+pub(super) fn waits(profile: &Profile) -> Option<String> {
+    let note = "Spans count only while entered: see their waits with TIMETREE_REPORT=latency";
+    let fills_rest = |row: &Row| row.is_future() && row.waited_ns() >= profile.rest_ns / 2;
+    (profile.rest_ns > profile.elapsed_ns / 4 && profile.rows.iter().any(fills_rest))
+        .then(|| note.to_owned())
 }
 
 /// What the profile lacks: a line for each limit that was met, and each gap in device time.

@@ -83,7 +83,8 @@ impl<'a> Pipeline<'a> {
 
     /// The notes on the lines that were made.
     pub(super) fn finish(self) -> Vec<String> {
-        self.notes.finish().into_iter().chain(notes::cost(self.profile)).collect()
+        let on_profile = [notes::waits(self.profile), notes::cost(self.profile)];
+        self.notes.finish().into_iter().chain(on_profile.into_iter().flatten()).collect()
     }
 
     pub(super) fn row(&mut self, row: &Row, origin: String) -> Line {

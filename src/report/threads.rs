@@ -19,20 +19,7 @@ const COLUMNS: [Column; 4] =
 ///
 /// Only those of `out`.
 pub fn threads(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
-    let mut groups = Vec::new();
-    if thread_count(&profile.threads) > 1 {
-        let wall_ns = profile.elapsed_ns.saturating_sub(profile.rest_ns);
-        groups.push(Group { row: None, wall_ns, threads: &profile.threads });
-    }
-    for step in Tree::new(&profile.rows).walk() {
-        if let Step::Enter(index) = step
-            && let row = &profile.rows[index]
-            && !row.threads.is_empty()
-        {
-            groups.push(Group { row: Some(row), wall_ns: row.wall_ns, threads: &row.threads });
-        }
-    }
-
+    let groups = groups(profile);
     let mut page = Page { out: &mut out, options };
     if groups.is_empty() {
         return page.sentence("Threads: no row had spans on more than one thread", STRONG);
@@ -70,12 +57,35 @@ pub fn threads(profile: &Profile, options: &Options, mut out: impl Write) -> io:
 }
 
 pub(super) fn has_threads(profile: &Profile) -> bool {
-    thread_count(&profile.threads) > 1 || profile.rows.iter().any(|row| !row.threads.is_empty())
+    !groups(profile).is_empty()
+}
+
+fn groups(profile: &Profile) -> Vec<Group<'_>> {
+    let mut groups = Vec::new();
+    if thread_count(&profile.threads) > 1 {
+        let wall_ns = profile.elapsed_ns.saturating_sub(profile.rest_ns);
+        groups.push(Group { row: None, wall_ns, threads: &profile.threads });
+    }
+    let tree = Tree::new(&profile.rows);
+    for step in tree.walk() {
+        let Step::Enter(index) = step else { continue };
+        let row = &profile.rows[index];
+        let children = tree.children(Some(index)).iter().map(|&child| &profile.rows[child]);
+        let detached = children.filter(|child| child.detached).map(|child| child.wall_ns).max();
+        // One thread that runs detached children may well be the row's own, at a later time.
+        if thread_count(&row.threads) > u64::from(detached.is_some()) {
+            let longest = row.threads.iter().map(|thread| thread.longest_ns).max();
+            let wall_ns = row.wall_ns.max(detached.and(detached.max(longest)).unwrap_or(0));
+            groups.push(Group { row: Some(row), wall_ns, threads: &row.threads });
+        }
+    }
+    groups
 }
 
 /// The threads under one row, or at the top level.
 struct Group<'a> {
     row: Option<&'a Row>,
+    /// The row's wall time, or that of its detached work if it is longer.
     wall_ns: u64,
     threads: &'a [ThreadTime],
 }

@@ -53,7 +53,7 @@ impl View {
             Self::Pipeline | Self::List | Self::Category | Self::Layers => true,
             Self::Threads => threads::has_threads(profile),
             Self::Tuning => profile.rows.iter().any(|row| !row.fields.is_empty()),
-            Self::Latency => profile.rows.iter().any(|row| row.idle_ns > 0),
+            Self::Latency => profile.rows.iter().any(|row| row.waited_ns() > 0),
             Self::Ranks => profile.merged.is_some(),
             Self::Findings => findings::has_findings(profile),
         })

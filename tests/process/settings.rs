@@ -41,12 +41,16 @@ pub(crate) const CASES: &[Case] = &[
         assert_eq!(child.env("TIMETREE", "Off").run().stderr, "");
     }),
     case("from_env_is_silent_until_it_is_switched_on", shipped, |child| {
-        for off in [child.clone(), child.env("TIMETREE", ""), child.env("TIMETREE", "off")] {
+        let switched_off = ["", "off", "0", "False"].map(|off| child.env("TIMETREE", off));
+        for off in switched_off.into_iter().chain([child.clone()]) {
             let outcome = off.saving().env("TIMETREE_REPORT", "nonsense").run();
             assert_eq!(
                 (outcome.stderr.as_str(), fs::read_dir(&outcome.folder).unwrap().count()),
                 ("", 0)
             );
+        }
+        for on in ["1", "On", "true "] {
+            child.saving().env("TIMETREE", on).run().has_one_report_of("outer 1");
         }
         child.saving().env("TIMETREE", "parser=debug").run().has_one_report_of("inner 1");
         child

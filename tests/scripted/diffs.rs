@@ -2,7 +2,7 @@
 
 use expect_test::expect;
 use fastrand::Rng;
-use tracing_timetree::{Diff, Metric, Profile};
+use tracing_timetree::{Diff, Merger, Metric, Profile};
 
 use crate::stage::{MS, play};
 
@@ -135,6 +135,22 @@ fn the_gate_tells_a_change_from_noise() {
 fn a_pass_that_is_owed_to_noise_says_so() {
     let report = diff(&runs(&[100.0, 120.0], 5000), &runs(&[130.0, 150.0], 5000)).to_string();
     assert_eq!(report.lines().nth(2), Some("1 row is too noisy to judge: more runs would tell."));
+}
+
+#[test]
+fn merged_runs_count_as_their_mean() {
+    let mut merger = Merger::default();
+    runs(&[90.0, 100.0, 110.0], 900).iter().for_each(|run| merger.add("", run).unwrap());
+    let diff = diff(&[merger.finish()], &runs(&[130.0], 900));
+    assert_eq!((diff.total().base, regressions(&diff)), (Some(1000 * MS), vec!["all/sort".into()]));
+    assert!(diff.to_string().contains("counts as one run, their mean"));
+}
+
+#[test]
+fn a_run_that_ended_early_is_pointed_out() {
+    let (whole, cut) = (runs(&[100.0], 900), [play("main enter all; main run sort 100")]);
+    let warns = |base, new| diff(base, new).to_string().contains("may have been cut short");
+    assert_eq!([warns(&whole, &cut), warns(&cut, &cut)], [true, false]);
 }
 
 #[test]

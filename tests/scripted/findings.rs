@@ -56,6 +56,24 @@ fn a_long_phase_on_one_core() {
 }
 
 #[test]
+fn a_long_phase_that_waits_for_one_worker() {
+    let run = |second: &str| {
+        play(&format!(
+            "main enter run; a computes; a enter decode#1; b run progress 3; {second}
+             a exit decode#1; main exit run"
+        ))
+    };
+    check(
+        run,
+        "+397",
+        vec!["b computes; b run decode#2 397"],
+        expect![[r#"
+        1. `run` uses 1.00 of 2 cores for 400.0 ms (100.0% of the run), mostly in `decode`; using all of them could save at most 200.0 ms.
+    "#]],
+    );
+}
+
+#[test]
 fn a_straggler() {
     let run = |shorter: u32| {
         play(&format!(
@@ -91,6 +109,28 @@ fn a_row_that_is_off_the_processor() {
         1. `read` is off the processor for 150.0 ms of its 200.0 ms: it is blocked, asleep or waiting for a core.
     "#]],
     );
+}
+
+#[test]
+fn a_row_on_another_thread_may_be_waiting_for_top_level_ones() {
+    let run = |pool: &str| play(&format!("b {pool}; a enter opt; b run item 200; a exit opt"));
+    let names_opt = |pool| findings(&run(pool)).contains("`opt` is off the processor");
+    assert_eq!(["waits", "computes"].map(names_opt), [true, false]);
+}
+
+#[test]
+fn rows_with_namesakes_are_told_apart() {
+    let phase = |name| {
+        format!(
+            "main enter {name}; main enter io; main run read 100; main exit io; main exit {name};"
+        )
+    };
+    let profile = play(&(phase("load") + &phase("check")));
+    expect![[r#"
+        1. `read` under `load/io` is off the processor for 100.0 ms of its 100.0 ms: it is blocked, asleep or waiting for a core.
+        2. `read` under `check/io` is off the processor for 100.0 ms of its 100.0 ms: it is blocked, asleep or waiting for a core.
+    "#]].assert_eq(&findings(&profile));
+    assert_eq!(findings(&profile.to_depth(1)), NONE);
 }
 
 #[test]
@@ -184,6 +224,17 @@ fn spans_too_short_to_measure() {
         1. `step` has 200 entries of about 20.00 µs, and timing them took about 2.000 ms; add [step]=off to TIMETREE to hide them.
     "#]],
     );
+}
+
+#[test]
+fn recursion_does_not_hide_that_spans_are_short() {
+    let enters: String = (0..200).map(|call| format!("main enter fib#{call}; +0.6;")).collect();
+    let exits: String = (0..200).rev().map(|call| format!("main exit fib#{call};")).collect();
+    let mut profile = play(&format!("main computes; {enters} {exits}"));
+    profile.span_cost_ns = Some(100_000);
+    expect![[r#"
+        1. `fib` has 200 entries of about 600.0 µs, and timing them took about 20.00 ms; add [fib]=off to TIMETREE to hide them.
+    "#]].assert_eq(&findings(&profile));
 }
 
 #[test]

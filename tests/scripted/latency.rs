@@ -9,7 +9,7 @@ use crate::views::{LATENCY, show};
 /// Two polls on two threads, and the entry of the drop some time later.
 pub fn request(name: &str, busy: f64, wait: f64) -> String {
     format!(
-        "a run {name} {busy}; +{wait}; b run {name} {busy}; +7; b run {name} 0; b close {name};"
+        "a run {name} {busy}; +{wait}; b run {name} {busy}; +0.7; b run {name} 0; b close {name};"
     )
 }
 
@@ -43,6 +43,30 @@ fn the_wait_for_the_drop_is_neither_latency_nor_idle_time() {
     let row = &play(&request("r", 5.0, 100.0)).rows[0];
     assert_eq!((row.calls, row.enters, row.drops), (1, 3, 1));
     assert_eq!((row.idle_ns, row.latencies.max_ns()), (100 * MS, Some(110 * MS)));
+}
+
+#[test]
+fn a_cancelled_future_shows_how_long_it_was_left() {
+    let cancelled = "a run hung 1; +50; a run hung 0; a close hung;".repeat(2);
+    let profile = play(&(request("quick", 2.0, 1.0).repeat(2) + &cancelled));
+    expect![[r#"
+        Latency: 2 async rows
+
+        Calls  Polls      Busy      Idle  Unpolled  Busy/call  Idle/call  Max poll       p50       p90       p99       Max  Name
+            2      2  2.000 ms      0 ns  100.0 ms   1.000 ms       0 ns  1.000 ms  1.000 ms  1.000 ms  1.000 ms  1.000 ms  hung
+            2      4  8.000 ms  2.000 ms             4.000 ms   1.000 ms  2.000 ms  5.000 ms  5.000 ms  5.000 ms  5.000 ms  quick
+
+        Quantiles run from first entry to last exit, over the spans that have closed.
+        Unpolled runs from a last poll to the drop, as when cancelled, and is in no other column.
+    "#]].assert_eq(&show(LATENCY, &profile, &Options::default()));
+}
+
+#[test]
+fn the_pipeline_points_here_if_futures_waited_long() {
+    let points = |script: &str| play(script).to_string().contains("TIMETREE_REPORT=latency");
+    assert!(points(&request("r", 1.0, 100.0)));
+    assert!(!points(&request("r", 100.0, 1.0)));
+    assert!(!points("a run reused 1; +100; a run reused 1; a close reused"));
 }
 
 #[test]

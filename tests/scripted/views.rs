@@ -163,14 +163,12 @@ fn category() {
 #[test]
 fn threads() {
     expect![[r#"
-        Threads: 2 parallel rows
+        Threads: 1 parallel row
 
             Wall      Busy  % of wall  Imbalance  Row and its threads
         963.2 ms  859.5 ms                  1.14  commit_to_the_trace_of_a_rather_long_program ‹ prove
                   489.5 ms      50.8%             ├─ a
                   370.0 ms      38.4%             └─ b
-        230.4 ms  40.00 ms                        open ‹ prove
-                  40.00 ms      17.4%             └─ a
 
         Imbalance is the longest busy time over the mean in each stretch; 1.00 is even.
     "#]].assert_eq(&show(THREADS, &prover(), &Options::default()));
@@ -291,4 +289,25 @@ fn a_profile_with_absurd_numbers_is_still_printed() {
         text.contains("merkle_tree") && !text.contains("NaN") && !text.contains("inf"),
         "{text}"
     );
+}
+
+#[test]
+fn the_threads_view_measures_detached_work_by_its_own_wall() {
+    let show = |work: &str| {
+        let script =
+            format!("main enter start; main new s#1; main new s#2; +1; main exit start; {work}");
+        show(THREADS, &play(&script), &Options::default())
+    };
+    assert_eq!(show("main run s#1 30"), "Threads: no row had spans on more than one thread\n");
+    expect![[r#"
+        Threads: 1 parallel row
+
+            Wall      Busy  % of wall  Imbalance  Row and its threads
+        40.00 ms  50.00 ms                  1.60  start
+                  40.00 ms     100.0%             ├─ a
+                  10.00 ms      25.0%             └─ b
+
+        Imbalance is the longest busy time over the mean in each stretch; 1.00 is even.
+    "#]]
+    .assert_eq(&show("a enter s#1; b run s#2 10; +30; a exit s#1"));
 }

@@ -61,7 +61,15 @@ fn diff(args: &DiffArgs) -> io::Result<ExitCode> {
     let [base, new] = args.sides().map(|files| {
         files.iter().map(|file| load_part(file, &args.part)).collect::<io::Result<Vec<_>>>()
     });
-    let diff = Diff::new(&base?, &new?, args.metric)?.with_min_share(args.min_share);
+    let (base, new) = (base?, new?);
+    // A gate that nothing was measured for must not pass.
+    if args.fail_over.is_some()
+        && base.iter().any(|run| !run.rows.is_empty())
+        && let Some(empty) = new.iter().position(|run| run.rows.is_empty())
+    {
+        return Err(naming(&args.sides()[1][empty], "no spans were timed in this run"));
+    }
+    let diff = Diff::new(&base, &new, args.metric)?.with_min_share(args.min_share);
     let diff = args.fail_over.into_iter().fold(diff, Diff::with_limit);
 
     let report = Report::of_diff(&diff).with_options(args.part.options());

@@ -9,9 +9,8 @@ use super::collector::OpenRows;
 use super::moves::Moves;
 use super::thread_times::ThreadTimes;
 use super::totals::{HomeTime, RowTotals, Totals, hull};
-use crate::profile::{Balance, GpuTime, Profile, Row, round_cores, sum};
+use crate::profile::{Balance, GpuTime, OTHER, Profile, Row, round_cores, sum};
 use crate::record::clock::Nanos;
-use crate::record::limits::OTHER;
 use crate::record::rows::{Fact, RowId, Rows};
 use crate::record::sites::{SiteId, Sites};
 
@@ -165,10 +164,11 @@ impl<'a> Assembly<'a> {
             row.calls += numbers.counts.calls;
             row.enters += numbers.counts.enters;
             row.self_ns = row.self_ns.saturating_add(numbers.counts.innermost);
-            row.idle_ns = row.idle_ns.saturating_add(
-                numbers.counts.idle.saturating_sub(numbers.counts.idle_before_drops),
-            );
+            row.idle_ns = row
+                .idle_ns
+                .saturating_add(numbers.counts.idle.saturating_sub(numbers.counts.unpolled));
             row.drops += numbers.counts.drops;
+            row.unpolled_ns = row.unpolled_ns.saturating_add(numbers.counts.unpolled);
             row.latencies.merge(&numbers.latencies);
             let since_start =
                 |time: Nanos| time.saturating_sub(self.totals.end - self.totals.elapsed);

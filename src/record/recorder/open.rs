@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::profile::OTHER;
 use crate::record::Recorder;
-use crate::record::limits::OTHER;
 use crate::record::rows::RowId;
 use crate::report::OpenSpan;
 

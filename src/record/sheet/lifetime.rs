@@ -23,9 +23,8 @@ impl Sheet {
         }
         let counts = &mut self.tallies[last].counts;
         counts.drops += 1;
-        counts.idle_before_drops = counts
-            .idle_before_drops
-            .saturating_add(life.last_entry.saturating_sub(life.exit_before));
+        counts.unpolled =
+            counts.unpolled.saturating_add(life.last_entry.saturating_sub(life.exit_before));
 
         // A task whose polls were inferred to have different parents has outlived one of them.
         let is_parentless_task = span.basis() == Some(Basis::Inferred)

@@ -112,7 +112,7 @@ pub(crate) struct Counts {
     pub idle: Nanos,
     /// Entries that futures made when they were dropped, and the idle time before those.
     pub drops: u64,
-    pub idle_before_drops: Nanos,
+    pub unpolled: Nanos,
     /// Whether any entry's parent was inferred from the home thread, which is only a guess.
     pub guessed: bool,
     /// Entries that began while their parent was not entered.
@@ -134,7 +134,7 @@ impl Counts {
         self.idle = self.idle.saturating_add(other.idle);
         self.detached_enters += other.detached_enters;
         self.drops += other.drops;
-        self.idle_before_drops = self.idle_before_drops.saturating_add(other.idle_before_drops);
+        self.unpolled = self.unpolled.saturating_add(other.unpolled);
         self.guessed |= other.guessed;
         self.detached |= other.detached;
         self.grouped |= other.grouped;

@@ -1,0 +1,105 @@
+//! Findings on work that is not spread over the cores, threads or ranks that there are.
+
+use super::{Finding, LONG_PHASE, Study};
+use crate::Row;
+use crate::report::notes::is_too_short;
+use crate::report::ranks::lag_ns;
+use crate::report::text::{count, duration, share};
+
+impl Study<'_> {
+    /// The outermost long phases that keep just one core busy, each named by the innermost row
+    /// that holds nearly all of it.
+    pub(super) fn serial_phases(&self) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let mut pending = self.tree.children(None).to_vec();
+        while let Some(index) = pending.pop() {
+            let (row, children) = (self.row(index), self.tree.children(Some(index)));
+            let holds_it = |&child: &usize| {
+                is_most_of(self.row(child), row) && self.serial_cores(child).is_some()
+            };
+            let Some((cores, available)) =
+                self.serial_cores(index).filter(|_| !children.iter().any(holds_it))
+            else {
+                pending.extend(children);
+                continue;
+            };
+            let saving = (row.wall_ns as f64 * (1.0 - cores / f64::from(available))) as u64;
+            let worker =
+                self.lone_worker(index).map(|child| format!(", mostly in `{}`", child.name));
+            findings.push((saving, format!(
+                "{} uses {cores:.2} of {available} cores for {} ({} of the run){}; using all of them could save at most {}.",
+                self.name(index), duration(row.wall_ns), self.percent_of_run(row.wall_ns), worker.unwrap_or_default(), duration(saving),
+            )));
+        }
+        findings
+    }
+
+    /// The cores that a long row uses and could use, if one thread computes for most of it.
+    fn serial_cores(&self, index: usize) -> Option<(f64, u32)> {
+        let row = self.row(index);
+        // Ranks keep the other cores busy.
+        let is_alone = self.profile.ranks().is_none();
+        let available = self.profile.available_cores.filter(|&cores| cores > 1 && is_alone)?;
+        let cores = row.cores.filter(|&cores| cores <= 1.15)?;
+        let is_long = row.wall_ns >= LONG_PHASE && self.share_of_run(row.wall_ns) >= 20.0;
+        let is_serial =
+            (row.threads.is_empty() && computes(row)) || self.lone_worker(index).is_some();
+        (is_long && is_serial && !is_too_short(self.profile, row)).then_some((cores, available))
+    }
+
+    /// In a row with workers, the child that one thread at a time computes for most of it.
+    fn lone_worker(&self, index: usize) -> Option<&Row> {
+        let row = Some(self.row(index)).filter(|row| !row.threads.is_empty())?;
+        self.children(index).find(|child| {
+            is_most_of(child, row)
+                && child.user_ns <= child.wall_ns
+                && computes(child)
+                && !child.detached
+        })
+    }
+
+    pub(super) fn slow_rank(&self, index: usize) -> Option<Finding> {
+        let (row, ranks) = (self.row(index), self.profile.ranks()?);
+        let (lag, spread) = (lag_ns(ranks, row)?, row.spread.as_ref()?);
+        let is_a_childs = self.children(index).any(|child| lag_ns(ranks, child) >= Some(lag / 2));
+        (self.matters(lag) && !is_a_childs).then(|| {
+            (
+                lag,
+                format!(
+                    "{} takes {} on {}, against a mean of {} over {} ranks.",
+                    self.name(index),
+                    duration(spread.max_ns),
+                    spread.slowest,
+                    duration(ranks.mean_ns(spread)),
+                    count(ranks.elapsed.count),
+                ),
+            )
+        })
+    }
+
+    /// Workers' times are summed over ranks, and wall time is not, so this needs one process.
+    pub(super) fn straggler(&self, index: usize) -> Option<Finding> {
+        let row = Some(self.row(index)).filter(|_| self.profile.ranks().is_none())?;
+        let (longest, even) =
+            row.balance.as_ref().map(|balance| (balance.longest_ns, balance.even_ns))?;
+        let saving = longest.saturating_sub(even);
+        let waits_for_them =
+            longest >= row.wall_ns / 2 && !self.children(index).any(|child| child.detached);
+        let is_uneven = share(longest as f64, even as f64) >= 140.0 && self.matters(saving);
+        // Where no other thread does the same work, there are no shares to even out.
+        (waits_for_them && is_uneven && self.serial_cores(index).is_none()).then(|| {
+            (saving, format!(
+                "{} is held up by its busiest worker, which takes {} against a mean of {}; even shares could save at most {}.",
+                self.name(index), duration(longest), duration(even), duration(saving),
+            ))
+        })
+    }
+}
+
+fn is_most_of(child: &Row, parent: &Row) -> bool {
+    share(child.wall_ns as f64, parent.wall_ns as f64) >= 80.0
+}
+
+fn computes(row: &Row) -> bool {
+    row.cpu_ns.is_some_and(|cpu| share(cpu as f64, row.wall_ns as f64) >= 70.0)
+}
