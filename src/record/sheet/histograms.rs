@@ -15,13 +15,16 @@ pub(crate) struct Histogram {
     pub total: Nanos,
     pub min: Nanos,
     pub max: Nanos,
+    /// The latest duration is counted only when the next one comes. Counting it at once would
+    /// make the processor wait for the clock to learn which counter to write.
+    latest: Nanos,
     state: State,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum State {
     Empty,
-    /// One duration, which `min` holds. Most rows of a large tree never need a page.
+    /// Only the latest duration. Most rows of a large tree never need a page.
     Single,
     /// The page that lists the octaves' pages.
     Paged(u32),
@@ -29,7 +32,7 @@ enum State {
 
 impl Default for Histogram {
     fn default() -> Self {
-        Self { total: 0, min: Nanos::MAX, max: 0, state: State::Empty }
+        Self { total: 0, min: Nanos::MAX, max: 0, latest: 0, state: State::Empty }
     }
 }
 
@@ -45,10 +48,11 @@ pub(crate) struct Histograms {
 impl Histograms {
     #[inline(always)]
     pub(crate) fn record(&mut self, histogram: &mut Histogram, duration: Nanos) {
+        let previous = std::mem::replace(&mut histogram.latest, duration);
         match histogram.state {
-            State::Paged(index) => self.count(index, duration),
+            State::Paged(index) => self.count(index, previous),
             State::Empty => histogram.state = State::Single,
-            State::Single => histogram.state = self.start_paging(histogram.min, duration),
+            State::Single => histogram.state = self.start_paging(previous),
         }
         histogram.total = histogram.total.saturating_add(duration);
         if !(histogram.min..=histogram.max).contains(&duration) {
@@ -59,9 +63,10 @@ impl Histograms {
 
     /// The buckets of `histogram` that are not empty, with their counts, in no set order.
     pub(crate) fn buckets(&self, histogram: &Histogram) -> Vec<(u16, u64)> {
+        let latest = (bucket_of(histogram.latest), 1);
         let index = match histogram.state {
             State::Empty => return Vec::new(),
-            State::Single => return vec![(bucket_of(histogram.min), 1)],
+            State::Single => return vec![latest],
             State::Paged(index) => index,
         };
         let octaves = self.pages[index as usize].iter().enumerate().filter(|&(_, &page)| page != 0);
@@ -70,7 +75,7 @@ impl Histograms {
         });
         let spilt =
             self.spill.iter().filter(|spill| spill.0 == index).map(|spill| (spill.1, spill.2));
-        paged.chain(spilt).filter(|&(_, count)| count > 0).collect()
+        paged.chain(spilt).chain([latest]).filter(|&(_, count)| count > 0).collect()
     }
 
     #[inline(always)]
@@ -91,11 +96,10 @@ impl Histograms {
     }
 
     #[cold]
-    fn start_paging(&mut self, first: Nanos, second: Nanos) -> State {
+    fn start_paging(&mut self, first: Nanos) -> State {
         self.pages.reserve(HEADROOM);
         let index = self.add_page();
         self.count(index, first);
-        self.count(index, second);
         State::Paged(index)
     }
 
@@ -132,6 +136,6 @@ mod tests {
         histograms.pages[1][7] = u32::MAX;
         histograms.record(&mut histogram, 7);
         histograms.record(&mut histogram, 7);
-        assert_eq!(histograms.buckets(&histogram), [(7, 1), (7, 1 << 32)]);
+        assert_eq!(histograms.buckets(&histogram), [(7, 1), (7, 1 << 32), (7, 1)]);
     }
 }
