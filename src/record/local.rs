@@ -114,8 +114,10 @@ impl Local {
 
     #[inline(always)]
     pub(crate) fn exit(&mut self, shared: &Shared, id: SpanId, span: &Span) -> Chore {
+        // The clock comes first, so that taking the sheet is not counted as the entry's time.
+        let now = shared.time.now(self.sheet.peek().now);
         let mut writing = self.write(shared);
-        let now = shared.time.now(writing.sheet.now);
+        let now = now.max(writing.sheet.now);
         if writing.sheet.exit_plain(id, now) {
             writing.left(span, writing.sheet.frames().len());
             return writing.chore();
@@ -182,9 +184,9 @@ impl Writing<'_> {
 
     #[inline(never)]
     fn enter_otherwise(mut self, id: SpanId, span: &Span) {
-        let (tally, graft) = self.placer().place(span);
-        self.sheet.entering = tally;
-        self.begin(id, span, (tally, self.sheet.tallies[tally].row), graft.as_ref());
+        let (place, graft) = self.placer().place(span);
+        self.sheet.entering = place.0;
+        self.begin(id, span, place, graft.as_ref());
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::adopters::Adoption;
+use super::presence::Presence;
 use super::rows::{RowId, RowKey};
 use super::sheet::{Graft, Role, Sheet, TallyId, Tie, Verdict};
 use super::sites::SiteId;
@@ -19,7 +20,7 @@ pub(crate) struct Placer<'a> {
     pub thread: ThreadNumber,
 }
 
-type Place = (TallyId, Option<Graft>);
+type Place = ((TallyId, RowId), Option<Graft>);
 
 impl<'a> Placer<'a> {
     /// Places an entry under the span that the thread is in, if that is where it goes: rule 4,
@@ -56,28 +57,37 @@ impl<'a> Placer<'a> {
         if !span.is_among_peers() {
             graft.role = Role::Guest;
         }
-        (self.sheet.tallies.for_row(&self.shared.rows, row), Some(graft))
+        ((self.sheet.tallies.for_row(&self.shared.rows, row), row), Some(graft))
     }
 
     /// The row that the span had last time.
     fn again(&mut self, span: &Span) -> Place {
         let row = span.row().unwrap_or(RowId::ROOT);
-        (self.sheet.tallies.for_row(&self.shared.rows, row), Some(self.graft(span.parent())))
+        ((self.sheet.tallies.for_row(&self.shared.rows, row), row), Some(self.graft(span.parent())))
     }
 
     #[inline(always)]
     fn under(&mut self, span: &Span, basis: Basis, parent: SpanId) -> Place {
+        if self.sheet.frames().is_empty()
+            && let Some(host) = self.shared.spans.get(parent)
+            && let (presence, Some(row)) = (host.presence(), host.row())
+            && presence.was_ever_entered()
+        {
+            // The usual case of what follows, with one look at the parent.
+            let graft = tied(row, parent, presence, Role::Worker);
+            return (self.child(span, basis, Some(parent), row), Some(graft));
+        }
         let row = self.row_of(parent).or(span.parent().row).unwrap_or(RowId::ROOT);
-        let (tally, _) = self.child(span, basis, Some(parent), row);
-        (tally, Some(self.graft(Parent { span: Some(parent), row: Some(row) })))
+        let own = self.child(span, basis, Some(parent), row);
+        (own, Some(self.graft(Parent { span: Some(parent), row: Some(row) })))
     }
 
     #[inline(always)]
     fn infer(&mut self, span: &Span) -> Place {
         let adoption = self.shared.adopters.infer();
         let parent = adoption.map_or(RowId::ROOT, |adoption| self.adopter(adoption, span.site()));
-        let (tally, _) = self.child(span, Basis::Inferred, None, parent);
-        (tally, adoption.map(|adoption| adopted(parent, adoption, adoption.row)))
+        let own = self.child(span, Basis::Inferred, None, parent);
+        (own, adoption.map(|adoption| adopted(parent, adoption, adoption.row)))
     }
 
     /// The parent for a span of `site`. If the home thread is itself in such a span, the two
@@ -179,11 +189,15 @@ impl<'a> Placer<'a> {
         if !presence.was_ever_entered() {
             return Err(span);
         }
-        let is_entered = presence.is_entered();
-        let role = if owned { Role::Owner } else { Role::Worker };
-        let verdict = Verdict { holder: row, overlaps: is_entered, detached: !is_entered };
-        Ok(Graft::new(row, Tie::Span { id, stint: presence.stint() }, role, verdict))
+        Ok(tied(row, id, presence, if owned { Role::Owner } else { Role::Worker }))
     }
+}
+
+#[inline(always)]
+fn tied(row: RowId, id: SpanId, host: Presence, role: Role) -> Graft {
+    let verdict =
+        Verdict { holder: row, overlaps: host.is_entered(), detached: !host.is_entered() };
+    Graft::new(row, Tie::Span { id, stint: host.stint() }, role, verdict)
 }
 
 #[inline]

@@ -71,6 +71,8 @@ pub(crate) struct Rows {
     by_key: DashMap<RowKey, RowId, FxBuildHasher>,
     families: DashMap<(RowId, SiteId), RowId, FxBuildHasher>,
     clans: DashMap<SiteId, RowId, FxBuildHasher>,
+    /// The [`Fact`]s that hold of any family, which most programs have few of.
+    any_facts: AtomicU8,
     pub count_limit: Limit,
     pub depth_limit: Limit,
 }
@@ -82,6 +84,7 @@ impl Rows {
             by_key: DashMap::default(),
             families: DashMap::default(),
             clans: DashMap::default(),
+            any_facts: AtomicU8::new(0),
             count_limit: Limit::new("rows", limits.rows),
             depth_limit: Limit::new("depth", limits.depth),
         };
@@ -161,12 +164,14 @@ impl Rows {
 
     #[inline]
     pub(crate) fn knows(&self, row: RowId, fact: Fact) -> bool {
-        self.head(row).facts.load(Relaxed) & fact as u8 != 0
+        let has_it = |facts: &AtomicU8| facts.load(Relaxed) & fact as u8 != 0;
+        has_it(&self.any_facts) && has_it(&self.head(row).facts)
     }
 
     #[inline]
     pub(crate) fn learn(&self, row: RowId, fact: Fact) {
         if !self.knows(row, fact) {
+            self.any_facts.fetch_or(fact as u8, Relaxed);
             self.head(row).facts.fetch_or(fact as u8, Relaxed);
         }
     }

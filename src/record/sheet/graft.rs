@@ -176,10 +176,9 @@ impl Graft {
         rows: &Rows,
         tallies: &mut Tallies,
         log: &mut Log,
-        tally: TallyId,
+        (tally, own_row): (TallyId, RowId),
         now: Nanos,
     ) {
-        let own_row = tallies[tally].row;
         let top = self.stop_groupings(rows, tallies, tally, now);
         let counts = &mut tallies[top].counts;
         counts.detached |= self.verdict.detached;

@@ -1,9 +1,9 @@
 //! Entering, leaving and pausing.
 
-use super::Sheet;
 use super::graft::Graft;
 use super::meter::LONG_GAP;
-use super::tally::{Counts, Tally, TallyId, Track};
+use super::tally::{Counts, Tallies, Tally, TallyId, Track};
+use super::{Log, Sheet};
 use crate::record::Shared;
 use crate::record::clock::Nanos;
 use crate::record::rows::{RowId, Rows};
@@ -27,6 +27,16 @@ pub(crate) struct Frame {
     pub(super) guest: bool,
     /// Absent for a plain child of the frame below, or of the root.
     pub(super) graft: Option<Graft>,
+}
+
+impl Frame {
+    #[inline(always)]
+    fn stop(&self, rows: &Rows, tallies: &mut Tallies, log: &mut Log, now: Nanos) {
+        tallies[self.tally].inside.stop(now);
+        if let Some(graft) = &self.graft {
+            graft.stop(rows, tallies, log, (self.tally, self.row), now);
+        }
+    }
 }
 
 /// What an exit turned out to be.
@@ -136,39 +146,33 @@ impl Sheet {
     /// Removes a frame, and records how long it ran.
     #[inline(always)]
     pub(super) fn finish(&mut self, rows: &Rows, level: usize) {
-        let frame = &self.frames[level];
-        let paused = frame.paused.wrapping_add(if frame.is_paused { self.now } else { 0 });
-        self.histograms
-            .record(&mut self.tallies[frame.tally].durations, self.now - frame.entered - paused);
-        self.remove(rows, level);
+        if let Some(frame) = self.remove(rows, level) {
+            let paused = frame.paused.wrapping_add(if frame.is_paused { self.now } else { 0 });
+            let durations = &mut self.tallies[frame.tally].durations;
+            self.histograms.record(durations, self.now - frame.entered - paused);
+        }
     }
 
     #[inline(always)]
-    pub(super) fn remove(&mut self, rows: &Rows, level: usize) {
-        let top = self.frames.len() - 1;
-        if level != top {
+    pub(super) fn remove(&mut self, rows: &Rows, level: usize) -> Option<Frame> {
+        let is_top = level + 1 == self.frames.len();
+        if !is_top {
             self.move_to_top(level);
         }
-        let may_have_paused = level != top || self.frames[top].graft.is_some();
-        if !self.frames[top].is_paused {
-            self.stop(rows, top);
+        let frame = self.frames.pop()?;
+        if !frame.is_paused {
+            frame.stop(rows, &mut self.tallies, &mut self.log, self.now);
         }
-        self.pop();
-        if top > 0 && may_have_paused {
-            self.review_pauses(rows);
-        }
-    }
-
-    #[inline(always)]
-    fn pop(&mut self) {
-        self.frames.pop();
-        self.innermost = match self.frames.last() {
-            Some(below) => below.tally,
-            None => {
-                self.tallies[TallyId::ROOT].inside.stop(self.now);
-                TallyId::ROOT
+        if let Some(below) = self.frames.last() {
+            self.innermost = below.tally;
+            if !is_top || frame.graft.is_some() {
+                self.review_pauses(rows);
             }
-        };
+        } else {
+            self.innermost = TallyId::ROOT;
+            self.tallies[TallyId::ROOT].inside.stop(self.now);
+        }
+        Some(frame)
     }
 
     /// Prepares for a frame to end before those above it. Its child goes on without it.
@@ -221,7 +225,7 @@ impl Sheet {
             self.start(rows, level);
         } else {
             frame.paused = frame.paused.wrapping_sub(self.now);
-            self.stop(rows, level);
+            frame.stop(rows, &mut self.tallies, &mut self.log, self.now);
         }
     }
 
@@ -245,10 +249,8 @@ impl Sheet {
 
     /// Accounts for the open entries as if they ended now. The sheet is then only fit to read.
     pub(crate) fn settle(&mut self, rows: &Rows) {
-        for level in 0..self.frames.len() {
-            if !self.frames[level].is_paused {
-                self.stop(rows, level);
-            }
+        for frame in self.frames.iter().filter(|frame| !frame.is_paused) {
+            frame.stop(rows, &mut self.tallies, &mut self.log, self.now);
         }
     }
 
@@ -257,15 +259,6 @@ impl Sheet {
         self.start_row(rows, tally, rested);
         if let Some(graft) = &graft {
             self.start_groupings(rows, graft, rested);
-        }
-    }
-
-    #[inline(always)]
-    fn stop(&mut self, rows: &Rows, level: usize) {
-        let frame = &self.frames[level];
-        self.tallies[frame.tally].inside.stop(self.now);
-        if let Some(graft) = &frame.graft {
-            graft.stop(rows, &mut self.tallies, &mut self.log, frame.tally, self.now);
         }
     }
 
