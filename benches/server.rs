@@ -1,8 +1,7 @@
 //! What timing costs the `server` example: `cargo bench --bench server`.
 //!
-//! The load is on the trivial route, where a span is the largest share of the work. Each set-up
-//! is a process of its own. They take turns of a few hundredths of a second, which is shorter than
-//! most disturbances of a shared machine.
+//! Each set-up is a process of its own. They take turns of a few hundredths of a second, which is
+//! shorter than most disturbances of a shared machine.
 
 #[path = "../examples/server/load.rs"]
 mod load;
@@ -20,19 +19,33 @@ use tracing_timetree::report::View;
 
 const CLIENTS: u64 = 4;
 const TURNS: u64 = 60;
-const REQUESTS_IN_A_TURN: u64 = 1_000;
+
+struct Load {
+    title: &'static str,
+    routes: &'static [&'static str],
+    /// How many requests make a turn.
+    turn: u64,
+}
+
+const LOADS: [Load; 2] = [
+    Load { title: "the example's three routes", routes: &["/wait", "/compute", "/ping"], turn: 36 },
+    // The worst case, where a span is the largest share of the work.
+    Load { title: "the trivial route alone", routes: &["/ping"], turn: 1_000 },
+];
 
 fn main() {
     let arguments: Vec<String> = env::args().skip(1).collect();
     match arguments.as_slice() {
-        [flag, setup] if flag == "--child" => serve(setup),
+        [flag, setup, routes @ ..] if flag == "--child" => {
+            serve(setup, &routes.iter().map(String::as_str).collect::<Vec<_>>())
+        }
         _ if arguments.iter().any(|argument| argument == "--bench") => compare(),
         _ => {}
     }
 }
 
 /// For each line of input, serves that many requests, and prints the time and the peak memory.
-fn serve(setup: &str) {
+fn serve(setup: &str, routes: &[&str]) {
     let guard = (setup == "timed").then(|| {
         let builder = tracing_timetree::builder().with_env(false).with_splits(["route"]);
         builder
@@ -49,7 +62,7 @@ fn serve(setup: &str) {
     let mut sent = 0;
     for line in io::stdin().lines() {
         let (requests, start): (u64, _) = (line.unwrap().parse().unwrap(), Instant::now());
-        load::drive(server, CLIENTS, requests / CLIENTS, &["/ping"]).unwrap();
+        load::drive(server, CLIENTS, requests / CLIENTS / routes.len() as u64, routes).unwrap();
         println!(
             "{} {}",
             start.elapsed().as_secs_f64(),
@@ -58,38 +71,39 @@ fn serve(setup: &str) {
         sent += requests;
     }
     if let Some(guard) = &guard {
-        assert_eq!(guard.handle().snapshot().rows[0].calls, sent);
+        assert_eq!(guard.handle().snapshot().rows.iter().map(|row| row.calls).sum::<u64>(), sent);
     }
 }
 
 fn compare() {
-    let rounds: Vec<_> = (0..support::rounds(21)).map(|_| round()).collect();
-    let requests = TURNS * REQUESTS_IN_A_TURN;
-    let [_, base, _] = support::quartiles(rounds.iter().map(|times| requests as f64 / times[0]));
-    println!(
-        "Throughput against an empty layer's {base:.0} requests a second, in {} rounds\n",
-        rounds.len()
-    );
+    LOADS.iter().for_each(compare_throughput);
+    for requests in [60_000, 600_000] {
+        let (_, peak) = Server::start("timed", &["/ping"]).serve(requests);
+        println!("{peak:.1} MiB peak RSS for {requests} requests");
+    }
+}
+
+fn compare_throughput(load: &Load) {
+    let rounds: Vec<_> = (0..support::rounds(15)).map(|_| round(load)).collect();
+    let rates = rounds.iter().map(|times| (TURNS * load.turn) as f64 / times[0]);
+    let [_, base, _] = support::quartiles(rates);
+    println!("Throughput on {}, against an empty layer's {base:.0} requests a second", load.title);
     for (setup, title) in [(1, "timed, with a report each second"), (2, "noise: the same again")] {
         let [low, ratio, high] =
             support::quartiles(rounds.iter().map(|times| times[0] / times[setup]));
         println!("{ratio:.3}×  {low:.3} – {high:.3}  {title}");
     }
     println!();
-    for requests in [requests, 10 * requests] {
-        let (_, peak) = Server::start("timed").serve(requests);
-        println!("{peak:.1} MiB peak RSS for {requests} requests");
-    }
 }
 
 /// The seconds that each set-up took over all its turns.
-fn round() -> [f64; 3] {
-    let mut servers = ["empty", "timed", "empty"].map(Server::start);
+fn round(load: &Load) -> [f64; 3] {
+    let mut servers = ["empty", "timed", "empty"].map(|setup| Server::start(setup, load.routes));
     let (mut times, mut order) = ([0.0; 3], [0, 1, 2]);
     for _ in 0..TURNS {
         fastrand::shuffle(&mut order);
         for setup in order {
-            times[setup] += servers[setup].serve(REQUESTS_IN_A_TURN).0;
+            times[setup] += servers[setup].serve(load.turn).0;
         }
     }
     times
@@ -98,9 +112,9 @@ fn round() -> [f64; 3] {
 struct Server(Child);
 
 impl Server {
-    fn start(setup: &str) -> Self {
+    fn start(setup: &str, routes: &[&str]) -> Self {
         let mut command = Command::new(env::current_exe().unwrap());
-        command.args(["--child", setup]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.args(["--child", setup]).args(routes).stdin(Stdio::piped()).stdout(Stdio::piped());
         Self(command.stderr(Stdio::null()).spawn().unwrap())
     }
 
