@@ -1,6 +1,6 @@
 //! The histograms of one sheet, in pages that exist only for the durations that were seen.
 
-use crate::profile::{BUCKETS_PER_OCTAVE, bucket_of};
+use crate::profile::{BUCKETS_PER_OCTAVE, Distribution, bucket_of};
 use crate::record::clock::Nanos;
 
 /// Either one octave's counts, or the page number of each octave of one histogram.
@@ -12,19 +12,19 @@ const HEADROOM: usize = 32;
 /// The durations of one row's entries on one sheet.
 #[derive(Clone, Debug)]
 pub(crate) struct Histogram {
-    pub total: Nanos,
-    pub min: Nanos,
-    pub max: Nanos,
-    /// The latest duration is counted only when the next one comes. Counting it at once would
-    /// make the processor wait for the clock to learn which counter to write.
+    /// This is added to the rest only when the next one comes. Adding it at once would make the
+    /// processor wait for the clock to learn which counter to write.
     latest: Nanos,
+    total: Nanos,
+    min: Nanos,
+    max: Nanos,
     state: State,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum State {
     Empty,
-    /// Only the latest duration. Most rows of a large tree never need a page.
+    /// There is only the latest duration. Most rows of a large tree never need a page.
     Single,
     /// The page that lists the octaves' pages.
     Paged(u32),
@@ -32,7 +32,7 @@ enum State {
 
 impl Default for Histogram {
     fn default() -> Self {
-        Self { total: 0, min: Nanos::MAX, max: 0, latest: 0, state: State::Empty }
+        Self { latest: 0, total: 0, min: Nanos::MAX, max: 0, state: State::Empty }
     }
 }
 
@@ -51,31 +51,39 @@ impl Histograms {
         let previous = std::mem::replace(&mut histogram.latest, duration);
         match histogram.state {
             State::Paged(index) => self.count(index, previous),
-            State::Empty => histogram.state = State::Single,
             State::Single => histogram.state = self.start_paging(previous),
+            State::Empty => {
+                histogram.state = State::Single;
+                return;
+            }
         }
-        histogram.total = histogram.total.saturating_add(duration);
-        if !(histogram.min..=histogram.max).contains(&duration) {
+        histogram.total = histogram.total.saturating_add(previous);
+        if !(histogram.min..=histogram.max).contains(&previous) {
             (histogram.min, histogram.max) =
-                (histogram.min.min(duration), histogram.max.max(duration));
+                (histogram.min.min(previous), histogram.max.max(previous));
         }
     }
 
-    /// The buckets of `histogram` that are not empty, with their counts, in no set order.
-    pub(crate) fn buckets(&self, histogram: &Histogram) -> Vec<(u16, u64)> {
-        let latest = (bucket_of(histogram.latest), 1);
-        let index = match histogram.state {
-            State::Empty => return Vec::new(),
-            State::Single => return vec![latest],
-            State::Paged(index) => index,
+    pub(crate) fn distribution(&self, histogram: &Histogram) -> Distribution {
+        let Histogram { latest, total, min, max, state } = *histogram;
+        let mut buckets = match state {
+            State::Empty => return Distribution::default(),
+            State::Single => Vec::with_capacity(1),
+            State::Paged(index) => self.buckets(index),
         };
+        buckets.push((bucket_of(latest), 1));
+        Distribution::new(total.saturating_add(latest), min.min(latest), max.max(latest), buckets)
+    }
+
+    /// The buckets that are not empty, with their counts, in no set order.
+    fn buckets(&self, index: u32) -> Vec<(u16, u64)> {
         let octaves = self.pages[index as usize].iter().enumerate().filter(|&(_, &page)| page != 0);
         let paged = octaves.flat_map(|(octave, &page)| {
             ((octave * BUCKETS_PER_OCTAVE) as u16..).zip(self.pages[page as usize].map(u64::from))
         });
         let spilt =
             self.spill.iter().filter(|spill| spill.0 == index).map(|spill| (spill.1, spill.2));
-        paged.chain(spilt).chain([latest]).filter(|&(_, count)| count > 0).collect()
+        paged.chain(spilt).filter(|&(_, count)| count > 0).collect()
     }
 
     #[inline(always)]
@@ -136,6 +144,6 @@ mod tests {
         histograms.pages[1][7] = u32::MAX;
         histograms.record(&mut histogram, 7);
         histograms.record(&mut histogram, 7);
-        assert_eq!(histograms.buckets(&histogram), [(7, 1), (7, 1 << 32), (7, 1)]);
+        assert_eq!(histograms.distribution(&histogram).count(), (1 << 32) + 2);
     }
 }

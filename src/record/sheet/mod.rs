@@ -248,12 +248,7 @@ impl Sheet {
     }
 
     pub(crate) fn distribution(&self, histogram: &Histogram) -> Distribution {
-        Distribution::new(
-            histogram.total,
-            histogram.min,
-            histogram.max,
-            self.histograms.buckets(histogram),
-        )
+        self.histograms.distribution(histogram)
     }
 
     /// Whether the tallies have a surplus.
