@@ -12,8 +12,14 @@ use crate::record::{Entry, Recorder, SpanId, lock};
 
 /// The most events that may be pending. Entries past it are lost.
 const MOST_EVENTS: usize = 16_384;
-/// How many pending entries are polled when one is added, so that the queue drains as it fills.
-const POLLS_PER_ENTRY: usize = 4;
+/// How many entries end between two rounds of polling. A device usually lags, so that each round
+/// ends with a call to the driver that is in vain.
+const ENTRIES_PER_ROUND: usize = 16;
+/// The most entries that a round polls, which is enough for the queue to drain as it fills.
+const POLLS_PER_ROUND: usize = 4 * ENTRIES_PER_ROUND;
+/// How many are polled before each entry once half the room is taken. Rounds alone would be slow
+/// to get past a stalled stream's entries.
+const POLLS_WHEN_CROWDED: usize = 8;
 
 pub(crate) struct Devices {
     recorder: Arc<Recorder>,
@@ -27,6 +33,8 @@ struct State {
     pending: VecDeque<(Entry, Launched)>,
     /// The events that both of those hold.
     events: usize,
+    /// The entries that have ended since the last round of polling.
+    unpolled: usize,
 }
 
 struct Launched {
@@ -124,7 +132,10 @@ impl Devices {
                     Ok(()) => state.pending.push_back((entry, launched)),
                     Err(gap) => self.finish(state, entry, launched, Err(gap)),
                 }
-                self.poll(state, POLLS_PER_ENTRY);
+                state.unpolled = (state.unpolled + 1) % ENTRIES_PER_ROUND;
+                if state.unpolled == 0 {
+                    (0..POLLS_PER_ROUND).all(|_| self.poll_oldest(state));
+                }
             }
         });
     }
@@ -182,28 +193,30 @@ impl Devices {
     }
 
     fn has_room(&self, state: &mut State) -> bool {
-        if state.events >= MOST_EVENTS {
-            self.poll(state, 16 * POLLS_PER_ENTRY);
+        if state.events >= MOST_EVENTS / 2 {
+            self.poll(state, POLLS_WHEN_CROWDED);
         }
         state.events < MOST_EVENTS
     }
 
-    /// Polls the oldest entries, and returns how many finished. The others go to the back, so
-    /// that a stalled stream does not hold up the rest.
+    /// Polls the oldest entries, and returns how many finished.
     fn poll(&self, state: &mut State, most: usize) -> usize {
-        let before = state.pending.len();
-        for _ in 0..most.min(before) {
-            let Some((entry, mut launched)) = state.pending.pop_front() else { break };
-            state.events -= launched.work.events();
-            let poll =
-                if launched.inner.is_complete() { launched.work.poll() } else { Poll::Pending };
-            state.events += launched.work.events();
-            match poll {
-                Poll::Ready(result) => self.finish(state, entry, launched, result),
-                Poll::Pending => state.pending.push_back((entry, launched)),
-            }
+        (0..most.min(state.pending.len())).filter(|_| self.poll_oldest(state)).count()
+    }
+
+    /// Says whether the oldest entry has finished. If not it goes to the back, so that a stalled
+    /// stream does not hold up the rest.
+    fn poll_oldest(&self, state: &mut State) -> bool {
+        let Some((entry, mut launched)) = state.pending.pop_front() else { return false };
+        state.events -= launched.work.events();
+        let poll = if launched.inner.is_complete() { launched.work.poll() } else { Poll::Pending };
+        state.events += launched.work.events();
+        let is_ready = poll.is_ready();
+        match poll {
+            Poll::Ready(result) => self.finish(state, entry, launched, result),
+            Poll::Pending => state.pending.push_back((entry, launched)),
         }
-        before - state.pending.len()
+        is_ready
     }
 
     fn finish(

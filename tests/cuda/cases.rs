@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
@@ -37,7 +37,7 @@ fn start() -> (Guard, Arc<CudaStream>) {
     (tracing_timetree::init(), stream)
 }
 
-fn timed(name: &str) -> Span {
+pub fn timed(name: &str) -> Span {
     info_span!("timed", timing.gpu = true, timing.name = name)
 }
 
@@ -58,13 +58,21 @@ fn finish(guard: &Guard) -> String {
 }
 
 macro_rules! cases {
-    ($($case:ident $(=> $on_stderr:literal)?,)*) => {
+    ($($case:ident $(=> $on_stderr:literal)?),* $(,)?) => {
         &[$((stringify!($case), $case, concat!($($on_stderr)?)),)*]
     };
 }
 
-/// Each test's name, its program, and some text that it must print on stderr.
-pub const ALL: &[(&str, fn(), &str)] = cases![
+pub(crate) use cases;
+
+/// A test's name, its program, and some text that it must print on stderr.
+pub type Case = (&'static str, fn(), &'static str);
+
+/// For a stand-in that cannot tell the time between two events.
+pub const ON_OLD_DRIVER: &[Case] =
+    cases![a_missing_symbol_is_named_and_host_time_stays => "driver lacks `cuEventElapsedTime"];
+
+pub const ALL: &[Case] = cases![
     a_late_result_reaches_the_row_that_launched_it,
     nested_and_recursive_spans_count_once,
     streams_and_devices_add_up_and_do_not_hold_each_other_back,
@@ -74,6 +82,10 @@ pub const ALL: &[(&str, fn(), &str)] = cases![
     nothing_is_recorded_into_a_graph,
     the_programs_context_and_stored_error_are_left_alone,
     events_are_reused_and_freed,
+    a_device_that_lags_is_seldom_asked_in_vain => "\n9800 cuCtxGetCurrent, 1600 cuEventElapsedTime_v2, \
+        1700 cuEventQuery, 3200 cuEventRecord, 3200 cuStreamIsCapturing, \
+        9800 cuThreadExchangeStreamCaptureMode\n",
+    a_stalled_stream_costs_the_others_no_results,
     pending_events_are_bounded,
     faults_are_counted_and_later_numbers_are_right,
     the_guard_waits_for_the_device => "30.00 ms",
@@ -202,10 +214,41 @@ fn events_are_reused_and_freed() {
     }
     assert_eq!(
         (finish(&guard).as_str(), control("events_created", None, 0)),
-        ("kernel 1000; 0 0 0", 2)
+        ("kernel 1000; 0 0 0", 32)
     );
     cuda::clear_stream();
     assert_eq!(control("events_alive", None, 0), 0);
+}
+
+/// Counts the driver's calls for 1,600 spans after as many to warm up, with the device always 100 spans behind.
+fn a_device_that_lags_is_seldom_asked_in_vain() {
+    let (guard, stream) = start();
+    for span in 0..3_200 {
+        timed("kernel").in_scope(|| control("launch", Some(&stream), 1));
+        control("set_clock", None, span - 100);
+        if span % 1_600 == 1_599 {
+            control("print_calls", None, 0);
+        }
+    }
+    assert_eq!(finish(&guard), "kernel 3200; 0 0 0");
+}
+
+fn a_stalled_stream_costs_the_others_no_results() {
+    let (guard, stalled) = start();
+    let healthy = stalled.context().new_stream().unwrap();
+    control("set_clock", None, FOREVER - 1);
+    launch(&stalled, FOREVER);
+    (0..4_000).for_each(|_| timed("stalled").in_scope(|| ()));
+    let _scope = cuda::scoped(healthy.clone());
+    (0..20_000).for_each(|_| timed("healthy").in_scope(|| launch(&healthy, 1)));
+    assert_eq!(finish(&guard), "stalled 0, healthy 20000; 0 0 0");
+}
+
+fn a_missing_symbol_is_named_and_host_time_stays() {
+    let (guard, stream) = start();
+    (0..2).for_each(|_| timed("kernel").in_scope(|| launch(&stream, 1)));
+    assert_eq!(guard.handle().snapshot().rows[0].calls, 2);
+    assert_eq!(finish(&guard), "kernel -; 2 0 0");
 }
 
 fn pending_events_are_bounded() {
@@ -281,19 +324,4 @@ fn the_devices_limits_can_be_asked() {
         shared_bytes_per_multiprocessor: 200_000,
     };
     assert_eq!(stream.device_limits(), Some(expected));
-}
-
-/// Keeps a real device busy with fills, and compares their device time with a wait for them.
-pub fn on_real_hardware() -> Result<(), DriverError> {
-    let (guard, stream) = start();
-    let mut buffer = stream.alloc_zeros::<u8>(1 << 28)?;
-    stream.synchronize()?;
-    let start = Instant::now();
-    timed("fill").in_scope(|| (0..200).try_for_each(|_| stream.memset_zeros(&mut buffer)))?;
-    stream.synchronize()?;
-    let waited = start.elapsed().as_nanos() as f64;
-    let profile = guard.handle().take();
-    let share = profile.rows[0].gpu_ns.unwrap_or(0) as f64 / waited;
-    assert!((0.8..=1.0).contains(&share), "{share} of the wait\n{profile}");
-    Ok(())
 }

@@ -1,54 +1,65 @@
 //! CUDA timing through the real cudarc, against the stand-in driver in `stand_in.rs`.
 //!
 //! The driver is loaded once in a process, so each test runs in a process of its own. With
-//! `--ignored`, one more runs against the machine's real driver.
+//! `--ignored`, those in `hardware.rs` run against the machine's real driver.
 
 #![allow(unsafe_code)]
 
 mod cases;
+mod hardware;
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use libtest_mimic::{Arguments, Trial};
+
+use crate::cases::Case;
 
 const CASE: &str = "TEST_CASE";
 
 fn main() {
     if let Ok(name) = env::var(CASE) {
-        return cases::ALL.iter().find(|case| case.0 == name).unwrap().1();
+        let mut all = cases::ALL.iter().chain(cases::ON_OLD_DRIVER).chain(hardware::ALL);
+        return all.find(|case| case.0 == name).unwrap().1();
     }
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cuda-stand-in");
-    let arguments = Arguments::from_args();
-    if !arguments.ignored && !arguments.list {
-        build_stand_in(&folder);
+    let mut arguments = Arguments::from_args();
+    if arguments.ignored || arguments.include_ignored {
+        // The tests would compete for the card.
+        arguments.test_threads = Some(1);
     }
-    let on_stand_in = cases::ALL.iter().map(|&(name, _, on_stderr)| {
-        let mut command = Command::new(env::current_exe().unwrap());
-        command
-            .env(CASE, name)
-            .env("LD_LIBRARY_PATH", &folder)
-            .env("TIMETREE_GPU", "Picked, linear");
-        Trial::test(name, move || {
-            let output = command.output()?;
-            let stderr = String::from_utf8_lossy(&output.stderr);
-            assert!(
-                output.status.success() && stderr.contains(on_stderr),
-                "{}\n{stderr}",
-                output.status
-            );
-            Ok(())
-        })
-    });
-    let on_hardware =
-        Trial::test("on_real_hardware", || Ok(cases::on_real_hardware()?)).with_ignored_flag(true);
-    libtest_mimic::run(&arguments, on_stand_in.chain([on_hardware]).collect()).exit();
+    let mut trials = Vec::new();
+    for (version, cases) in [("new", cases::ALL), ("old", cases::ON_OLD_DRIVER)] {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cuda-stand-in").join(version);
+        if !arguments.ignored && !arguments.list {
+            build_stand_in(&folder, version);
+        }
+        trials.extend(cases.iter().map(|case| trial(case, Some(folder.clone()))));
+    }
+    trials.extend(hardware::ALL.iter().map(|case| trial(case, None).with_ignored_flag(true)));
+    libtest_mimic::run(&arguments, trials).exit();
 }
 
-fn build_stand_in(folder: &Path) {
+fn trial(&(name, _, on_stderr): &Case, stand_in: Option<PathBuf>) -> Trial {
+    Trial::test(name, move || {
+        let mut command = Command::new(env::current_exe()?);
+        command.env(CASE, name).env("TIMETREE_GPU", "Picked, linear");
+        command.envs(stand_in.as_ref().map(|folder| ("LD_LIBRARY_PATH", folder)));
+        let output = command.output()?;
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        let is_as_expected = stderr.contains(on_stderr) && !stderr.contains("panicked");
+        assert!(output.status.success() && is_as_expected, "{}\n{stderr}", output.status);
+        if stand_in.is_none() {
+            eprintln!("\n{stderr}");
+        }
+        Ok(())
+    })
+}
+
+fn build_stand_in(folder: &Path, version: &str) {
     std::fs::create_dir_all(folder).unwrap();
     let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
-    rustc.args(["--edition=2024", "--crate-type=cdylib", "tests/cuda/stand_in.rs", "-o"]);
+    rustc.args(["--edition=2024", "--crate-type=cdylib", "tests/cuda/stand_in.rs"]);
+    rustc.args(["--cfg", &format!("driver=\"{version}\""), "-o"]);
     assert!(rustc.arg(folder.join("libcuda.so")).status().unwrap().success());
 }

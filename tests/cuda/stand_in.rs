@@ -8,8 +8,9 @@
 
 #![allow(unsafe_code, missing_docs, non_snake_case)]
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
@@ -47,6 +48,9 @@ static HANDLES: AtomicUsize = AtomicUsize::new(0x1000);
 
 thread_local! {
     static CONTEXT: Cell<Handle> = const { Cell::new(0) };
+    /// How often the thread has called each function. It outlasts the thread's destructors.
+    static CALLS: RefCell<ManuallyDrop<BTreeMap<&'static str, usize>>> =
+        const { RefCell::new(ManuallyDrop::new(BTreeMap::new())) };
     static CAPTURE_MODE: Cell<u32> = const { Cell::new(0) };
     static OWN_STREAM: Cell<Handle> = Cell::new(HANDLES.fetch_add(1, Relaxed));
 }
@@ -74,9 +78,11 @@ impl Driver {
 
 /// Exports functions that return `OK` unless they return something else early.
 macro_rules! export {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
+    ($($(#[$only:meta])? fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
+        $(#[$only])?
         #[unsafe(no_mangle)]
         pub extern "C" fn $name($($argument: $type),*) -> Status {
+            CALLS.with_borrow_mut(|calls| *calls.entry(stringify!($name)).or_default() += 1);
             $body;
             OK
         }
@@ -122,11 +128,14 @@ export! {
         if driver.fault != OK { return driver.fault }
         if driver.time_of(event) > driver.clock { return NOT_READY }
     }
+    #[cfg(not(driver = "old"))]
     fn cuEventElapsedTime_v2(millis: &mut f32, start: Handle, end: Handle) {
         let driver = driver();
         assert!(driver.time_of(end) <= driver.clock, "the event is not complete");
         *millis = (driver.time_of(end) - driver.time_of(start)) as f32
     }
+    #[cfg(not(driver = "old"))]
+    fn cuEventElapsedTime(millis: &mut f32, start: Handle, end: Handle) { cuEventElapsedTime_v2(millis, start, end) }
 
     fn stand_in_launch(stream: Handle, millis: i64) { *driver().end_of(stream) += millis }
     fn stand_in_set_clock(_unused: Handle, millis: i64) { driver().clock = millis }
@@ -135,5 +144,10 @@ export! {
     fn stand_in_shut_down(_unused: Handle, _nothing: i64) { driver().closed = true }
     fn stand_in_events_created(_unused: Handle, _nothing: i64) { if let created @ 1.. = driver().created { return created as Status } }
     fn stand_in_events_alive(_unused: Handle, _nothing: i64) { if let alive @ 1.. = driver().events.len() { return alive as Status } }
+    fn stand_in_print_calls(_unused: Handle, _nothing: i64) {
+        let calls = CALLS.with_borrow_mut(|calls| std::mem::take(&mut **calls));
+        let of_driver = calls.iter().filter(|call| call.0.starts_with("cu") && *call.0 != "cuEventElapsedTime");
+        eprintln!("{}", of_driver.map(|(name, count)| format!("{count} {name}")).collect::<Vec<_>>().join(", "))
+    }
     fn stand_in_capture_mode(_unused: Handle, _nothing: i64) { if let mode @ 1.. = CAPTURE_MODE.get() { return mode } }
 }

@@ -21,6 +21,7 @@
 
 mod driver;
 mod pair;
+mod symbols;
 
 use std::cell::Cell;
 use std::ffi::c_void;

@@ -15,6 +15,9 @@ pub(super) struct Pair {
 
 impl Pair {
     pub(super) fn start(queue: Arc<Queue>) -> Result<Self, Gap> {
+        if !super::symbols::are_present() {
+            return Err(Gap::Lost);
+        }
         Ok(Self { start: queue.record()?, end: None, queue })
     }
 }
