@@ -1,5 +1,7 @@
 //! Time on a device.
 
+use std::collections::VecDeque;
+
 use serde::{Deserialize, Serialize};
 
 use super::Distribution;
@@ -19,7 +21,7 @@ pub struct GpuTime {
     /// The figures of all of them, summed.
     pub total: GpuEntry,
     /// The last 256 that were measured, oldest first.
-    pub recent: Vec<GpuEntry>,
+    pub recent: VecDeque<GpuEntry>,
 }
 
 /// What was measured on a device for one entry of a span.
@@ -58,7 +60,7 @@ impl GpuTime {
         self.self_ns = self.self_ns.saturating_add(self_ns);
         self.durations.record(entry.device_ns);
         self.total.add(&entry);
-        self.recent.push(entry);
+        self.recent.push_back(entry);
         self.forget_old();
     }
 
@@ -66,7 +68,7 @@ impl GpuTime {
         self.self_ns = self.self_ns.saturating_add(later.self_ns);
         self.durations.merge(&later.durations);
         self.total.add(&later.total);
-        self.recent.extend_from_slice(&later.recent);
+        self.recent.extend(later.recent.iter().cloned());
         self.forget_old();
     }
 
