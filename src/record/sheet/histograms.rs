@@ -144,6 +144,7 @@ mod tests {
         histograms.pages[1][7] = u32::MAX;
         histograms.record(&mut histogram, 7);
         histograms.record(&mut histogram, 7);
+        assert_eq!(histograms.buckets(0), [(7, 1), (7, 1 << 32)]);
         assert_eq!(histograms.distribution(&histogram).count(), (1 << 32) + 2);
     }
 }
