@@ -186,7 +186,7 @@ impl Rows {
 
     /// Notes that `thread` records in `row`.
     pub(crate) fn touch(&self, row: RowId, thread: ThreadNumber) {
-        let only = &self.get(self.get(row).clan).thread;
+        let only = self.clan_thread(row);
         if only.compare_exchange(0, thread, Relaxed, Relaxed).is_err_and(|only| only != thread) {
             only.store(SEVERAL, Relaxed);
         }
@@ -194,7 +194,11 @@ impl Rows {
 
     /// Whether several threads have time in the row's clan, so that it matters when each was there.
     pub(crate) fn is_shared(&self, row: RowId) -> bool {
-        self.get(self.get(row).clan).thread.load(Relaxed) == SEVERAL
+        self.clan_thread(row).load(Relaxed) == SEVERAL
+    }
+
+    fn clan_thread(&self, row: RowId) -> &AtomicU32 {
+        &self.get(self.get(row).clan).thread
     }
 
     #[inline]

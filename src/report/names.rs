@@ -1,5 +1,7 @@
 //! Names rows so that they can be told apart.
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashMap;
 
 use crate::Row;
@@ -48,15 +50,13 @@ pub(super) fn with_ancestors(rows: &[Row], row: &Row) -> String {
 /// Names rows for a sentence.
 pub(super) struct InWords<'a> {
     rows: &'a [Row],
-    /// How many rows have each name and parent's name.
-    counts: FxHashMap<(&'a str, Option<&'a str>), usize>,
+    /// How many rows have each name and parent's name. Most profiles never need it.
+    counts: OnceCell<FxHashMap<(&'a str, Option<&'a str>), usize>>,
 }
 
 impl<'a> InWords<'a> {
     pub(super) fn new(rows: &'a [Row]) -> Self {
-        let mut names = Self { rows, counts: FxHashMap::default() };
-        (0..rows.len()).for_each(|row| *names.counts.entry(names.pair(row)).or_default() += 1);
-        names
+        Self { rows, counts: OnceCell::new() }
     }
 
     /// The row's name and its parent's, with the rows above that if it would leave doubt.
@@ -65,7 +65,12 @@ impl<'a> InWords<'a> {
         if parent.is_none() {
             return format!("`{name}`");
         }
-        let levels = if self.counts[&(name, parent)] > 1 { MOST_ANCESTORS } else { 1 };
+        let counts = self.counts.get_or_init(|| {
+            let mut counts = FxHashMap::default();
+            (0..self.rows.len()).for_each(|row| *counts.entry(self.pair(row)).or_default() += 1);
+            counts
+        });
+        let levels = if counts[&(name, parent)] > 1 { MOST_ANCESTORS } else { 1 };
         let above = lineage(self.rows, row).skip(1).take(levels);
         let mut above: Vec<_> = above.map(|row| self.rows[row].name.as_str()).collect();
         above.reverse();

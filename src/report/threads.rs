@@ -75,7 +75,10 @@ fn groups(profile: &Profile) -> Vec<Group<'_>> {
         // One thread that runs detached children may well be the row's own, at a later time.
         if thread_count(&row.threads) > u64::from(detached.is_some()) {
             let longest = row.threads.iter().map(|thread| thread.longest_ns).max();
-            let wall_ns = row.wall_ns.max(detached.and(detached.max(longest)).unwrap_or(0));
+            let wall_ns = match detached {
+                Some(detached) => row.wall_ns.max(detached).max(longest.unwrap_or(0)),
+                None => row.wall_ns,
+            };
             groups.push(Group { row: Some(row), wall_ns, threads: &row.threads });
         }
     }

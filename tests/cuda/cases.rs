@@ -220,7 +220,8 @@ fn events_are_reused_and_freed() {
     assert_eq!(control("events_alive", None, 0), 0);
 }
 
-/// Counts the driver's calls for 1,600 spans after as many to warm up, with the device always 100 spans behind.
+/// Counts the driver's calls for 1,600 spans after as many to warm up, with the device always
+/// 100 spans behind.
 fn a_device_that_lags_is_seldom_asked_in_vain() {
     let (guard, stream) = start();
     for span in 0..3_200 {

@@ -1,6 +1,7 @@
 //! Findings on time that goes to waiting, launching or measuring, or that no span explains.
 
 use super::{Finding, LONG_PHASE, MS, Study};
+use crate::profile::lineage;
 use crate::report::notes::{is_too_short, time_per_entry};
 use crate::report::text::{count, counted, duration, share};
 use crate::{Profile, Row};
@@ -16,12 +17,10 @@ impl Study<'_> {
         if share(off_cpu as f64, row.user_ns as f64) < 60.0 || !self.matters(stake) {
             return None;
         }
-        let lineage = std::iter::successors(Some(row), |row| self.profile.rows.get(row.parent?));
-        let is_quiet = match lineage
-            .take(self.profile.rows.len())
-            .find_map(|above| Some((above, above.cores?)))
-        {
-            Some((above, cores)) => cores < if std::ptr::eq(above, row) { 0.5 } else { 1.0 },
+        let nearest = lineage(&self.profile.rows, index)
+            .find_map(|above| Some((above, self.row(above).cores?)));
+        let is_quiet = match nearest {
+            Some((above, cores)) => cores < if above == index { 0.5 } else { 1.0 },
             None => self.cpu_elsewhere_during(index) < off_cpu / 2,
         };
         is_quiet.then(|| {
