@@ -84,23 +84,22 @@
 //! The layer does not panic, deadlock or abort the program. A mistake in a setting, or a
 //! destination that cannot be written, costs one line on stderr.
 
+mod base;
 mod config;
-mod error;
 mod export;
 pub mod gpu;
 mod layer;
-mod platform;
 mod profile;
 mod record;
 pub mod report;
-mod shutdown;
+mod session;
 
 use tracing_core::Subscriber;
 use tracing_subscriber::Layer;
 use tracing_subscriber::registry::LookupSpan;
 
+pub use crate::base::error::Error;
 pub use crate::config::Builder;
-pub use crate::error::Error;
 pub use crate::export::{Format, Report};
 pub use crate::layer::TimingLayer;
 pub use crate::profile::{
@@ -108,7 +107,7 @@ pub use crate::profile::{
     Profile, Row, Spread, ThreadTime,
 };
 pub use crate::record::Clock;
-pub use crate::shutdown::{Guard, Handle};
+pub use crate::session::{Guard, Handle};
 
 /// Installs the layer as the global subscriber. It times spans at `info` and above, unless
 /// `TIMETREE` says otherwise.

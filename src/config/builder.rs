@@ -14,7 +14,7 @@ use super::{directives, env};
 use crate::layer::SpanFilter;
 use crate::record::{Recorder, Settings};
 use crate::report::{Layout, Options, View};
-use crate::shutdown::{Destination, Identity, Plan, Session, warn};
+use crate::session::{Destination, Identity, Plan, Session, warn};
 use crate::{Clock, Guard, TimingLayer};
 
 /// Sets in code what the `TIMETREE*` variables set, and the limits.

@@ -9,7 +9,7 @@ use tracing_subscriber::{EnvFilter, Registry};
 use super::env::items;
 use crate::layer::{Hidden, SpanFilter};
 use crate::record::Picker;
-use crate::shutdown::warn;
+use crate::session::warn;
 
 pub(super) const DEFAULT: &str = "info";
 

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::Error;
-use crate::error::choose;
+use crate::base::error::choose;
 use crate::report::{Layout, Options, View};
-use crate::shutdown::warn;
+use crate::session::warn;
 
 /// The value of a variable, unless it is unset or blank.
 pub(super) fn var(name: &str) -> Option<String> {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use crate::Error;
-use crate::error::choose;
+use crate::base::error::choose;
 
 /// What a [`Report`](crate::Report) is written as. It parses from its name or its extension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

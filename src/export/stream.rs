@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use terminal_size::{Width, terminal_size_of};
 
-use crate::platform;
+use crate::base::platform;
 use crate::report::Options;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

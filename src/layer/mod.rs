@@ -16,7 +16,7 @@ use self::fields::FieldReader;
 pub(crate) use self::filter::{Hidden, SpanFilter};
 use crate::gpu::Devices;
 use crate::record::{Ancestry, Lineage, Recorder, SpanId};
-use crate::shutdown::Session;
+use crate::session::Session;
 
 /// The layer that times spans. It comes from [`layer()`](crate::layer()) or a
 /// [`Builder`](crate::Builder).

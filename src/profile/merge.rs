@@ -135,6 +135,7 @@ impl Merger {
             let kept = whole.limits_met.entry(limit.clone()).or_default();
             *kept = value.max(*kept);
         }
+        whole.unread_threads = whole.unread_threads.saturating_add(profile.unread_threads);
         whole.gpu_gaps.add(&profile.gpu_gaps);
         pool(&mut whole.threads, &profile.threads);
     }

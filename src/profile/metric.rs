@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::{Profile, Row, own_parts, sum};
 use crate::Error;
-use crate::error::{choose, name_of};
+use crate::base::error::{choose, name_of};
 
 /// The figure that a [`Diff`](crate::Diff) compares. It parses from and prints as `wall`, `user`,
 /// `self`, `cpu`, `gpu` or `calls`.

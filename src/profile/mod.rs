@@ -7,6 +7,8 @@ mod flat;
 mod gpu;
 mod merge;
 mod metric;
+#[cfg(all(unix, feature = "signals"))]
+mod open;
 mod part;
 mod sums;
 mod tree;
@@ -26,6 +28,8 @@ pub(crate) use gpu::sum;
 pub use gpu::{GpuEntry, GpuGaps, GpuTime};
 pub use merge::{Merged, Merger, Spread};
 pub use metric::Metric;
+#[cfg(all(unix, feature = "signals"))]
+pub(crate) use open::OpenSpan;
 pub(crate) use sums::Sums;
 pub(crate) use tree::{Step, Tree, lineage, own_parts, path_of, with_ancestors_of};
 
@@ -85,6 +89,10 @@ pub struct Profile {
     /// The entries that should have had device time, and have none.
     #[serde(default, skip_serializing_if = "GpuGaps::is_empty")]
     pub gpu_gaps: GpuGaps,
+    /// How many threads were stopped inside the layer, by a debugger perhaps, and could not be
+    /// read. Their latest numbers are missing here, and go into the next profile.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unread_threads: u64,
     /// The threads that shared top-level rows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub threads: Vec<ThreadTime>,
@@ -250,6 +258,10 @@ impl Profile {
     pub(crate) fn ranks(&self) -> Option<&Merged> {
         self.merged.as_ref().filter(|merged| merged.are_side_by_side() && merged.ranks.len() > 1)
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// Three decimals say all that is known, and read back from JSON exactly.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
-use crate::platform::{self, CycleCounter, ThreadCpuClock};
+use crate::base::platform::{self, CycleCounter, ThreadCpuClock};
 
 /// A moment or a duration, in nanoseconds.
 pub(crate) type Nanos = u64;

@@ -21,7 +21,7 @@ impl Process {
             super::locals::abandon();
         }
         static WATCH: Once = Once::new();
-        WATCH.call_once(|| crate::platform::in_forked_child(count_fork));
+        WATCH.call_once(|| crate::base::platform::in_forked_child(count_fork));
         Self { forks: FORKS.load(Relaxed) }
     }
 

@@ -49,7 +49,7 @@ pub use layers::layers;
 pub use list::list;
 pub use metric::{MetricEntry, MetricTable, MetricTables};
 #[cfg(all(unix, feature = "signals"))]
-pub(crate) use open::{OpenSpan, open_spans};
+pub(crate) use open::open_spans;
 pub use options::{Options, Order};
 pub use pipeline::pipeline;
 pub use ranks::ranks;

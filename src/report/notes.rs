@@ -111,7 +111,8 @@ pub(super) fn waits(profile: &Profile) -> Option<String> {
         .then(|| note.to_owned())
 }
 
-/// What the profile lacks: a line for each limit that was met, and each gap in device time.
+/// What the profile lacks: a line for threads that could not be read, for each limit that was
+/// met, and for each gap in device time.
 pub(super) fn on_profile(profile: &Profile) -> impl Iterator<Item = String> {
     let GpuGaps { lost, skipped, unfinished } = profile.gpu_gaps;
     let gaps = [
@@ -120,7 +121,13 @@ pub(super) fn on_profile(profile: &Profile) -> impl Iterator<Item = String> {
         (unfinished, "unfinished at this moment"),
     ];
     let gaps = gaps.into_iter().filter(|gap| gap.0 > 0);
-    limits(profile).chain(gaps.map(|(count, why)| {
+    let unread = (profile.unread_threads > 0).then(|| {
+        format!(
+            "Incomplete: {} could not be read in time, so some calls are missing.",
+            text::counted(profile.unread_threads, "thread", "threads")
+        )
+    });
+    unread.into_iter().chain(limits(profile)).chain(gaps.map(|(count, why)| {
         format!("No device time for {}: {why}.", text::counted(count, "entry", "entries"))
     }))
 }

@@ -4,17 +4,7 @@ use std::io::{self, Write};
 
 use super::table::{Column, Line, Page, STRONG};
 use super::{Options, text};
-
-/// A span that a thread is in, or the spans of one row that are between entries.
-#[derive(Debug)]
-pub(crate) struct OpenSpan {
-    /// The thread's name and the span's depth on it, unless no thread is in it.
-    pub entered_on: Option<(String, usize)>,
-    pub name: String,
-    /// Since the entry, or for the span that has waited longest, since its last exit.
-    pub nanos: u64,
-    pub count: u64,
-}
+use crate::profile::OpenSpan;
 
 pub(crate) fn open_spans(
     spans: &[OpenSpan],

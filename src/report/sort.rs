@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::error::{choose, name_of};
+use crate::base::error::{choose, name_of};
 use crate::{Error, Row};
 
 /// The column that orders rows: names from A to Z, and figures largest first. It parses from and

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use unicode_width::UnicodeWidthStr;
 
+pub(crate) use crate::base::text::printable;
+
 /// A duration with four figures and a unit.
 pub(crate) fn duration(nanos: u64) -> String {
     const UNITS: [(f64, &str, f64); 3] =
@@ -58,20 +60,6 @@ pub(crate) fn counted(number: u64, one: &str, many: &str) -> String {
 /// The name of a line that stands for `rows` others.
 pub(crate) fn more(rows: usize) -> String {
     format!("… {} more", count(rows as u64))
-}
-
-/// The user's text with everything escaped that could drive a terminal or reorder a line.
-pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    let is_active = |c: char| {
-        c.is_control()
-            || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !text.contains(is_active) {
-        return text.into();
-    }
-    let escape =
-        |c: char| if is_active(c) { c.escape_default().to_string() } else { c.to_string() };
-    text.chars().map(escape).collect()
 }
 
 /// As much of the start of `text` as fits in `width` columns, with `…` if that is not all.

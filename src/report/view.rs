@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use super::table::Page;
 use super::{Options, category, findings, latency, layers, list, pipeline, ranks, threads, tuning};
-use crate::error::{choose, name_of};
+use crate::base::error::{choose, name_of};
 use crate::{Error, Profile};
 
 /// One of the views, for choosing what a report shows. It parses from and prints as the name of

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use cudarc::driver::sys::CUDA_VERSION;
 
-use crate::shutdown::warn;
+use crate::session::warn;
 
 const NEEDED: [&CStr; 9] = [
     c"cuCtxGetCurrent",

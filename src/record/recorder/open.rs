@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::profile::OTHER;
+use crate::profile::OpenSpan;
 use crate::record::Recorder;
 use crate::record::rows::RowId;
-use crate::report::OpenSpan;
 
 impl Recorder {
     /// Each thread's stack, then the spans that have been entered and have not closed, by row.

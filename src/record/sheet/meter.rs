@@ -4,7 +4,7 @@
 //! that was last seen microseconds ago cannot have been away for long. The clock is read after
 //! a longer gap, and whatever CPU time is missing is charged to that gap.
 
-use crate::platform::CPU_CLOCK_STEP;
+use crate::base::platform::CPU_CLOCK_STEP;
 use crate::record::clock::{Nanos, Reading};
 
 /// A gap between two events on one thread is long if it is longer than this.

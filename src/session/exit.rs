@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Duration;
 
 use super::Session;
-use crate::platform;
+use crate::base::platform;
 use crate::record::lock;
 
 static SESSIONS: Mutex<Vec<Weak<Session>>> = Mutex::new(Vec::new());

@@ -4,9 +4,10 @@ use std::fmt;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::base::platform;
 use crate::export::{self, Stream};
 use crate::report::{Layout, text};
-use crate::{Error, Format, Profile, Report, platform};
+use crate::{Error, Format, Profile, Report};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Destination {

@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::{Destination, Identity, exit, live, warn};
+use crate::Profile;
+use crate::base::platform;
 use crate::gpu::Devices;
 use crate::record::{Recorder, lock};
 use crate::report::Layout;
-use crate::{Profile, platform};
 
 /// How long a final report waits for work that is still on a device.
 const GPU_PATIENCE: Duration = Duration::from_secs(2);

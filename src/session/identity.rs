@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::warn;
-use crate::{Profile, platform};
+use crate::Profile;
+use crate::base::platform;
 
 /// Where launchers put the rank, innermost launcher first: `srun` may start `mpirun` or
 /// `torchrun`, whose processes inherit its variable.

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::{Session, exit, warn};
-use crate::platform::signals::{self, Signal};
+use crate::base::platform::signals::{self, Signal};
 
 /// How long a report may delay the end of the process.
 const PATIENCE: Duration = Duration::from_secs(5);
