@@ -1,6 +1,8 @@
 //! Seeded damage to profile files. `PROGRAMS=100000` looks harder.
 
+use std::collections::BTreeMap;
 use std::io::sink;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -8,7 +10,7 @@ use tracing_timetree::report::{Options, View};
 use tracing_timetree::{Diff, Format, Merger, Metric, Profile, Report};
 
 use crate::merging::merge;
-use crate::random_programs::{random_profile, seeds};
+use crate::random_programs::{count, random_profile, seeds};
 use crate::views::written;
 
 fn json(profile: &Profile) -> String {
@@ -57,50 +59,97 @@ fn distort(value: &mut Value, odds: u32, random: &mut Rng) {
     }
 }
 
+/// How often each step that may refuse a profile was tried, and how often it went ahead.
+#[derive(Debug, Default)]
+struct Attempts(BTreeMap<String, Count>);
+
+#[derive(Debug, Default)]
+struct Count {
+    done: u64,
+    skipped: u64,
+}
+
+impl Attempts {
+    /// Counts an outcome, and returns its value unless the step was refused.
+    fn count<T, E>(&mut self, step: &str, outcome: Result<T, E>) -> Option<T> {
+        let count = self.0.entry(step.to_owned()).or_default();
+        *if outcome.is_ok() { &mut count.done } else { &mut count.skipped } += 1;
+        outcome.ok()
+    }
+}
+
+/// The formats of a report in this build, besides JSON.
+const FORMATS: &[Format] = &[
+    Format::Text,
+    Format::Markdown,
+    Format::Folded,
+    #[cfg(feature = "csv")]
+    Format::Csv,
+    #[cfg(feature = "html")]
+    Format::Html,
+    #[cfg(feature = "pprof")]
+    Format::Pprof,
+];
+
 /// Does all that can be done with a profile.
-fn exercise(profile: &Profile, other: &Profile) {
+fn exercise(profile: &Profile, other: &Profile, attempts: &mut Attempts) {
     let views = "pipeline list category threads layers tuning latency ranks findings";
     let views: Vec<View> = views.split(' ').map(|name| name.parse().unwrap()).collect();
-    let formats =
-        || ["txt", "md", "html", "csv", "folded", "pprof"].iter().flat_map(|name| name.parse());
     let options = Options::default().with_width(60);
 
     let mut merger = Merger::default();
-    let _ = merger.add("a", other).and_then(|()| merger.add("b", profile));
-    let focus = profile.rows.first().and_then(|row| profile.focus(&row.name).ok());
-    for profile in [profile, &merger.finish(), &profile.to_depth(1)].into_iter().chain(&focus) {
+    merger.add("a", other).unwrap();
+    let merged = attempts.count("merge", merger.add("b", profile)).map(|()| merger.finish());
+    let first_row = attempts.count("find a row to focus on", profile.rows.first().ok_or(()));
+    let focus = first_row.and_then(|row| attempts.count("focus", profile.focus(&row.name)));
+    for profile in [profile, &profile.to_depth(1)].into_iter().chain(&merged).chain(&focus) {
         let report = Report::new(profile).with_views(views.clone()).with_options(options.clone());
-        formats().for_each(|format| report.write(format, sink()).unwrap());
+        FORMATS.iter().for_each(|&format| report.write(format, sink()).unwrap());
         let text = written(&report, Format::Text);
         assert!(!text.contains("NaN") && !text.contains('\x1b'), "{text}");
     }
     let runs = [other.clone(), profile.clone(), profile.clone()];
     for metric in [Metric::Wall, Metric::Cpu, Metric::Calls] {
-        let Ok(diff) = Diff::new(&runs[..2], &runs[1..], metric) else { continue };
-        let diff = diff.with_limit(10.0);
-        formats().take(2).for_each(|format| Report::of_diff(&diff).write(format, sink()).unwrap());
+        let diff = Diff::new(&runs[..2], &runs[1..], metric);
+        if let Some(diff) = attempts.count(&format!("diff by {metric:?}"), diff) {
+            let diff = diff.with_limit(10.0);
+            for format in [Format::Text, Format::Markdown] {
+                Report::of_diff(&diff).write(format, sink()).unwrap();
+            }
+        }
     }
+}
+
+/// A sample with some of its values replaced, and sometimes with random bytes written over it.
+fn damaged(samples: &[Value], random: &mut Rng) -> Vec<u8> {
+    let sample = random.choice(samples).unwrap();
+    let (mut value, odds) = (sample.clone(), [40, 200, 1_000][random.usize(..3)]);
+    while value == *sample {
+        distort(&mut value, odds, random);
+    }
+    let mut bytes = value.to_string().into_bytes();
+    for _ in 0..random.usize(..12).saturating_sub(9) {
+        let place = random.usize(..bytes.len());
+        bytes[place] = random.u8(..);
+    }
+    bytes
 }
 
 #[test]
 fn a_damaged_file_is_refused_or_works_everywhere() {
     let (samples, other) = (samples(), random_profile(0));
-    let mut outcomes = [0, 0];
-    for seed in seeds() {
-        let mut random = Rng::with_seed(seed);
-        let mut value = random.choice(&samples).unwrap().clone();
-        distort(&mut value, [20, 100, 500][random.usize(..3)], &mut random);
-        let mut bytes = value.to_string().into_bytes();
-        for _ in 0..random.usize(..6).saturating_sub(3) {
-            let place = random.usize(..bytes.len());
-            bytes[place] = random.u8(..);
-        }
-        let read = Profile::read_json(bytes.as_slice());
-        outcomes[usize::from(read.is_ok())] += 1;
-        if let Ok(profile) = read {
-            let outcome = std::panic::catch_unwind(|| exercise(&profile, &other));
-            assert!(outcome.is_ok(), "seed {seed}");
+    let mut attempts = Attempts::default();
+    // With fewer seeds than this, the counts below could fail by chance.
+    for seed in 0..count().max(100) {
+        let bytes = damaged(&samples, &mut Rng::with_seed(seed));
+        if let Some(profile) = attempts.count("read", Profile::read_json(bytes.as_slice())) {
+            let exercise = AssertUnwindSafe(|| exercise(&profile, &other, &mut attempts));
+            assert!(catch_unwind(exercise).is_ok(), "seed {seed}");
         }
     }
-    assert!(outcomes.iter().all(|&count| count >= 10), "refused and read: {outcomes:?}");
+    println!("{attempts:?}");
+    for (step, count) in &attempts.0 {
+        assert!(count.done > count.skipped, "most cases skipped the step `{step}`: {count:?}");
+    }
+    assert!(attempts.0["read"].skipped >= 10, "too few files were refused: {attempts:?}");
 }

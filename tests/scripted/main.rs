@@ -1,5 +1,6 @@
 //! Programs played on real threads, one step at a time, against an injected clock.
 
+mod agreement;
 mod clock;
 mod devices;
 mod diffs;
@@ -9,12 +10,14 @@ mod formats;
 mod fuzz;
 mod labels;
 mod latency;
+mod long_runs;
 mod merging;
 mod metric_table;
 mod model;
 mod numbers;
 mod parts;
 mod placement;
+mod program;
 mod random_programs;
 mod stage;
 mod tasks;

@@ -1,287 +1,167 @@
-//! Seeded random programs, checked against a plain log and against what is always true.
+//! Random programs, checked against the model and against what is always true.
 
-use fastrand::Rng;
+use std::cell::Cell;
+
+use proptest::prelude::*;
+use proptest::test_runner::TestCaseError;
 use tracing_timetree::{Profile, Row};
 
-use crate::model::{Model, Parent};
-use crate::stage::{Stage, outline, path, play};
+use crate::agreement::{Precision, check_call_sites, check_nesting, check_rows, within};
+use crate::model::Figures;
+use crate::program::{Program, Shape, Style, for_programs};
+use crate::stage::path;
 
-const THREADS: [&str; 4] = ["main", "a", "b", "c"];
-const NAMES: [&str; 4] = ["w", "x", "y", "z"];
+const WILD: Shape = Shape { threads: 4, style: Style::Wild, infers: false, snapshots: false };
+const NESTED: Shape = Shape { style: Style::Nested, infers: true, ..WILD };
+const UNLINKED: Shape = Shape { style: Style::Unlinked, ..NESTED };
+const FORK_JOIN: Shape = Shape { style: Style::ForkJoin, ..NESTED };
 
 /// The number of programs for each test. `PROGRAMS=10000` looks harder.
+pub fn count() -> u64 {
+    std::env::var("PROGRAMS").map_or(100, |programs| programs.parse().unwrap())
+}
+
 pub fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("PROGRAMS").map_or(100, |programs| programs.parse().unwrap())
+    0..count()
 }
 
 /// The profile of a program that does anything, on several threads.
 pub fn random_profile(seed: u64) -> Profile {
-    let shape = Shape { threads: 3, wild: true, parallel_spans: true };
-    play(&Program::random(seed, shape).steps.join(";"))
+    play(&Program::from_seed(Shape { threads: 3, infers: true, ..WILD }, seed))
 }
 
-struct Program {
-    steps: Vec<String>,
-    model: Model,
+fn play(program: &Program) -> Profile {
+    program.stage().play(&program.script()).take()
 }
 
-#[derive(Clone, Copy)]
-struct Shape {
-    threads: usize,
-    /// Whether any span may be entered, named as a parent or exited at any time.
-    wild: bool,
-    parallel_spans: bool,
-}
-
-impl Program {
-    fn random(seed: u64, shape: Shape) -> Self {
-        let mut random = Rng::with_seed(seed);
-        let mut program = Self { steps: Vec::new(), model: Model::new(shape.threads) };
-        (0..random.usize(10..120)).for_each(|_| program.add_step(&mut random, shape));
-        program
+/// Plays a program and checks all that the model knows of it. The model's figures are returned,
+/// unless it does not know the tree.
+fn check(program: &Program) -> Result<(Profile, Option<Figures>), TestCaseError> {
+    let profile = play(program);
+    check_whole(program, &profile)?;
+    let figures = program.model.figures();
+    if let Some(figures) = &figures {
+        check_rows(program, figures, &profile, Precision::Full)?;
     }
+    Ok((profile, figures))
+}
 
-    fn add_step(&mut self, random: &mut Rng, shape: Shape) {
-        let thread = random.usize(..shape.threads);
-        let (who, depth) = (THREADS[thread], self.model.stacks[thread].len());
-        match random.u32(0..12) {
-            0..3 => {
-                let micros =
-                    if random.u32(0..4) == 0 { random.u64(1..9) } else { 1_000 * random.u64(1..9) };
-                // The layer takes a thread that was away for a few microseconds to have stayed.
-                let micros = if shape.threads > 1 { micros.max(20) } else { micros };
-                self.model.advance(micros * 1_000);
-                self.steps.push(format!("+{}", micros as f64 / 1e3));
-            }
-            3 => self
-                .steps
-                .push(format!("{who} {}", if random.bool() { "computes" } else { "waits" })),
-            4..8 if depth > 0 => {
-                let level = if shape.wild && random.u32(0..5) == 0 {
-                    random.usize(..depth)
-                } else {
-                    depth - 1
-                };
-                let span = self.model.stacks[thread].remove(level).span;
-                self.steps.push(format!("{who} exit {}", self.name(span)));
-            }
-            8 => _ = self.create(random, thread, shape),
-            choice => {
-                let existing = random.choice(0..self.model.spans.len()).filter(|_| choice == 9);
-                let span = existing.unwrap_or_else(|| self.create(random, thread, shape));
-                if self.model.stacks[thread].iter().all(|frame| frame.span != span) {
-                    self.model.enter(thread, span);
-                    self.steps.push(format!("{who} enter {}", self.name(span)));
-                }
-            }
+/// The checks that need no knowledge of the tree.
+fn check_whole(program: &Program, profile: &Profile) -> Result<(), TestCaseError> {
+    let model = &program.model;
+    prop_assert_eq!(profile.elapsed_ns, model.elapsed());
+    let least = if model.may_overstate_a_wall() { 0 } else { model.rest() };
+    within("the run", "Rest", profile.rest_ns, least, model.rest())?;
+    check_nesting(profile)?;
+    check_call_sites(program, std::slice::from_ref(profile))
+}
+
+/// Something that a test is about, and how to tell that a program had it.
+type Case = (&'static str, fn(&Figures) -> bool);
+
+const KNOWN_TREE: Case = ("a tree that the model knows", |_| true);
+const WAITS: Case =
+    ("a wait for workers", |all| all.rows.values().any(|row| row.certain_waits > 0));
+const INFERRED: Case = ("an inferred row", |all| all.rows.values().any(|row| row.inferred));
+const MOVED_UP: Case = ("a row that moved up", |all| all.moved > all.joined);
+const JOINED: Case = ("a row that joined a larger one", |all| all.joined > 0);
+
+/// Checks programs of one shape, and that at least the given percentage of them had each case.
+fn check_all(shape: Shape, cases: &[(Case, u64)]) {
+    let seen = vec![Cell::new(0); cases.len()];
+    for_programs(shape, count(), |program| {
+        let (_, figures) = check(program)?;
+        for (((_, occurs), _), seen) in cases.iter().zip(&seen) {
+            seen.update(|seen| seen + u64::from(figures.as_ref().is_some_and(occurs)));
         }
-    }
-
-    fn create(&mut self, random: &mut Rng, thread: usize, shape: Shape) -> usize {
-        let parents =
-            (0..self.model.spans.len()).filter(|&span| shape.wild || self.model.is_entered(span));
-        let (parent, option) = match (random.u32(0..8), random.choice(parents.collect::<Vec<_>>()))
-        {
-            (0, _) => (Parent::Root, "parent=None".to_owned()),
-            (1 | 2, Some(parent)) => {
-                (Parent::Explicit(parent), format!("parent={}", self.name(parent)))
-            }
-            _ => (Parent::Contextual, String::new()),
-        };
-        let parallel = if shape.parallel_spans && random.u32(0..8) == 0 { "parallel" } else { "" };
-        let span = self.model.create(thread, NAMES[random.usize(..NAMES.len())], parent);
-        self.steps.push(format!("{} new {} {option} {parallel}", THREADS[thread], self.name(span)));
-        span
-    }
-
-    fn name(&self, span: usize) -> String {
-        format!("{}#{span}", self.model.spans[span].name)
-    }
-
-    /// Plays the program, calling `between` after each step.
-    fn play(&self, infers: bool, mut between: impl FnMut(&Stage)) -> Profile {
-        let mut stage = Stage::new(|builder| builder.with_inference(infers));
-        self.steps.iter().for_each(|step| between(stage.play(step)));
-        stage.take()
-    }
-
-    fn context(&self, profile: &Profile) -> String {
-        format!("\n{}\n{}", self.steps.join("; "), outline(profile))
-    }
-}
-
-fn check_invariants(profile: &Profile, context: &str) {
-    for row in &profile.rows {
-        let most = row
-            .parent
-            .filter(|_| !row.detached)
-            .map_or(profile.elapsed_ns, |parent| profile.rows[parent].wall_ns);
-        assert!(row.wall_ns <= most, "{} exceeds its parent{context}", row.name);
-        assert!(
-            row.cpu_ns.unwrap() <= row.user_ns,
-            "{} has more CPU than user time{context}",
-            row.name
-        );
-    }
-    let top_level = profile.rows.iter().filter(|row| row.parent.is_none());
-    assert_eq!(
-        sum(profile, |row| row.self_ns),
-        top_level.map(|row| row.user_ns).sum::<u64>(),
-        "{context}"
-    );
-}
-
-fn sum(profile: &Profile, figure: fn(&Row) -> u64) -> u64 {
-    profile.rows.iter().map(figure).sum::<u64>()
-}
-
-fn check_against_log(program: &Program, profile: &Profile) {
-    let (model, context) = (&program.model, program.context(profile));
-    check_invariants(profile, &context);
-    assert_eq!(profile.rest_ns, profile.elapsed_ns - model.in_any_span, "{context}");
-    assert_eq!(
-        sum(profile, |row| row.enters),
-        model.rows.values().map(|log| log.enters).sum::<u64>(),
-        "{context}"
-    );
-    let nothing = Default::default();
-    for (index, row) in profile.rows.iter().enumerate() {
-        let path = path(profile, index);
-        let log =
-            model.rows.iter().find(|(logged, _)| **logged == path).map_or(&nothing, |(_, log)| log);
-        let context = format!("{path:?}: {log:?}{context}");
-        assert_eq!((row.calls, row.enters), (log.calls, log.enters), "{context}");
-        assert!(row.self_ns <= log.innermost, "too much self time in {context}");
-        assert!(row.wall_ns <= log.union, "too much wall time in {context}");
-        assert!(
-            row.wall_ns * model.most_threads >= log.innermost,
-            "too little wall time in {context}"
-        );
-        assert!(
-            log.by_thread.values().all(|&time| row.wall_ns >= time),
-            "less than one thread's in {context}"
-        );
+        Ok(())
+    });
+    for (((case, _), percent), seen) in cases.iter().zip(seen.iter().map(Cell::get)) {
+        println!("{seen} of {} programs had {case}", count());
+        // A handful of programs can miss a case by chance.
+        assert!(count() < 100 || seen * 100 >= percent * count(), "too few programs had {case}");
     }
 }
 
 #[test]
-fn rows_counts_and_bounds_agree_with_the_log() {
-    for seed in seeds() {
-        let program =
-            Program::random(seed, Shape { threads: 4, wild: seed % 2 == 0, parallel_spans: false });
-        check_against_log(&program, &program.play(false, |_| ()));
-    }
+fn in_a_fork_and_join_self_and_cpu_time_are_exact() {
+    check_all(FORK_JOIN, &[(KNOWN_TREE, 90), (WAITS, 40), (INFERRED, 50)]);
+}
+
+#[test]
+fn they_stay_exact_if_snapshots_are_taken_on_the_way() {
+    check_all(Shape { snapshots: true, ..FORK_JOIN }, &[(KNOWN_TREE, 90), (WAITS, 40)]);
+}
+
+#[test]
+fn inferred_rows_are_placed_and_moved_as_the_manual_says() {
+    check_all(UNLINKED, &[(KNOWN_TREE, 50), (INFERRED, 30), (MOVED_UP, 20), (JOINED, 5)]);
+}
+
+#[test]
+fn they_still_are_among_explicit_parents_and_snapshots() {
+    let shape = Shape { snapshots: true, ..NESTED };
+    check_all(shape, &[(KNOWN_TREE, 50), (WAITS, 15), (INFERRED, 15), (MOVED_UP, 5)]);
+}
+
+#[test]
+fn wild_programs_agree_with_the_model() {
+    check_all(WILD, &[(KNOWN_TREE, 100), (WAITS, 15)]);
 }
 
 #[test]
 fn they_still_agree_if_snapshots_are_taken_on_the_way() {
-    for seed in seeds() {
-        let program =
-            Program::random(seed, Shape { threads: 3, wild: seed % 2 == 0, parallel_spans: false });
-        let mut random = Rng::with_seed(seed);
-        check_against_log(
-            &program,
-            &program.play(false, |stage| _ = (random.u32(0..6) == 0).then(|| stage.snapshot())),
-        );
-    }
+    check_all(Shape { threads: 3, snapshots: true, ..WILD }, &[(KNOWN_TREE, 100), (WAITS, 10)]);
+}
+
+/// The manual does not settle the tree here: it does not say where a span that is never entered
+/// is inferred to be, nor which entries of a shared span can outlast an inferred parent.
+#[test]
+fn inference_in_wild_programs_loses_nothing() {
+    for_programs(Shape { infers: true, ..WILD }, count(), |program| {
+        check_whole(program, &play(program))
+    });
 }
 
 #[test]
 fn on_one_thread_self_time_is_exact_and_user_equals_wall_unless_detached() {
-    for seed in seeds() {
-        let program =
-            Program::random(seed, Shape { threads: 1, wild: seed % 2 == 0, parallel_spans: false });
-        let profile = program.play(true, |_| ());
-        check_against_log(&program, &profile);
-        let context = program.context(&profile);
-        assert_eq!(sum(&profile, |row| row.self_ns), program.model.in_any_span, "{context}");
-
+    for_programs(Shape { threads: 1, ..WILD }, count(), |program| {
+        let (profile, figures) = check(program)?;
+        let figures = figures.expect("without inference there is only one tree");
         let mut holds_detached = vec![false; profile.rows.len()];
         for (index, row) in profile.rows.iter().enumerate().rev() {
+            let path = path(&profile, index);
+            prop_assert_eq!(row.self_ns, figures.rows[&path].own.innermost, "self of {:?}", path);
             holds_detached[index] |= row.detached;
-            assert!(
-                holds_detached[index] || row.user_ns == row.wall_ns,
-                "{:?}{context}",
-                path(&profile, index)
-            );
+            prop_assert!(holds_detached[index] || row.user_ns == row.wall_ns, "user of {:?}", path);
             row.parent.inspect(|&parent| holds_detached[parent] |= holds_detached[index]);
         }
-    }
-}
-
-#[test]
-fn inference_and_moves_keep_the_invariants_and_lose_nothing() {
-    for seed in seeds() {
-        let program =
-            Program::random(seed, Shape { threads: 4, wild: seed % 2 == 0, parallel_spans: true });
-        let profile = program.play(true, |_| ());
-        let context = program.context(&profile);
-        check_invariants(&profile, &context);
-        for name in NAMES {
-            let rows = || profile.rows.iter().filter(|row| row.name == name);
-            let logs = || {
-                program
-                    .model
-                    .rows
-                    .iter()
-                    .filter(|(path, _)| path.last() == Some(&name))
-                    .map(|(_, log)| log)
-            };
-            // A parent is at least as long as a child, which the log has elsewhere if it was inferred.
-            let most = program.model.in_name.get(name).copied().unwrap_or(0);
-            let leaves = rows().filter(|row| row.self_ns == row.user_ns && row.enters > 0);
-            assert!(leaves.map(|row| row.wall_ns).all(|wall| wall <= most), "{name}{context}");
-            assert_eq!(
-                rows().map(|row| row.calls).sum::<u64>(),
-                logs().map(|log| log.calls).sum::<u64>(),
-                "{context}"
-            );
-            assert!(
-                rows().map(|row| row.self_ns).sum::<u64>()
-                    <= logs().map(|log| log.innermost).sum::<u64>(),
-                "{context}"
-            );
-        }
-    }
+        Ok(())
+    });
 }
 
 #[test]
 fn the_pieces_from_take_add_up_to_the_whole() {
-    for seed in seeds() {
-        let program =
-            Program::random(seed, Shape { threads: 3, wild: true, parallel_spans: false });
-        let (mut random, mut pieces) = (Rng::with_seed(seed), Vec::new());
-        let last = program
-            .play(false, |stage| pieces.extend((random.u32(0..6) == 0).then(|| stage.take())));
-        pieces.push(last);
-        let whole = program.play(false, |_| ());
-        let context = program.context(&whole);
-        pieces.iter().for_each(|piece| check_invariants(piece, &context));
-
-        let totals: [fn(&Profile) -> u64; 7] = [
-            |profile| profile.elapsed_ns,
-            |profile| profile.rest_ns,
-            |profile| sum(profile, |row| row.calls),
-            |profile| sum(profile, |row| row.enters),
-            |profile| sum(profile, |row| row.idle_ns),
-            |profile| sum(profile, |row| row.durations.count()),
-            |profile| sum(profile, |row| row.cpu_ns.filter(|_| row.parent.is_none()).unwrap_or(0)),
-        ];
-        assert_eq!(
-            totals.map(|total| pieces.iter().map(total).sum::<u64>()),
-            totals.map(|total| total(&whole)),
-            "{context}"
-        );
+    fn sum(profile: &Profile, figure: fn(&Row) -> u64) -> u64 {
+        profile.rows.iter().map(figure).sum()
     }
-}
+    let totals: [fn(&Profile) -> u64; 5] = [
+        |profile| profile.elapsed_ns,
+        |profile| profile.rest_ns,
+        |profile| sum(profile, |row| row.idle_ns),
+        |profile| sum(profile, |row| row.durations.count()),
+        |profile| sum(profile, |row| row.cpu_ns.filter(|_| row.parent.is_none()).unwrap_or(0)),
+    ];
+    for_programs(Shape { threads: 3, snapshots: true, ..WILD }, count(), |program| {
+        // Each `snapshot` step of the script stands for a `take()` here.
+        let (script, mut stage) = (program.script(), program.stage());
+        let pieces: Vec<_> = script.split("snapshot").map(|part| stage.play(part).take()).collect();
+        pieces.iter().try_for_each(check_nesting)?;
+        check_call_sites(program, &pieces)?;
 
-#[test]
-fn what_is_written_reads_back_equal() {
-    for seed in seeds().take(30) {
-        let profile = Program::random(seed, Shape { threads: 4, wild: true, parallel_spans: true })
-            .play(true, |_| ());
-        let mut json = Vec::new();
-        profile.write_json(&mut json).unwrap();
-        assert_eq!(Profile::read_json(json.as_slice()).unwrap(), profile);
-    }
+        let whole = program.stage().play(&script.replace("snapshot", "")).take();
+        let summed = totals.map(|total| pieces.iter().map(total).sum::<u64>());
+        prop_assert_eq!(summed, totals.map(|total| total(&whole)));
+        Ok(())
+    });
 }

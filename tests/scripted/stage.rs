@@ -9,6 +9,7 @@
 //! | `T exit S`, `T close S` | |
 //! | `T computes`, `T waits` | Whether `T` uses the processor from now on. At first it does not |
 //! | `T ends` | |
+//! | `snapshot` | Takes a snapshot, and drops it |
 //!
 //! The options are `parent=S`, `parent=None`, `parallel` and `category=C`. Threads start when
 //! they are first named, and `main` is the one that built the layer.
@@ -137,6 +138,7 @@ impl Stage {
         };
         match *words {
             [] => {}
+            ["snapshot"] => _ = self.snapshot(),
             [time] if time.starts_with('-') => self.clock.step_back(millis(time)),
             [time] => self.clock.advance(millis(time)),
             [thread, state @ ("computes" | "waits")] => {
