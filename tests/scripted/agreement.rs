@@ -86,6 +86,9 @@ pub fn check_rows(
         within(&name, "user", row.user_ns, least, most)?;
 
         let (least, most) = wall_time(program, &row.name, expected, precision);
+        // The walls of rows that merge add up only as far as their new parent's.
+        let parent = row.parent.filter(|_| expected.has_moved);
+        let least = parent.map_or(least, |parent| least.min(profile.rows[parent].wall_ns));
         within(&name, "wall", row.wall_ns, least, most)?;
     }
     Ok(())

@@ -37,18 +37,19 @@ impl Model {
         is_beside_the_top && guess.parent.starts_with(&waiter.place)
     }
 
-    /// When a job is in its parent's own row and its thread steals another job for that row, its
+    /// When a job's thread steals another job without pausing it, as in recursion, the first job's
     /// time so far no longer counts as a worker's. The self time of `f` is 5, and not 3, in
     /// `main enter f#0; a enter f#1 parent=f#0; +2; a run f#2 1 parent=f#0; a exit f#1`.
     pub(super) fn may_be_forgotten(&self, job: &Entry) -> bool {
-        let is_stolen = |other: &Entry| {
-            matches!(other.reason, Reason::ChildOf(_))
-                && other.thread == job.thread
-                && other.place.starts_with(&job.place)
-                && job.moments.0 < other.moments.0
-                && job.lasts_over(other.moments.0)
-        };
-        self.joins_a_row(job) && self.entries.iter().any(is_stolen)
+        self.entries.iter().any(|stolen| {
+            let Reason::ChildOf(parent) = stolen.reason else { return false };
+            let is_recursion = self.spans[parent].name == self.spans[stolen.span].name;
+            let parent_row = &stolen.place[..stolen.place.len() - usize::from(!is_recursion)];
+            stolen.thread == job.thread
+                && job.moments.0 < stolen.moments.0
+                && job.lasts_over(stolen.moments.0)
+                && parent_row.starts_with(&job.place)
+        })
     }
 
     /// A row that moves and merges can get more wall time than any thread spent in it, and the Rest

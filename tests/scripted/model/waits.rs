@@ -140,7 +140,7 @@ impl Model {
 
     /// Whether the entry may be a worker in the very row of the thread that it works for. The other
     /// workers of that row are then not its own.
-    pub(super) fn joins_a_row(&self, entry: &Entry) -> bool {
+    fn joins_a_row(&self, entry: &Entry) -> bool {
         match &entry.reason {
             Reason::Shared | Reason::AsBefore => true,
             Reason::ChildOf(parent) => self.spans[*parent].name == self.spans[entry.span].name,
