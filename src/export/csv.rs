@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use csv::{QuoteStyle, WriterBuilder};
 
-use crate::profile::path_of;
-use crate::{Profile, Row};
+use crate::profile::{Profile, Row, path_of};
 
 /// A column's title, and its cell for a row.
 type Column = (&'static str, fn(&Row) -> String);

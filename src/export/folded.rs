@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::Profile;
-use crate::profile::{Step, Tree};
+use crate::profile::{Profile, Step, Tree};
 use crate::report::text;
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {

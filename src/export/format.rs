@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::Error;
-use crate::base::error::choose;
+use crate::base::error::{Error, choose};
 
 /// What a [`Report`](crate::Report) is written as. It parses from its name or its extension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
+use crate::profile::{Diff, Profile};
 use crate::report::grid::Grid;
-use crate::report::table::Markup;
 use crate::report::table::html::escape;
-use crate::report::{DiffView, Options, View};
-use crate::{Diff, Profile};
+use crate::report::{DiffView, Markup, Options, View};
 
 const STYLE: &str = include_str!("../../web/page.css");
 const TREE_AND_FLAME: &str = include_str!("../../web/panels.html");

@@ -6,9 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::file::naming;
-use crate::Profile;
-use crate::profile::Sums;
+use super::file::{naming, replace};
+use crate::profile::{Profile, Sums};
 
 const FORMAT: &str = "timetree";
 const VERSION: u64 = 1;
@@ -75,7 +74,7 @@ impl Profile {
     /// If the file cannot be written. An existing one is then left as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let path = path.as_ref();
-        super::replace(path, |out| self.write_json(out)).map_err(|error| naming(path, &error))
+        replace(path, |out| self.write_json(out)).map_err(|error| naming(path, &error))
     }
 
     /// Reads a profile file.

@@ -7,9 +7,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
-use crate::profile::{lineage, own_parts};
+use crate::profile::{Profile, Row, lineage, own_parts};
 use crate::report::text;
-use crate::{Profile, Row};
 
 /// The type and unit of each of a sample's values. The first is the default.
 const SAMPLE_TYPES: [[&str; 2]; 4] =

@@ -4,10 +4,12 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::file::{naming, replace};
-use super::{Format, Stream, folded};
-use crate::report::table::Markup;
-use crate::report::{DiffView, Layout, Options, View};
-use crate::{Diff, Error, Profile};
+use super::folded;
+use super::format::Format;
+use super::stream::Stream;
+use crate::base::error::Error;
+use crate::profile::{Diff, Profile};
+use crate::report::{DiffView, Layout, Markup, Options, View};
 
 /// A profile or a diff, ready to be written in any [`Format`].
 ///

@@ -1,8 +1,12 @@
 //! Compares two sets of runs, row by row.
 
+use super::change::Change;
+use super::metric::Metric;
+use super::row::Row;
+use super::run::Profile;
+use super::tree::path_of;
 use super::union::Union;
-use super::{Change, Metric, Profile, Row, path_of};
-use crate::Error;
+use crate::base::error::Error;
 
 /// How some runs differ from others, and whether that is a regression.
 ///

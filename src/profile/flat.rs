@@ -2,7 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{GpuTime, Profile, Row, Step, Tree};
+use super::gpu::GpuTime;
+use super::row::Row;
+use super::run::Profile;
+use super::tree::{Step, Tree};
 
 /// One row for each name and target, in the tree's order.
 ///
@@ -13,12 +16,12 @@ pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
     let mut index_of = FxHashMap::default();
     // For each flat row, the depth of its innermost row on the present path, or 0.
     let mut on_path: Vec<usize> = Vec::new();
-    let mut path: Vec<Level> = Vec::new();
+    let mut path: Vec<PathRow> = Vec::new();
     let mut members: Vec<Vec<&Row>> = Vec::new();
 
     for step in Tree::new(&profile.rows).walk() {
         let Step::Enter(row) = step else {
-            if let Some(Level { index, outer_depth, .. }) = path.pop() {
+            if let Some(PathRow { index, outer_depth, .. }) = path.pop() {
                 on_path[index] = outer_depth;
             }
             continue;
@@ -34,7 +37,7 @@ pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
         let detached_at =
             if row.detached { depth } else { path.last().map_or(0, |above| above.detached_at) };
         let outer_depth = std::mem::replace(&mut on_path[index], depth);
-        path.push(Level { index, outer_depth, detached_at });
+        path.push(PathRow { index, outer_depth, detached_at });
 
         let merged = &mut flat[index];
         merged.add_own(row);
@@ -88,7 +91,7 @@ fn most_wall<'a>(profile: &Profile, rows: impl IntoIterator<Item = &'a Row>) -> 
 }
 
 /// One row on the path of the walk. Depths count from 1, and 0 means none.
-struct Level {
+struct PathRow {
     /// Its flat row.
     index: usize,
     /// The depth of the nearest row above it with the same flat row.

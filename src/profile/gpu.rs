@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::Distribution;
+use super::amount::sum;
+use super::distribution::Distribution;
 
 /// How many of a row's latest entries are kept one by one.
 const RECENT_ENTRIES: usize = 256;
@@ -103,9 +104,4 @@ impl GpuGaps {
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
-}
-
-/// The sum of those that are present, if either is.
-pub(crate) fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
-    a.into_iter().chain(b).reduce(u64::saturating_add)
 }

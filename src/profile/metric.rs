@@ -3,9 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Profile, Row, own_parts, sum};
-use crate::Error;
-use crate::base::error::{choose, name_of};
+use super::amount::sum;
+use super::row::Row;
+use super::run::Profile;
+use super::tree::own_parts;
+use crate::base::error::{Error, choose, name_of};
 
 /// The figure that a [`Diff`](crate::Diff) compares. It parses from and prints as `wall`, `user`,
 /// `self`, `cpu`, `gpu` or `calls`.

@@ -1,7 +1,12 @@
 //! Parts of a profile: one subtree, or the upper levels.
 
-use super::{DEEPER, GpuTime, Merged, Profile, Row, Spread, Tree, lineage, path_of, stand_in};
-use crate::Error;
+use super::flat::stand_in;
+use super::gpu::GpuTime;
+use super::row::{DEEPER, Row};
+use super::run::Profile;
+use super::spread::{Merged, Spread};
+use super::tree::{Tree, lineage, path_of};
+use crate::base::error::Error;
 
 /// An error lists at most this many of the paths that fit.
 const MOST_CHOICES: usize = 8;

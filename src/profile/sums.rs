@@ -1,7 +1,9 @@
 //! Makes sure that a profile's numbers can be added up.
 
-use super::{Profile, Row, Tree};
-use crate::Error;
+use super::row::Row;
+use super::run::Profile;
+use super::tree::Tree;
+use crate::base::error::Error;
 
 type Figure = fn(&Row) -> u64;
 

@@ -1,6 +1,6 @@
 //! Walks a profile's flat rows as a tree, without recursion.
 
-use super::Row;
+use super::row::Row;
 
 /// The children of each row, in order.
 pub(crate) struct Tree {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Row;
+use super::row::Row;
 
 /// Siblings with one name. There is nearly always just one.
 type Namesakes = SmallVec<[usize; 1]>;

@@ -1,6 +1,6 @@
 //! Draws the lines of a tree in front of its names.
 
-use super::table::Line;
+use super::table::content::Line;
 
 /// Deeper rows are indented no further, and give their depth as a number.
 const MOST_INDENTS: usize = 40;

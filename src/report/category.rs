@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::metric::{MetricEntry, MetricTable};
-use super::table::Page;
-use super::{Options, Sort, notes};
-use crate::{Profile, Row};
+use super::notes;
+use super::options::Options;
+use super::sort::Sort;
+use super::table::page::Page;
+use crate::profile::{Profile, Row};
 
 /// Writes self time by category and by entry, as a [`MetricTable`]. The total is the pipeline's
 /// total user time, so what is not accounted for is the Rest. With [`Sort::Gpu`] it ranks

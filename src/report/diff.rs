@@ -1,15 +1,16 @@
 //! The report of a diff: the verdict, the rows that explain the change, and then every row.
 
 use std::cmp::Reverse;
-use std::fmt;
 use std::io::{self, Write};
 
 use super::names::with_ancestors;
+use super::options::Options;
 use super::outline::{Item, Outline};
-use super::table::{Column, FAINT, GOOD, HOT, Line, PLAIN, Page, STRONG};
-use super::{Options, notes, text};
-use crate::profile::Compared;
-use crate::{Change, Diff, Metric};
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use super::table::style::{FAINT, GOOD, HOT, PLAIN, STRONG};
+use super::{notes, text};
+use crate::profile::{Change, Compared, Diff, Metric};
 
 pub(super) const COLUMNS: [Column; 5] = [
     Column::spare("Base", 2),
@@ -229,10 +230,4 @@ fn percent(change: Change) -> Option<String> {
     }
     let sign = if share < 0.05 { "" } else { sign(change) };
     Some(format!("{sign}{}%", text::number(share, 1)))
-}
-
-impl fmt::Display for Diff {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        super::display(formatter, |options, out| DiffView(self).write(options, out))
-    }
 }

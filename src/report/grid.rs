@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::diff::{self, DiffView};
 use super::names::origins;
 use super::pipeline::{self, Pipeline};
-use super::table::{Column, GOOD, HOT, Line};
+use super::table::content::{Column, Line};
+use super::table::style::{GOOD, HOT};
 use super::text;
-use crate::profile::{Compared, Tree};
-use crate::{Diff, Profile, Row};
+use crate::profile::{Compared, Diff, Profile, Row, Tree};
 
 #[derive(Serialize)]
 pub(crate) struct Grid {

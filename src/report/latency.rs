@@ -4,9 +4,12 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use super::names::with_ancestors;
-use super::table::{Column, FAINT, Line, Page, STRONG};
-use super::{Options, notes, text};
-use crate::{Profile, Row};
+use super::options::Options;
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use super::table::style::{FAINT, STRONG};
+use super::{notes, text};
+use crate::profile::{Profile, Row};
 
 const COLUMNS: [Column; 12] = [
     Column::new("Calls"),

@@ -4,9 +4,12 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::table::{Column, Line, Page, STRONG};
-use super::{Options, notes, text};
-use crate::{Distribution, Profile, Row};
+use super::options::Options;
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use super::table::style::STRONG;
+use super::{notes, text};
+use crate::profile::{Distribution, Profile, Row};
 
 const COLUMNS: [Column; 5] = [
     Column::new("Total"),

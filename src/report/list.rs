@@ -4,11 +4,13 @@ use std::io::{self, Write};
 
 use super::names::origins;
 use super::notes::Notes;
-use super::options::Threshold;
-use super::table::{Column, FAINT, Line, Page, STRONG};
-use super::{Options, Sort, text};
-use crate::profile::flatten;
-use crate::{Profile, Row};
+use super::options::{Options, Threshold};
+use super::sort::Sort;
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use super::table::style::{FAINT, STRONG};
+use super::text;
+use crate::profile::{Profile, Row, flatten};
 
 /// The columns after Wall and %, and how readily each is given up.
 const FIGURES: [(Sort, &str, u8); 11] = [

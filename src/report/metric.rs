@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use super::table::{Column, FAINT, Line, Page, STRONG};
-use super::{Options, text};
+use super::options::Options;
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use super::table::style::{FAINT, STRONG};
+use super::text;
 
 /// A table stops after the row that takes the running share past this percentage.
 const ENOUGH_SHARE: f64 = 99.0;

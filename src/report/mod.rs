@@ -17,6 +17,7 @@
 mod branches;
 mod category;
 mod diff;
+mod display;
 mod findings;
 #[cfg(feature = "html")]
 pub(crate) mod grid;
@@ -39,17 +40,16 @@ mod threads;
 mod tuning;
 mod view;
 
-use std::{fmt, io};
-
 pub use category::category;
 pub(crate) use diff::DiffView;
-pub use findings::findings;
+pub use findings::ranking::findings;
 pub use latency::latency;
 pub use layers::layers;
 pub use list::list;
 pub use metric::{MetricEntry, MetricTable, MetricTables};
 #[cfg(all(unix, feature = "signals"))]
 pub(crate) use open::open_spans;
+pub(crate) use options::Markup;
 pub use options::{Options, Order};
 pub use pipeline::pipeline;
 pub use ranks::ranks;
@@ -58,13 +58,3 @@ pub use threads::threads;
 pub use tuning::tuning;
 pub(crate) use view::Layout;
 pub use view::View;
-
-/// Formats a view, with the default options.
-fn display(
-    formatter: &mut fmt::Formatter<'_>,
-    view: impl FnOnce(&Options, &mut Vec<u8>) -> io::Result<()>,
-) -> fmt::Result {
-    let mut text = Vec::new();
-    view(&Options::default(), &mut text).map_err(|_| fmt::Error)?;
-    formatter.write_str(&String::from_utf8_lossy(&text))
-}

@@ -4,8 +4,7 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 
-use crate::Row;
-use crate::profile::lineage;
+use crate::profile::{Row, lineage};
 
 /// A row is named with at most this many of the rows above it.
 const MOST_ANCESTORS: usize = 3;

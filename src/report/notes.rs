@@ -1,7 +1,7 @@
 //! The marks on rows, and the notes below a table that explain them.
 
 use super::text;
-use crate::{GpuGaps, Profile, Row};
+use crate::profile::{GpuGaps, Profile, Row};
 
 /// A span is too short to trust if it lasts less than this many times the layer's own work.
 /// The subscriber's work, which the layer cannot measure, is about twice as much again.

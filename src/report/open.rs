@@ -2,8 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::table::{Column, Line, Page, STRONG};
-use super::{Options, text};
+use super::options::Options;
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use super::table::style::STRONG;
+use super::text;
 use crate::profile::OpenSpan;
 
 pub(crate) fn open_spans(

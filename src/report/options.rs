@@ -1,8 +1,7 @@
 //! How views are written.
 
-use super::Sort;
-use super::table::Markup;
-use crate::{Profile, Row};
+use super::sort::Sort;
+use crate::profile::{Profile, Row};
 
 /// How a view is written. The default suits a pipe: no colour, and no limit on width.
 ///
@@ -71,6 +70,15 @@ impl Options {
         let in_spans = profile.elapsed_ns.saturating_sub(profile.rest_ns);
         Threshold { host_ns: least(in_spans), gpu_ns: least(profile.total_gpu_ns().unwrap_or(0)) }
     }
+}
+
+/// What a page is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Markup {
+    Plain,
+    Markdown,
+    #[cfg(feature = "html")]
+    Html,
 }
 
 /// The least time that a row needs to be shown by itself.

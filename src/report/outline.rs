@@ -1,11 +1,11 @@
 //! Lists a tree depth first, with the rows that do not matter folded together.
 
-use super::Sort;
 use super::branches::{self, Branch};
 use super::names::origins;
-use super::table::{Column, Line, Page};
-use crate::Row;
-use crate::profile::{Tree, with_ancestors_of};
+use super::sort::Sort;
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use crate::profile::{Row, Tree, with_ancestors_of};
 
 /// So few top-level rows are all shown, however short: they are the outline of the program.
 const FEW_TOP_LEVEL: usize = 10;

@@ -3,11 +3,13 @@
 use std::io::{self, Write};
 
 use super::notes::{self, Notes};
+use super::options::Options;
 use super::outline::{Item, Outline};
-use super::table::{Column, FAINT, HOT, Line, PLAIN, Page, STRONG};
-use super::{Options, text};
-use crate::profile::stand_in;
-use crate::{Profile, Row};
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use super::table::style::{FAINT, HOT, PLAIN, STRONG};
+use super::text;
+use crate::profile::{Profile, Row, stand_in};
 
 pub(super) const COLUMNS: [Column; 9] = [
     Column::new("Wall"),

@@ -3,10 +3,13 @@
 use std::io::{self, Write};
 
 use super::notes::Notes;
+use super::options::Options;
 use super::outline::{Item, Outline};
-use super::table::{Column, FAINT, HOT, Line, PLAIN, Page, STRONG};
-use super::{Options, text};
-use crate::{Merged, Profile, Row, Spread};
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use super::table::style::{FAINT, HOT, PLAIN, STRONG};
+use super::text;
+use crate::profile::{Merged, Profile, Row, Spread};
 
 const COLUMNS: [Column; 6] = [
     Column::spare("Min", 1),

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::base::error::{choose, name_of};
-use crate::{Error, Row};
+use crate::base::error::{Error, choose, name_of};
+use crate::profile::Row;
 
 /// The column that orders rows: names from A to Z, and figures largest first. It parses from and
 /// prints as the column's title in lower case.

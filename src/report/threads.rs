@@ -4,10 +4,12 @@ use std::io::{self, Write};
 
 use super::names::with_ancestors;
 use super::notes::Notes;
-use super::table::{Column, FAINT, Line, Page, STRONG};
-use super::{Options, text};
-use crate::profile::{Step, Tree};
-use crate::{Profile, Row, ThreadTime};
+use super::options::Options;
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use super::table::style::{FAINT, STRONG};
+use super::text;
+use crate::profile::{Profile, Row, Step, ThreadTime, Tree};
 
 const COLUMNS: [Column; 4] =
     [Column::new("Wall"), Column::new("Busy"), Column::new("% of wall"), Column::new("Imbalance")];

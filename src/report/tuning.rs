@@ -5,9 +5,12 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::table::{Column, FAINT, HOT, Line, PLAIN, Page, STRONG};
-use super::{Options, Order, notes, text};
-use crate::{Profile, Row};
+use super::options::{Options, Order};
+use super::table::content::{Column, Line};
+use super::table::page::Page;
+use super::table::style::{FAINT, HOT, PLAIN, STRONG};
+use super::{notes, text};
+use crate::profile::{Profile, Row};
 
 const PROBLEM: &str = "timing.tune";
 const PICK: &str = "timing.pick";
@@ -63,15 +66,15 @@ pub fn tuning(profile: &Profile, options: &Options, mut out: impl Write) -> io::
 }
 
 /// The rows of one call site and one problem, under one parent.
-struct Table<'a>(Vec<&'a Row>);
+struct Candidates<'a>(Vec<&'a Row>);
 
-fn tables(profile: &Profile) -> Vec<Table<'_>> {
-    let mut tables: Vec<Table<'_>> = Vec::new();
+fn tables(profile: &Profile) -> Vec<Candidates<'_>> {
+    let mut tables: Vec<Candidates<'_>> = Vec::new();
     let mut index_of = FxHashMap::default();
     for row in profile.rows.iter().filter(|row| !row.fields.is_empty()) {
         let key = (row.parent, &row.file, row.line, span_name(row), field(row, PROBLEM));
         let index = *index_of.entry(key).or_insert(tables.len());
-        tables.resize_with(tables.len().max(index + 1), || Table(Vec::new()));
+        tables.resize_with(tables.len().max(index + 1), || Candidates(Vec::new()));
         tables[index].0.push(row);
     }
     // A span that is split by problem, and holds the candidates, is a heading and not a contest.
@@ -92,7 +95,7 @@ struct Candidate<'a> {
     mean_ns: Option<u64>,
 }
 
-impl<'a> Table<'a> {
+impl<'a> Candidates<'a> {
     fn write(&self, profile: &Profile, page: &mut Page<'_>) -> io::Result<()> {
         let on_device = self.0.iter().any(|row| row.gpu_ns.is_some());
         let mut candidates: Vec<_> =

@@ -4,10 +4,19 @@ use std::fmt;
 use std::io::{self, Write};
 use std::str::FromStr;
 
-use super::table::Page;
-use super::{Options, category, findings, latency, layers, list, pipeline, ranks, threads, tuning};
-use crate::base::error::{choose, name_of};
-use crate::{Error, Profile};
+use super::category::category;
+use super::findings::ranking::{findings, has_findings};
+use super::latency::latency;
+use super::layers::layers;
+use super::list::list;
+use super::options::Options;
+use super::pipeline::pipeline;
+use super::ranks::ranks;
+use super::table::page::Page;
+use super::threads::{has_threads, threads};
+use super::tuning::tuning;
+use crate::base::error::{Error, choose, name_of};
+use crate::profile::Profile;
 
 /// One of the views, for choosing what a report shows. It parses from and prints as the name of
 /// its function.
@@ -51,11 +60,11 @@ impl View {
     pub(crate) fn fitting(profile: &Profile) -> impl Iterator<Item = Self> {
         Self::NAMES.into_iter().map(|(_, view)| view).filter(move |view| match view {
             Self::Pipeline | Self::List | Self::Category | Self::Layers => true,
-            Self::Threads => threads::has_threads(profile),
+            Self::Threads => has_threads(profile),
             Self::Tuning => profile.rows.iter().any(|row| !row.fields.is_empty()),
             Self::Latency => profile.rows.iter().any(|row| row.waited_ns() > 0),
             Self::Ranks => profile.merged.is_some(),
-            Self::Findings => findings::has_findings(profile),
+            Self::Findings => has_findings(profile),
         })
     }
 
@@ -121,11 +130,5 @@ impl Layout {
             view.write(profile, options, &mut *out)?;
         }
         Ok(())
-    }
-}
-
-impl fmt::Display for Profile {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        super::display(formatter, |options, out| pipeline(self, options, out))
     }
 }

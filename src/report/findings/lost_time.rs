@@ -1,10 +1,9 @@
 //! Findings on time that goes to waiting, launching or measuring, or that no span explains.
 
-use super::{Finding, LONG_PHASE, MS, Study};
-use crate::profile::lineage;
+use super::study::{Finding, LONG_PHASE, MS, Study};
+use crate::profile::{Profile, Row, lineage};
 use crate::report::notes::{is_too_short, time_per_entry};
 use crate::report::text::{count, counted, duration, share};
-use crate::{Profile, Row};
 
 const LONG_POLL: u64 = 10 * MS;
 

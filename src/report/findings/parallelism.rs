@@ -1,7 +1,7 @@
 //! Findings on work that is not spread over the cores, threads or ranks that there are.
 
-use super::{Finding, LONG_PHASE, Study};
-use crate::Row;
+use super::study::{Finding, LONG_PHASE, Study};
+use crate::profile::Row;
 use crate::report::notes::is_too_short;
 use crate::report::ranks::lag_ns;
 use crate::report::text::{count, duration, share};

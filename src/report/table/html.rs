@@ -4,8 +4,12 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::{FAINT, GOOD, HOT, Page, STRONG, Table, pieces, text};
+use super::content::Table;
+use super::pieces::pieces;
+use super::style::{FAINT, GOOD, HOT, STRONG};
 use crate::report::notes::FOLDED;
+use crate::report::options::Options;
+use crate::report::text;
 
 /// A browser is slow to lay out more, so a table stops here unless every row was asked for.
 const MOST_LINES: usize = 500;
@@ -22,9 +26,9 @@ pub(super) fn sentence(out: &mut dyn Write, sentence: &str, style: Style) -> io:
     writeln!(out, "</{tag}>")
 }
 
-pub(super) fn table(page: &mut Page<'_>, table: &Table<'_>) -> io::Result<()> {
-    let most = if page.options.threshold > 0.0 { MOST_LINES } else { usize::MAX };
-    let (out, left_out) = (&mut *page.out, table.lines.len().saturating_sub(most));
+pub(super) fn table(out: &mut dyn Write, options: &Options, table: &Table<'_>) -> io::Result<()> {
+    let most = if options.threshold > 0.0 { MOST_LINES } else { usize::MAX };
+    let left_out = table.lines.len().saturating_sub(most);
     write!(out, "<table><thead><tr>")?;
     for (_, column) in &table.columns {
         write!(out, "<th>{}", escape(&column.title))?;

@@ -6,7 +6,10 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::{HOT, STRONG, Table, pieces, text};
+use super::content::Table;
+use super::pieces::pieces;
+use super::style::{HOT, STRONG};
+use crate::report::text;
 
 pub(super) fn sentence(out: &mut dyn Write, sentence: &str, style: Style) -> io::Result<()> {
     let text: String = pieces(sentence)

@@ -1,11 +1,14 @@
 //! Pages as plain text, aligned for a terminal.
 
-use std::io;
+use std::io::{self, Write};
 
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::{FAINT, Line, PLAIN, Page, STRONG, Table, text};
+use super::content::{Line, Table};
+use super::style::{FAINT, PLAIN, STRONG};
+use crate::report::options::Options;
+use crate::report::text;
 
 const GAP: &str = "  ";
 /// Spare columns are given up until names have this much room.
@@ -21,20 +24,25 @@ struct Shown {
 }
 
 /// Writes a sentence, over several lines if need be.
-pub(super) fn sentence(page: &mut Page<'_>, sentence: &str, style: Style) -> io::Result<()> {
-    let style = if_colored(page, style);
-    let lines = text::wrap(sentence, page.options.width.unwrap_or(usize::MAX));
-    lines.iter().try_for_each(|line| writeln!(page.out, "{style}{line}{style:#}"))
+pub(super) fn sentence(
+    out: &mut dyn Write,
+    options: &Options,
+    sentence: &str,
+    style: Style,
+) -> io::Result<()> {
+    let style = if_colored(options, style);
+    let lines = text::wrap(sentence, options.width.unwrap_or(usize::MAX));
+    lines.iter().try_for_each(|line| writeln!(out, "{style}{line}{style:#}"))
 }
 
-pub(super) fn table(page: &mut Page<'_>, table: &Table<'_>) -> io::Result<()> {
-    let shown = fit(table, page.options.width);
+pub(super) fn table(out: &mut dyn Write, options: &Options, table: &Table<'_>) -> io::Result<()> {
+    let shown = fit(table, options.width);
     let mut titles = Line { style: STRONG, ..Line::new([], table.name) };
     for &(index, column) in &table.columns {
         titles.cells.resize(index, String::new());
         titles.cells.push(column.title.to_string());
     }
-    [&titles].into_iter().chain(table.lines).try_for_each(|each| line(page, &shown, each))
+    [&titles].into_iter().chain(table.lines).try_for_each(|each| line(out, options, &shown, each))
 }
 
 pub(super) fn name_room(table: &Table<'_>, width: usize) -> usize {
@@ -63,36 +71,34 @@ fn fit(table: &Table<'_>, width: Option<usize>) -> Vec<Shown> {
     shown
 }
 
-fn line(page: &mut Page<'_>, shown: &[Shown], line: &Line) -> io::Result<()> {
-    let (style, faint) = (if_colored(page, line.style), if_colored(page, FAINT));
+fn line(out: &mut dyn Write, options: &Options, shown: &[Shown], line: &Line) -> io::Result<()> {
+    let (style, faint) = (if_colored(options, line.style), if_colored(options, FAINT));
     let mut figures = String::new();
     for column in shown {
         let cell = line.cell(column.index);
         figures.extend(std::iter::repeat_n(" ", column.width - cell.width()).chain([cell, GAP]));
     }
     let has_text = !(line.name.is_empty() && line.marks.is_empty());
-    write!(page.out, "{style}{}{style:#}", if has_text { &figures } else { figures.trim_end() })?;
+    write!(out, "{style}{}{style:#}", if has_text { &figures } else { figures.trim_end() })?;
 
     let (name, marks) = (text::printable(&line.name), text::printable(&line.marks));
     let taken = figures_width(shown) + line.lead.width() + marks.width();
-    let room = page
-        .options
-        .width
-        .map_or(usize::MAX, |width| width.saturating_sub(taken).max(SHORTEST_NAME));
+    let room =
+        options.width.map_or(usize::MAX, |width| width.saturating_sub(taken).max(SHORTEST_NAME));
     for (style, part) in [
         (faint, line.lead.as_str()),
         (style, &text::fit(&name, room)),
         (if name.is_empty() { style } else { faint }, &marks),
     ] {
         if !part.is_empty() {
-            write!(page.out, "{style}{part}{style:#}")?;
+            write!(out, "{style}{part}{style:#}")?;
         }
     }
-    writeln!(page.out)
+    writeln!(out)
 }
 
-fn if_colored(page: &Page<'_>, style: Style) -> Style {
-    if page.options.color == Some(true) { style } else { PLAIN }
+fn if_colored(options: &Options, style: Style) -> Style {
+    if options.color == Some(true) { style } else { PLAIN }
 }
 
 fn figures_width(shown: &[Shown]) -> usize {

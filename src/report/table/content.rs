@@ -1,0 +1,67 @@
+//! What a table holds, whichever markup it is written in.
+
+use std::borrow::Cow;
+
+use anstyle::Style;
+
+use crate::report::text;
+
+pub(crate) struct Column {
+    pub title: Cow<'static, str>,
+    /// In a narrow terminal, columns are given up from the highest number down to 1.
+    pub(super) spare: u8,
+}
+
+impl Column {
+    pub(crate) const fn new(title: &'static str) -> Self {
+        Self::spare(title, 0)
+    }
+
+    pub(crate) const fn spare(title: &'static str, spare: u8) -> Self {
+        Self { title: Cow::Borrowed(title), spare }
+    }
+
+    /// With the user's text as its title.
+    pub(crate) fn titled(title: &str) -> Self {
+        Self { title: text::printable(title).into_owned().into(), spare: 0 }
+    }
+}
+
+/// One line. A column in which every line's cell is empty is left out.
+#[derive(Default)]
+pub(crate) struct Line {
+    pub cells: Vec<String>,
+    /// The lines of the tree, or an indent.
+    pub lead: String,
+    /// Any text, which is escaped and cut to fit.
+    pub name: String,
+    /// Marks after the name, which are escaped but never cut.
+    pub marks: String,
+    pub style: Style,
+}
+
+impl Line {
+    pub(crate) fn new(cells: impl Into<Vec<String>>, name: impl Into<String>) -> Self {
+        Self { cells: cells.into(), name: name.into(), ..Self::default() }
+    }
+
+    pub(crate) fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).map_or("", String::as_str)
+    }
+}
+
+pub(super) struct Table<'a> {
+    /// The columns that have something in them, each with the index of its cells.
+    pub columns: Vec<(usize, &'a Column)>,
+    /// The title of the last column.
+    pub name: &'a str,
+    pub lines: &'a [Line],
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn new(columns: &'a [Column], name: &'a str, lines: &'a [Line]) -> Self {
+        let is_used =
+            |&(index, _): &(usize, _)| lines.iter().any(|line| !line.cell(index).is_empty());
+        Self { columns: columns.iter().enumerate().filter(is_used).collect(), name, lines }
+    }
+}

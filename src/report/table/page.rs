@@ -1,0 +1,68 @@
+//! Writes sentences and tables in the markup that was asked for.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+
+use super::content::{Column, Line, Table};
+#[cfg(feature = "html")]
+use super::html;
+use super::style::FAINT;
+use super::{markdown, plain};
+use crate::report::options::{Markup, Options};
+use crate::report::text;
+
+/// Where a view is written to, and how.
+pub(crate) struct Page<'a> {
+    pub out: &'a mut dyn Write,
+    pub options: &'a Options,
+}
+
+impl Page<'_> {
+    /// Writes a sentence, which is a heading if it is `STRONG`. Names in it are in backticks.
+    pub(crate) fn sentence(&mut self, sentence: &str, style: Style) -> io::Result<()> {
+        let sentence = text::printable(sentence);
+        match self.options.markup {
+            Markup::Plain => plain::sentence(self.out, self.options, &sentence, style),
+            Markup::Markdown => markdown::sentence(self.out, &sentence, style),
+            #[cfg(feature = "html")]
+            Markup::Html => html::sentence(self.out, &sentence, style),
+        }
+    }
+
+    /// Leaves an empty line, unless the markup spaces its parts by itself.
+    pub(crate) fn blank(&mut self) -> io::Result<()> {
+        if self.options.markup == Markup::Plain { writeln!(self.out) } else { Ok(()) }
+    }
+
+    /// Writes notes below a table, if there are any.
+    pub(crate) fn notes(&mut self, notes: &[String]) -> io::Result<()> {
+        if !notes.is_empty() {
+            self.blank()?;
+        }
+        notes.iter().try_for_each(|note| self.sentence(note, FAINT))
+    }
+
+    /// Writes a table, after an empty line.
+    pub(crate) fn table(
+        &mut self,
+        columns: &[Column],
+        name: &str,
+        lines: &[Line],
+    ) -> io::Result<()> {
+        self.blank()?;
+        let table = Table::new(columns, name, lines);
+        match self.options.markup {
+            Markup::Plain => plain::table(self.out, self.options, &table),
+            Markup::Markdown => markdown::table(self.out, &table),
+            #[cfg(feature = "html")]
+            Markup::Html => html::table(self.out, self.options, &table),
+        }
+    }
+
+    /// The room that the table's figures leave for names, if the width is limited.
+    pub(crate) fn name_room(&self, columns: &[Column], lines: &[Line]) -> Option<usize> {
+        let width = self.options.width.filter(|_| self.options.markup == Markup::Plain)?;
+        Some(plain::name_room(&Table::new(columns, "", lines), width))
+    }
+}
