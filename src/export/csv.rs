@@ -4,47 +4,69 @@ use std::io::{self, Write};
 
 use csv::{QuoteStyle, WriterBuilder};
 
-use crate::profile::{Profile, Row, path_of};
+use crate::profile::{Figure, Profile, Row, path_of};
 
-/// A column's title, and its cell for a row.
-type Column = (&'static str, fn(&Row) -> String);
+#[derive(Clone, Copy)]
+enum CsvColumn {
+    Figure(Figure),
+    /// What is not in the table of metrics has a title, and a function that makes its cell.
+    Other(&'static str, fn(&Row) -> String),
+}
 
-/// The columns after `path` and `index`.
-const COLUMNS: [Column; 23] = [
-    ("parent", |row| optional(row.parent)),
-    ("name", |row| inert(&row.name)),
-    ("calls", |row| row.calls.to_string()),
-    ("enters", |row| row.enters.to_string()),
-    ("wall_ns", |row| row.wall_ns.to_string()),
-    ("user_ns", |row| row.user_ns.to_string()),
-    ("self_ns", |row| row.self_ns.to_string()),
-    ("cpu_ns", |row| optional(row.cpu_ns)),
-    ("gpu_ns", |row| optional(row.gpu_ns)),
-    ("idle_ns", |row| row.idle_ns.to_string()),
-    ("cores", |row| optional(row.cores)),
-    ("min_ns", |row| optional(row.durations.min_ns())),
-    ("mean_ns", |row| optional(row.durations.mean_ns())),
-    ("p50_ns", |row| optional(row.durations.quantile_ns(0.5))),
-    ("p99_ns", |row| optional(row.durations.quantile_ns(0.99))),
-    ("max_ns", |row| optional(row.durations.max_ns())),
-    ("inferred", |row| row.inferred.to_string()),
-    ("detached", |row| row.detached.to_string()),
-    ("open", |row| row.open.to_string()),
-    ("target", |row| inert(&row.target)),
-    ("category", |row| inert(&row.category)),
-    ("file", |row| optional(row.file.as_deref().map(inert))),
-    ("line", |row| optional(row.line)),
+/// The columns after `path` and `index`. Counters come last, so that these never move.
+const COLUMNS: [CsvColumn; 23] = [
+    CsvColumn::Other("parent", |row| optional(row.parent)),
+    CsvColumn::Other("name", |row| inert(&row.name)),
+    CsvColumn::Figure(Figure::Calls),
+    CsvColumn::Figure(Figure::Enters),
+    CsvColumn::Figure(Figure::Wall),
+    CsvColumn::Figure(Figure::User),
+    CsvColumn::Figure(Figure::SelfTime),
+    CsvColumn::Figure(Figure::Cpu),
+    CsvColumn::Figure(Figure::Gpu),
+    CsvColumn::Other("idle_ns", |row| row.idle_ns.to_string()),
+    CsvColumn::Other("cores", |row| optional(row.cores)),
+    CsvColumn::Figure(Figure::Min),
+    CsvColumn::Figure(Figure::Mean),
+    CsvColumn::Figure(Figure::P50),
+    CsvColumn::Figure(Figure::P99),
+    CsvColumn::Figure(Figure::Max),
+    CsvColumn::Other("inferred", |row| row.inferred.to_string()),
+    CsvColumn::Other("detached", |row| row.detached.to_string()),
+    CsvColumn::Other("open", |row| row.open.to_string()),
+    CsvColumn::Other("target", |row| inert(&row.target)),
+    CsvColumn::Other("category", |row| inert(&row.category)),
+    CsvColumn::Other("file", |row| optional(row.file.as_deref().map(inert))),
+    CsvColumn::Other("line", |row| optional(row.line)),
 ];
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    let counters = Figure::counters_in(&profile.rows).map(CsvColumn::Figure);
+    let columns: Vec<_> = COLUMNS.into_iter().chain(counters).collect();
     // Quotes keep a name in one cell where the spreadsheet also splits at `;` or tabs.
     let mut csv = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
-    csv.write_record(["path", "index"].into_iter().chain(COLUMNS.map(|column| column.0)))?;
+    csv.write_record(["path", "index"].into_iter().chain(columns.iter().map(CsvColumn::title)))?;
     for (index, row) in profile.rows.iter().enumerate() {
         let place = [inert(&path_of(&profile.rows, index)), index.to_string()];
-        csv.write_record(place.into_iter().chain(COLUMNS.map(|column| column.1(row))))?;
+        csv.write_record(place.into_iter().chain(columns.iter().map(|column| column.cell(row))))?;
     }
     csv.flush()
+}
+
+impl CsvColumn {
+    fn title(&self) -> &'static str {
+        match self {
+            Self::Figure(figure) => figure.about().key,
+            Self::Other(title, _) => title,
+        }
+    }
+
+    fn cell(&self, row: &Row) -> String {
+        match self {
+            Self::Figure(figure) => optional(figure.of_row(row)),
+            Self::Other(_, cell) => cell(row),
+        }
+    }
 }
 
 fn optional(value: Option<impl ToString>) -> String {

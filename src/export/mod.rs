@@ -1,5 +1,7 @@
 //! Profiles and diffs in files and on streams, with one module for each format.
 
+#[cfg(test)]
+mod counter_tests;
 #[cfg(feature = "csv")]
 mod csv;
 mod file;

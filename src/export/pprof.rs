@@ -7,33 +7,43 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use prost::Message;
 
-use crate::profile::{Profile, Row, lineage, own_parts};
+use crate::profile::{Figure, Profile, Row, Unit, lineage};
 use crate::report::text;
 
-/// The type and unit of each of a sample's values. The first is the default.
-const SAMPLE_TYPES: [[&str; 2]; 4] =
-    [["self", "nanoseconds"], ["calls", "count"], ["cpu", "nanoseconds"], ["gpu", "nanoseconds"]];
+/// The figures of a sample, before any counters. The first is the default.
+const FIGURES: [Figure; 4] = [Figure::SelfTime, Figure::Calls, Figure::Cpu, Figure::Gpu];
 const MAPPING: u64 = 1;
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let rows = &profile.rows;
-    let mut tables = Tables::new(profile);
+    let figures: Vec<_> = FIGURES.into_iter().chain(Figure::counters_in(rows)).collect();
+    let mut tables = Tables::new(profile, &figures);
     let locations: Vec<_> = rows.iter().map(|row| tables.location(row)).collect();
     let mut gzip = GzEncoder::new(out, Compression::fast());
     gzip.write_all(&tables.message.encode_to_vec())?;
 
+    // pprof adds up the samples under a frame, so each holds only the row's own part.
+    let own_parts: Vec<_> = figures.iter().map(|figure| figure.own_parts(rows)).collect();
     // Messages that follow each other read as one, so the stacks need never be held together.
-    let [cpu, gpu] = [own_parts(rows, |row| row.cpu_ns), own_parts(rows, |row| row.gpu_ns)];
-    for (index, row) in rows.iter().enumerate() {
+    for index in 0..rows.len() {
         let sample = proto::Sample {
             location_id: lineage(rows, index).map(|row| locations[row]).collect(),
-            value: [row.self_ns, row.calls, cpu[index], gpu[index]].map(signed).into(),
+            value: own_parts.iter().map(|parts| signed(parts[index])).collect(),
         };
         gzip.write_all(
             &proto::Profile { sample: vec![sample], ..Default::default() }.encode_to_vec(),
         )?;
     }
     gzip.finish().map(drop)
+}
+
+/// The name by which pprof knows a unit.
+fn unit_name(unit: Unit) -> &'static str {
+    match unit {
+        Unit::Nanoseconds => "nanoseconds",
+        Unit::Count => "count",
+        Unit::Bytes => "bytes",
+    }
 }
 
 fn signed(number: u64) -> i64 {
@@ -49,17 +59,17 @@ struct Tables {
 }
 
 impl Tables {
-    fn new(profile: &Profile) -> Self {
+    fn new(profile: &Profile, figures: &[Figure]) -> Self {
         let mut tables = Self::default();
         tables.string("");
-        let types = SAMPLE_TYPES.map(|texts| texts.map(|text| tables.string(text)));
+        let types: Vec<_> = figures.iter().map(|&figure| tables.sample_type(figure)).collect();
         let filename = tables.string(profile.program.as_deref().unwrap_or(""));
         let start = profile.started_at.as_deref().and_then(|start| {
             humantime::parse_rfc3339(start).ok()?.duration_since(std::time::UNIX_EPOCH).ok()
         });
         tables.message = proto::Profile {
-            sample_type: types.map(|[r#type, unit]| proto::ValueType { r#type, unit }).into(),
-            default_sample_type: types[0][0],
+            default_sample_type: types[0].r#type,
+            sample_type: types,
             // Without these claims, pprof would look for the executable to get symbols from.
             mapping: vec![proto::Mapping {
                 id: MAPPING,
@@ -73,6 +83,14 @@ impl Tables {
             ..tables.message
         };
         tables
+    }
+
+    fn sample_type(&mut self, figure: Figure) -> proto::ValueType {
+        let about = figure.about();
+        proto::ValueType {
+            r#type: self.string(about.name),
+            unit: self.string(unit_name(about.unit)),
+        }
     }
 
     fn string(&mut self, text: &str) -> i64 {
@@ -103,11 +121,11 @@ impl Tables {
 }
 
 /// The fields of pprof's `profile.proto` that are used. Strings are indexes into the table.
-mod proto {
+pub(super) mod proto {
     use prost::Message;
 
     #[derive(Message)]
-    pub(super) struct Profile {
+    pub(crate) struct Profile {
         #[prost(message, repeated, tag = "1")]
         pub sample_type: Vec<ValueType>,
         #[prost(message, repeated, tag = "2")]
@@ -129,7 +147,7 @@ mod proto {
     }
 
     #[derive(Message)]
-    pub(super) struct ValueType {
+    pub(crate) struct ValueType {
         #[prost(int64, tag = "1")]
         pub r#type: i64,
         #[prost(int64, tag = "2")]
@@ -137,7 +155,7 @@ mod proto {
     }
 
     #[derive(Message)]
-    pub(super) struct Sample {
+    pub(crate) struct Sample {
         #[prost(uint64, repeated, tag = "1")]
         pub location_id: Vec<u64>,
         #[prost(int64, repeated, tag = "2")]
@@ -145,7 +163,7 @@ mod proto {
     }
 
     #[derive(Message)]
-    pub(super) struct Mapping {
+    pub(crate) struct Mapping {
         #[prost(uint64, tag = "1")]
         pub id: u64,
         #[prost(int64, tag = "5")]
@@ -159,7 +177,7 @@ mod proto {
     }
 
     #[derive(Message)]
-    pub(super) struct Location {
+    pub(crate) struct Location {
         #[prost(uint64, tag = "1")]
         pub id: u64,
         #[prost(uint64, tag = "2")]
@@ -169,7 +187,7 @@ mod proto {
     }
 
     #[derive(Message)]
-    pub(super) struct Line {
+    pub(crate) struct Line {
         #[prost(uint64, tag = "1")]
         pub function_id: u64,
         #[prost(int64, tag = "2")]
@@ -177,7 +195,7 @@ mod proto {
     }
 
     #[derive(Message)]
-    pub(super) struct Function {
+    pub(crate) struct Function {
         #[prost(uint64, tag = "1")]
         pub id: u64,
         #[prost(int64, tag = "2")]

@@ -7,7 +7,7 @@ const DOUBT: f64 = 0.01;
 /// A run is wild if it takes this many times as long as the slowest of the usual ones.
 const WILD: f64 = 1.5;
 
-/// One figure on both sides of a [`Diff`](crate::Diff): nanoseconds, or calls.
+/// One figure on both sides of a [`Diff`](crate::Diff), in the unit of its metric.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {

@@ -74,28 +74,32 @@ impl Diff {
                 return Err(Error(format!("there are no {side} runs")));
             }
             if let Some(run) = runs.iter().position(|run| metric.of_run(run).is_none()) {
-                return Err(Error(format!("{side} run {} has no {}", run + 1, metric.noun())));
+                return Err(Error(format!(
+                    "{side} run {} has no {}",
+                    run + 1,
+                    metric.about().noun
+                )));
             }
         }
         let mut union = Union::default();
         let runs = base.iter().chain(new).map(|run| (run, union.lay(&run.rows))).collect();
         let runs = Runs { runs, base: base.len(), rows: union.rows.len() };
 
-        // A row's share is one of time, also when calls are compared.
-        let time = if metric == Metric::Calls { Metric::Wall } else { metric };
+        // A few calls can take most of the run, so a row's share of the calls says little.
+        let weight = if metric == Metric::Calls { Metric::Wall } else { metric };
         let figures = |metric: Metric| {
             runs.by_row(|rows| rows.iter().map(|row| metric.of_row(row).unwrap_or(0)).collect())
         };
-        let whole = runs.overall(|run| time.of_run(run));
+        let whole = runs.overall(|run| weight.of_run(run));
         let in_spans =
-            runs.overall(|run| Some(time.of_run(run)?.saturating_sub(time.of_rest(run))));
-        let own = runs.by_row(|rows| metric.own_parts(rows));
+            runs.overall(|run| Some(weight.of_run(run)?.saturating_sub(weight.of_rest(run))));
+        let own = runs.by_row(|rows| metric.own_figure().own_parts(rows));
         let compared =
-            figures(metric).zip(own).zip(figures(time)).map(|((change, own), time)| Compared {
+            figures(metric).zip(own).zip(figures(weight)).map(|((change, own), weight)| Compared {
                 change,
                 own,
-                share: share(time, whole),
-                share_of_spans: share(time, in_spans),
+                share: share(weight, whole),
+                share_of_spans: share(weight, in_spans),
             });
         Ok(Self {
             metric,

@@ -56,14 +56,20 @@ pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
     flat
 }
 
-/// One nameless row in place of `siblings` and all that lies under them, which is its self time.
-pub(crate) fn stand_in(profile: &Profile, siblings: &[usize]) -> Row {
+/// One nameless row in place of `siblings` and all that lies under them. Its self time and its
+/// counters are those of all these rows together.
+pub(crate) fn stand_in(profile: &Profile, tree: &Tree, siblings: &[usize]) -> Row {
     let rows = || siblings.iter().map(|&row| &profile.rows[row]);
     let mut sum = Row::default();
     for row in rows() {
         sum.add_own(row);
         sum.add_inclusive(row);
         sum.detached |= row.detached;
+    }
+    for step in siblings.iter().flat_map(|&row| tree.walk_under(Some(row))) {
+        if let Step::Enter(row) = step {
+            sum.add_counters(&profile.rows[row]);
+        }
     }
     let parent = rows().next().and_then(|row| profile.rows.get(row.parent?));
     let room = parent.filter(|_| !sum.detached).map_or(u64::MAX, |parent| parent.wall_ns);

@@ -3,94 +3,90 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::amount::sum;
+use super::figure::{Description, Figure};
 use super::row::Row;
 use super::run::Profile;
-use super::tree::own_parts;
-use crate::base::error::{Error, choose, name_of};
+use super::table::{line_doc, metric_table};
+use crate::base::error::{Error, choose};
 
-/// The figure that a [`Diff`](crate::Diff) compares. It parses from and prints as `wall`, `user`,
-/// `self`, `cpu`, `gpu` or `calls`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Metric {
-    /// Wall time.
-    #[default]
-    Wall,
-    /// User time.
-    User,
-    /// Self time.
-    SelfTime,
-    /// CPU time.
-    Cpu,
-    /// Device time.
-    Gpu,
-    /// Calls.
-    Calls,
+macro_rules! define_metric {
+    (
+        metrics { $($metric:ident $metric_line:tt)* }
+        statistics $statistics:tt
+        counters { $($(#[$cfg:meta])* $counter:ident $counter_line:tt)* }
+    ) => {
+        /// The figure that a [`Diff`](crate::Diff) compares, which is wall time by default. It
+        /// parses from and prints as one of its [`NAMES`](Self::NAMES).
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Metric {
+            $(#[doc = line_doc! $metric_line] $metric,)*
+            $($(#[$cfg])* #[doc = line_doc! $counter_line] $counter,)*
+        }
+
+        impl Default for Metric {
+            fn default() -> Self {
+                Self::Wall
+            }
+        }
+
+        impl Metric {
+            /// The name of each metric, in the order of the variants.
+            pub const NAMES: &[&str] =
+                &[$(Self::$metric.about().name,)* $($(#[$cfg])* Self::$counter.about().name,)*];
+            const ALL: &[Self] = &[$(Self::$metric,)* $($(#[$cfg])* Self::$counter,)*];
+
+            pub(crate) const fn figure(self) -> Figure {
+                match self {
+                    $(Self::$metric => Figure::$metric,)*
+                    $($(#[$cfg])* Self::$counter => Figure::$counter,)*
+                }
+            }
+        }
+    };
 }
 
+metric_table!(define_metric);
+
 impl Metric {
-    const NAMES: [(&str, Self); 6] = [
-        ("wall", Self::Wall),
-        ("user", Self::User),
-        ("self", Self::SelfTime),
-        ("cpu", Self::Cpu),
-        ("gpu", Self::Gpu),
-        ("calls", Self::Calls),
-    ];
+    pub(crate) const fn about(self) -> &'static Description {
+        self.figure().about()
+    }
 
-    /// Its name in a sentence.
-    pub(crate) fn noun(self) -> &'static str {
+    /// The row's amount, if it was measured.
+    pub(crate) fn of_row(self, row: &Row) -> Option<u64> {
+        self.figure().of_row(row)
+    }
+
+    /// Adds to this counter of the row, which then counts as measured.
+    #[allow(dead_code, reason = "the recorder has no counter yet")]
+    pub(crate) fn add_count(self, row: &mut Row, amount: u64) {
+        self.figure().add(row, amount);
+    }
+
+    /// The figure that says what a row adds by itself. For wall and user time, that is self time.
+    pub(crate) fn own_figure(self) -> Figure {
         match self {
-            Self::Wall => "wall time",
-            Self::User => "user time",
-            Self::SelfTime => "self time",
-            Self::Cpu => "CPU time",
-            Self::Gpu => "device time",
-            Self::Calls => "calls",
+            Self::Wall | Self::User => Figure::SelfTime,
+            _ => self.figure(),
         }
     }
 
-    pub(super) fn of_row(self, row: &Row) -> Option<u64> {
-        match self {
-            Self::Wall => Some(row.wall_ns),
-            Self::User => Some(row.user_ns),
-            Self::SelfTime => Some(row.self_ns),
-            Self::Cpu => row.cpu_ns,
-            Self::Gpu => row.gpu_ns,
-            Self::Calls => Some(row.calls),
-        }
-    }
-
-    /// What each row adds by itself, apart from its children.
-    pub(super) fn own_parts(self, rows: &[Row]) -> Vec<u64> {
-        match self {
-            Self::Wall | Self::User | Self::SelfTime => {
-                rows.iter().map(|row| row.self_ns).collect()
-            }
-            Self::Cpu | Self::Gpu => own_parts(rows, |row| self.of_row(row)),
-            Self::Calls => rows.iter().map(|row| row.calls).collect(),
-        }
-    }
-
+    /// The amount outside all spans, where only time passes.
     pub(super) fn of_rest(self, profile: &Profile) -> u64 {
         match self {
             Self::Wall => profile.rest_ns,
             Self::User | Self::SelfTime => profile.rest_user_ns(),
-            Self::Cpu | Self::Gpu | Self::Calls => 0,
+            _ => 0,
         }
     }
 
-    /// The whole run's, if it was measured.
+    /// The whole run's amount, with that of the Rest, if it was measured.
     pub(super) fn of_run(self, profile: &Profile) -> Option<u64> {
-        let top_level = profile.rows.iter().filter(|row| row.parent.is_none());
         match self {
             Self::Wall => Some(profile.elapsed_ns),
             Self::User | Self::SelfTime => Some(profile.total_user_ns()),
-            Self::Cpu | Self::Gpu => top_level.map(|row| self.of_row(row)).fold(None, sum),
-            Self::Calls => {
-                Some(profile.rows.iter().map(|row| row.calls).fold(0, u64::saturating_add))
-            }
+            _ => self.figure().total(&profile.rows),
         }
     }
 }
@@ -99,12 +95,13 @@ impl FromStr for Metric {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        choose("metric", name, &Self::NAMES)
+        let choices: Vec<_> = Self::ALL.iter().map(|&each| (each.about().name, each)).collect();
+        choose("metric", name, &choices)
     }
 }
 
 impl fmt::Display for Metric {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(name_of(*self, &Self::NAMES))
+        formatter.pad(self.about().name)
     }
 }

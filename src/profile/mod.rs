@@ -1,9 +1,11 @@
 //! A finished profile: plain data and its arithmetic, with no clocks and no I/O.
 
+mod add;
 mod amount;
 mod change;
 mod diff;
 mod distribution;
+mod figure;
 mod flat;
 mod gpu;
 mod merge;
@@ -15,6 +17,7 @@ mod row;
 mod run;
 mod spread;
 mod sums;
+mod table;
 mod threads;
 mod tree;
 mod union;
@@ -25,6 +28,7 @@ pub(crate) use diff::Compared;
 pub use diff::Diff;
 pub use distribution::Distribution;
 pub(crate) use distribution::{BUCKETS_PER_OCTAVE, bucket_of};
+pub(crate) use figure::{Figure, Scope, Unit};
 pub(crate) use flat::{flatten, stand_in};
 pub use gpu::{GpuEntry, GpuGaps, GpuTime};
 pub use merge::Merger;
@@ -36,5 +40,6 @@ pub(crate) use row::{OTHER, round_cores};
 pub use run::Profile;
 pub use spread::{Merged, Spread};
 pub(crate) use sums::Sums;
+pub(crate) use table::{line_doc, metric_table};
 pub use threads::{Balance, ThreadTime};
-pub(crate) use tree::{Step, Tree, lineage, own_parts, path_of, with_ancestors_of};
+pub(crate) use tree::{Step, Tree, lineage, path_of, with_ancestors_of};

@@ -46,7 +46,7 @@ impl Profile {
                 rows.push(Row { parent, inferred: false, detached: false, ..row.clone() });
             }
         }
-        let whole = stand_in(self, &roots);
+        let whole = stand_in(self, &Tree::new(&self.rows), &roots);
         let merged = self.merged.as_ref().zip(whole.spread).map(|(merged, spread)| Merged {
             elapsed: merged.counting_all(&spread),
             rest: merged.counting_all(&Spread::default()),
@@ -65,7 +65,7 @@ impl Profile {
         let deeper = |original, parent| {
             let children = tree.children(original);
             (!children.is_empty()).then(|| {
-                let sum = stand_in(self, children);
+                let sum = stand_in(self, &tree, children);
                 let gpu =
                     sum.gpu_ns.map(|self_ns| Box::new(GpuTime { self_ns, ..Default::default() }));
                 Row { name: DEEPER.to_owned(), parent, calls: 0, enters: 0, gpu, ..sum }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::amount::sum;
 use super::distribution::Distribution;
 use super::gpu::GpuTime;
 use super::spread::Spread;
+use super::table::metric_table;
 use super::threads::{Balance, ThreadTime};
 
 /// The name of a row, or the value of a field, that takes whatever is past a limit.
@@ -13,114 +13,122 @@ pub(crate) const OTHER: &str = "(other)";
 /// The name of the row that stands for the levels that were cut off.
 pub(super) const DEEPER: &str = "(deeper)";
 
-/// One call site, with its run-time name and split values, under one parent row.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Row {
-    /// The label without marks, such as `system{name=physics}`.
-    pub name: String,
-    /// The parent's index in [`Profile::rows`](crate::Profile::rows), or nothing at the top level.
-    #[serde(deserialize_with = "Option::deserialize")]
-    pub parent: Option<usize>,
-    /// Spans, each counted at its first entry.
-    pub calls: u64,
-    /// Entries. Each poll of a future, and each reuse of a span, adds one.
-    pub enters: u64,
-    /// Elapsed time. Threads that work at the same time count as the longest of them.
-    pub wall_ns: u64,
-    /// Time summed over threads: self time plus the children's user time.
-    pub user_ns: u64,
-    /// Time over all threads with no child running, leaving out waits for workers.
-    pub self_ns: u64,
-    /// Time on a processor, for this row and all under it. Absent with no CPU clock.
-    #[serde(default)]
-    pub cpu_ns: Option<u64>,
-    /// Time on a device, for this row and all under it. Absent if there is none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub gpu_ns: Option<u64>,
-    /// Time between the entries of one span, up to a future's last poll.
-    #[serde(default)]
-    pub idle_ns: u64,
-    /// The process's CPU time over the row's time on the thread that built the layer. Absent
-    /// where the entries there average under 10 ms.
-    #[serde(default)]
-    pub cores: Option<f64>,
-    /// How many of the entries were those that instrumented futures make when they are dropped.
-    #[serde(default)]
-    pub drops: u64,
-    /// Time from futures' last polls until they were dropped, as when they are cancelled.
-    #[serde(default)]
-    pub unpolled_ns: u64,
-    /// The start of its first entry and the end of its last, from the start of the profile.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub extent_ns: Option<(u64, u64)>,
-    /// Whether it had no parent, and ran on another thread while this one was entered.
-    #[serde(default)]
-    pub inferred: bool,
-    /// Whether it also ran while its parent was not entered, and so may exceed it.
-    #[serde(default)]
-    pub detached: bool,
-    /// Whether it was still entered, and is counted up to the moment of the profile.
-    #[serde(default)]
-    pub open: bool,
-    /// The name at the call site, if the row's differs from it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub span: Option<String>,
-    /// The span's target, which is usually its module.
-    #[serde(default)]
-    pub target: String,
-    /// The nearest `timing.category` at or above the row, or else its target.
-    #[serde(default)]
-    pub category: String,
-    /// The source file of the call site.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    /// The line of the call site.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub line: Option<u32>,
-    /// The fields that split the row, with their values, in the order of the call site.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub fields: Vec<(String, String)>,
-    /// What was measured on a device for the row's own entries.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub gpu: Option<Box<GpuTime>>,
-    /// The durations of the entries that have ended.
-    #[serde(default)]
-    pub durations: Distribution,
-    /// The time from first entry to last exit, for closed spans that were entered more than once.
-    #[serde(default, skip_serializing_if = "Distribution::is_empty")]
-    pub latencies: Distribution,
-    /// How evenly its workers shared the work.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub balance: Option<Balance>,
-    /// The threads that worked under this row, if any did besides the one that entered it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub threads: Vec<ThreadTime>,
-    /// In a merged profile, how its wall time varies over the processes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub spread: Option<Box<Spread>>,
+/// Defines the struct that follows the table of metrics, with one more field for each counter.
+/// Because they are ordinary fields, serde reads them as quickly and strictly as the others.
+macro_rules! with_counter_fields {
+    (
+        metrics $metrics:tt
+        statistics $statistics:tt
+        counters { $($(#[$cfg:meta])* $counter:ident ($key:ident, $($rest:tt)*))* }
+        $(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* }
+    ) => {
+        $(#[$attribute])*
+        pub struct $name {
+            $($fields)*
+            $(
+                $(#[$cfg])*
+                #[doc = super::table::line_doc!($key, $($rest)*)]
+                /// Absent if it was not measured.
+                #[serde(default, skip_serializing_if = "Option::is_none")]
+                pub $key: Option<u64>,
+            )*
+        }
+    };
+}
+
+metric_table! {
+    with_counter_fields
+
+    /// One call site, with its run-time name and split values, under one parent row.
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+    #[non_exhaustive]
+    pub struct Row {
+        /// The label without marks, such as `system{name=physics}`.
+        pub name: String,
+        /// The parent's index in [`rows`](crate::Profile::rows), or nothing at the top level.
+        #[serde(deserialize_with = "Option::deserialize")]
+        pub parent: Option<usize>,
+        /// Spans, each counted at its first entry.
+        pub calls: u64,
+        /// Entries. Each poll of a future, and each reuse of a span, adds one.
+        pub enters: u64,
+        /// Elapsed time. Threads that work at the same time count as the longest of them.
+        pub wall_ns: u64,
+        /// Time summed over threads: self time plus the children's user time.
+        pub user_ns: u64,
+        /// Time over all threads with no child running, leaving out waits for workers.
+        pub self_ns: u64,
+        /// Time on a processor, for this row and all under it. Absent with no CPU clock.
+        #[serde(default)]
+        pub cpu_ns: Option<u64>,
+        /// Time on a device, for this row and all under it. Absent if there is none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub gpu_ns: Option<u64>,
+        /// Time between the entries of one span, up to a future's last poll.
+        #[serde(default)]
+        pub idle_ns: u64,
+        /// The process's CPU time over the row's time on the thread that built the layer. Absent
+        /// where the entries there average under 10 ms.
+        #[serde(default)]
+        pub cores: Option<f64>,
+        /// How many of the entries were made by instrumented futures when they were dropped.
+        #[serde(default)]
+        pub drops: u64,
+        /// Time from futures' last polls until they were dropped, as when they are cancelled.
+        #[serde(default)]
+        pub unpolled_ns: u64,
+        /// The start of its first entry and the end of its last, from the start of the profile.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub extent_ns: Option<(u64, u64)>,
+        /// Whether it had no parent, and ran on another thread while this one was entered.
+        #[serde(default)]
+        pub inferred: bool,
+        /// Whether it also ran while its parent was not entered, and so may exceed it.
+        #[serde(default)]
+        pub detached: bool,
+        /// Whether it was still entered, and is counted up to the moment of the profile.
+        #[serde(default)]
+        pub open: bool,
+        /// The name at the call site, if the row's differs from it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub span: Option<String>,
+        /// The span's target, which is usually its module.
+        #[serde(default)]
+        pub target: String,
+        /// The nearest `timing.category` at or above the row, or else its target.
+        #[serde(default)]
+        pub category: String,
+        /// The source file of the call site.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub file: Option<String>,
+        /// The line of the call site.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub line: Option<u32>,
+        /// The fields that split the row, with their values, in the order of the call site.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub fields: Vec<(String, String)>,
+        /// What was measured on a device for the row's own entries.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub gpu: Option<Box<GpuTime>>,
+        /// The durations of the entries that have ended.
+        #[serde(default)]
+        pub durations: Distribution,
+        /// The time from first entry to last exit, for closed spans with several entries.
+        #[serde(default, skip_serializing_if = "Distribution::is_empty")]
+        pub latencies: Distribution,
+        /// How evenly its workers shared the work.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub balance: Option<Balance>,
+        /// The threads that worked under this row, if any did besides the one that entered it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub threads: Vec<ThreadTime>,
+        /// In a merged profile, how its wall time varies over the processes.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub spread: Option<Box<Spread>>,
+    }
 }
 
 impl Row {
-    /// Adds the numbers that simply add up.
-    pub(crate) fn add_own(&mut self, other: &Self) {
-        self.calls = self.calls.saturating_add(other.calls);
-        self.enters = self.enters.saturating_add(other.enters);
-        self.self_ns = self.self_ns.saturating_add(other.self_ns);
-        self.idle_ns = self.idle_ns.saturating_add(other.idle_ns);
-        self.drops = self.drops.saturating_add(other.drops);
-        self.unpolled_ns = self.unpolled_ns.saturating_add(other.unpolled_ns);
-        self.open |= other.open;
-    }
-
-    /// Adds the numbers that include everything under `other`.
-    pub(crate) fn add_inclusive(&mut self, other: &Self) {
-        self.wall_ns = self.wall_ns.saturating_add(other.wall_ns);
-        self.user_ns = self.user_ns.saturating_add(other.user_ns);
-        self.cpu_ns = sum(self.cpu_ns, other.cpu_ns);
-        self.gpu_ns = sum(self.gpu_ns, other.gpu_ns);
-    }
-
     /// Whether most of the row's spans ended as an instrumented future does.
     pub(crate) fn is_future(&self) -> bool {
         self.drops > 0 && self.drops >= self.latencies.count().div_ceil(2)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::amount::sum;
+use super::figure::Figure;
 use super::gpu::GpuGaps;
 use super::row::Row;
 use super::spread::Merged;
@@ -89,7 +89,7 @@ impl Profile {
 
     /// The device time of all rows, if any has some.
     pub(crate) fn total_gpu_ns(&self) -> Option<u64> {
-        self.rows.iter().filter(|row| row.parent.is_none()).map(|row| row.gpu_ns).fold(None, sum)
+        Figure::Gpu.total(&self.rows)
     }
 
     /// The user time of the top-level rows, plus the Rest.

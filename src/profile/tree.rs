@@ -32,8 +32,13 @@ impl Tree {
 
     /// Every row, depth first.
     pub(crate) fn walk(&self) -> impl Iterator<Item = Step> {
+        self.walk_under(None)
+    }
+
+    /// Every row under `parent`, depth first.
+    pub(super) fn walk_under(&self, parent: Option<usize>) -> impl Iterator<Item = Step> {
         let enter = |parent| self.children(parent).iter().rev().map(|&row| Step::Enter(row));
-        let mut pending: Vec<_> = enter(None).collect();
+        let mut pending: Vec<_> = enter(parent).collect();
         std::iter::from_fn(move || {
             let step = pending.pop()?;
             if let Step::Enter(row) = step {
@@ -56,17 +61,6 @@ pub(crate) fn path_of(rows: &[Row], index: usize) -> String {
     let mut names: Vec<_> = lineage(rows, index).map(|row| rows[row].name.as_str()).collect();
     names.reverse();
     names.join("/")
-}
-
-/// For each row, the part of an inclusive figure that is not its children's.
-pub(crate) fn own_parts(rows: &[Row], figure: impl Fn(&Row) -> Option<u64>) -> Vec<u64> {
-    let mut own: Vec<_> = rows.iter().map(|row| figure(row).unwrap_or(0)).collect();
-    for row in rows {
-        if let Some(above) = row.parent.and_then(|parent| own.get_mut(parent)) {
-            *above = above.saturating_sub(figure(row).unwrap_or(0));
-        }
-    }
-    own
 }
 
 /// Whether each row, or any row under it, is one of those that are `picked`.

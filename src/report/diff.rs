@@ -6,18 +6,32 @@ use std::io::{self, Write};
 use super::names::with_ancestors;
 use super::options::Options;
 use super::outline::{Item, Outline};
-use super::table::content::{Column, Line};
+use super::table::content::{Cell, Column, Line};
 use super::table::page::Page;
 use super::table::style::{FAINT, GOOD, HOT, PLAIN, STRONG};
 use super::{notes, text};
-use crate::profile::{Change, Compared, Diff, Metric};
+use crate::profile::{Change, Compared, Diff, Scope, Unit};
 
-pub(super) const COLUMNS: [Column; 5] = [
-    Column::spare("Base", 2),
-    Column::new("New"),
-    Column::new("Change"),
-    Column::new("%"),
-    Column::spare("Noise", 1),
+/// Makes one column's cell for a change, whose amounts are in the given unit.
+type MakeCell = fn(Change, Unit) -> Cell;
+
+const COLUMNS: [(Column, MakeCell); 5] = [
+    (Column::spare("Base", 2), |change, unit| {
+        Cell::of(change.base, |base| text::amount(unit, base))
+    }),
+    (Column::new("New"), |change, unit| Cell::of(change.new, |new| text::amount(unit, new))),
+    (Column::new("Change"), |change, unit| {
+        let size = u64::try_from(change.growth().abs()).unwrap_or(u64::MAX);
+        let text = format!("{}{}", sign(change), text::amount(unit, size));
+        Cell { text, key: change.growth() as f32 }
+    }),
+    (Column::new("%"), |change, _| Cell {
+        text: percent(change).unwrap_or_default(),
+        key: change.growth() as f32 / change.base.unwrap_or(0).max(1) as f32,
+    }),
+    (Column::spare("Noise", 1), |change, unit| {
+        Cell::of(change.noise, |noise| format!("±{}", text::amount(unit, noise)))
+    }),
 ];
 
 const MOST_CAUSES: usize = 10;
@@ -46,8 +60,8 @@ impl DiffView<'_> {
 
         let mut page = Page { out, options };
         page.blank()?;
-        page.sentence(&format!("Each row's {}:", diff.metric.noun()), STRONG)?;
-        outline.write(&COLUMNS, &mut page)?;
+        page.sentence(&format!("Each row's {}:", diff.metric.about().noun), STRONG)?;
+        outline.write(&Self::columns(), &mut page)?;
         let folded = has_folded.then(|| notes::FOLDED.to_owned());
         page.notes(&self.legend().into_iter().chain(folded).collect::<Vec<_>>())
     }
@@ -79,21 +93,26 @@ impl DiffView<'_> {
             return page.sentence(&format!("Largest changes in {what}: none stands out"), STRONG);
         }
         page.sentence(&format!("Largest changes in {what}:"), STRONG)?;
-        page.table(&COLUMNS, "Name", &causes)
+        page.table(&Self::columns(), "Name", &causes)
+    }
+
+    pub(super) fn columns() -> Vec<Column> {
+        COLUMNS.map(|(column, _)| column).into()
     }
 
     /// What the part of a row's figure that is not its children's is called.
     pub(super) fn own_noun(self) -> String {
-        match self.0.metric {
-            Metric::Wall | Metric::User | Metric::SelfTime => "self time".to_owned(),
-            Metric::Calls => "calls".to_owned(),
-            metric => format!("own {}", metric.noun()),
+        let own = self.0.metric.own_figure().about();
+        match own.scope {
+            Scope::Own => own.noun.to_owned(),
+            Scope::Inclusive => format!("own {}", own.noun),
         }
     }
 
     pub(super) fn title(self) -> String {
         let Diff { metric, runs: [base, new], total, .. } = *self.0;
-        let [from, to] = [total.base, total.new].map(|amount| self.amount(amount.unwrap_or(0)));
+        let [from, to] = [total.base, total.new]
+            .map(|amount| text::amount(metric.about().unit, amount.unwrap_or(0)));
         let remarks = [
             percent(total).map(|percent| format!(", {percent}")),
             (total.noise.is_some() && !total.stands_out()).then(|| ", within noise".to_owned()),
@@ -103,7 +122,7 @@ impl DiffView<'_> {
             false => format!("{base} and {new} runs"),
         };
         let remarks: String = remarks.into_iter().flatten().collect();
-        format!("Diff: {} from {from} to {to}{remarks} ({runs})", metric.noun())
+        format!("Diff: {} from {from} to {to}{remarks} ({runs})", metric.about().noun)
     }
 
     fn write_verdict(self, page: &mut Page<'_>) -> io::Result<()> {
@@ -182,18 +201,11 @@ impl DiffView<'_> {
     }
 
     fn line(self, change: Change, regressed: bool, name: String) -> Line {
-        let size = u64::try_from(change.growth().abs()).unwrap_or(u64::MAX);
-        let cells = [
-            change.base.map(|base| self.amount(base)),
-            change.new.map(|new| self.amount(new)),
-            Some(format!("{}{}", sign(change), self.amount(size))),
-            percent(change),
-            change.noise.map(|noise| format!("±{}", self.amount(noise))),
-        ];
+        let unit = self.0.metric.about().unit;
         let is_known = change.stands_out() && change.noise.is_some();
-        let [up, down] = match self.0.metric {
-            Metric::Calls => [" (more)", " (fewer)"],
-            _ => [" (slower)", " (faster)"],
+        let [up, down] = match unit {
+            Unit::Nanoseconds => [" (slower)", " (faster)"],
+            Unit::Count | Unit::Bytes => [" (more)", " (fewer)"],
         };
         let (mark, style) = match change.growth() {
             _ if regressed => (" (regression)", HOT),
@@ -202,11 +214,7 @@ impl DiffView<'_> {
             _ => ("", PLAIN),
         };
         let marks = shape(change).unwrap_or(mark).to_owned();
-        Line { marks, style, ..Line::new(cells.map(Option::unwrap_or_default), name) }
-    }
-
-    fn amount(self, amount: u64) -> String {
-        if self.0.metric == Metric::Calls { text::count(amount) } else { text::duration(amount) }
+        Line { marks, style, ..Line::sortable(COLUMNS.map(|(_, cell)| cell(change, unit)), name) }
     }
 }
 

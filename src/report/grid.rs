@@ -4,13 +4,13 @@
 
 use serde::Serialize;
 
-use super::diff::{self, DiffView};
+use super::diff::DiffView;
 use super::names::origins;
 use super::pipeline::{self, Pipeline};
 use super::table::content::{Column, Line};
 use super::table::style::{GOOD, HOT};
 use super::text;
-use crate::profile::{Compared, Diff, Profile, Row, Tree};
+use crate::profile::{Diff, Figure, Profile, Row, Tree};
 
 #[derive(Serialize)]
 pub(crate) struct Grid {
@@ -23,12 +23,12 @@ pub(crate) struct Grid {
     compares: bool,
     /// The top-level rows.
     roots: Vec<usize>,
-    rows: Vec<Entry>,
-    totals: Vec<Entry>,
+    rows: Vec<GridLine>,
+    totals: Vec<GridLine>,
 }
 
 #[derive(Default, Serialize)]
-struct Entry {
+struct GridLine {
     name: String,
     marks: String,
     tone: &'static str,
@@ -43,18 +43,11 @@ struct Entry {
 
 impl Grid {
     pub(crate) fn of_profile(profile: &Profile) -> Self {
-        let mut view = Pipeline::new(profile);
+        let mut view = Pipeline::new(profile, Figure::counters_in(&profile.rows));
         let totals = view.totals().into();
-        let grid = Self::new(&profile.rows, &pipeline::COLUMNS, totals, |index, origin| {
+        let grid = Self::new(&profile.rows, &view.columns(), totals, |index, origin| {
             let row = &profile.rows[index];
-            let kernels = row.gpu.as_ref().and_then(|gpu| gpu.total.kernels);
-            let millicores = row.cores.map(|cores| (cores * 1e3) as u64);
-            let [gpu, kernels, millicores] =
-                [row.gpu_ns, kernels, millicores].map(Option::unwrap_or_default);
-            let Row { wall_ns, user_ns, self_ns, calls, enters, .. } = *row;
-            let keys =
-                [wall_ns, wall_ns, user_ns, self_ns, gpu, kernels, millicores, calls, enters];
-            (view.row(row, origin), keys.map(|key| key as f32), self_ns)
+            (view.row(row, origin), row.self_ns)
         });
         let measure = "Width is user time, which is summed over threads.".to_owned();
         let has_hot = grid.rows.iter().any(|row| !row.tone.is_empty());
@@ -65,26 +58,22 @@ impl Grid {
 
     pub(crate) fn of_diff(diff: &Diff) -> Self {
         let view = DiffView(diff);
-        let grid = Self::new(&diff.rows, &diff::COLUMNS, view.totals(), |index, origin| {
-            let Compared { change, own, .. } = diff.compared[index];
-            let [base, new, noise] =
-                [change.base, change.new, change.noise].map(|key| key.unwrap_or(0) as f32);
-            let growth = change.growth() as f32;
-            let keys = [base, new, growth, growth / base.max(1.0), noise];
+        let grid = Self::new(&diff.rows, &DiffView::columns(), view.totals(), |index, origin| {
+            let own = diff.compared[index].own;
             // The larger side, so that rows that were removed have a place too.
-            (view.row(index, origin), keys, own.base.max(own.new).unwrap_or(0))
+            (view.row(index, origin), own.base.max(own.new).unwrap_or(0))
         });
         let measure = format!("Width adds up each row's {} on its larger side.", view.own_noun());
         let notes = view.legend().into_iter().collect();
         Self { title: view.title(), notes, measure, compares: true, ..grid }
     }
 
-    /// `describe` gives a row's line, its keys, and what it adds to the weight of its children.
-    fn new<const N: usize>(
+    /// `describe` gives a row's line, and what it adds to the weight of its children.
+    fn new(
         rows: &[Row],
-        columns: &[Column; N],
+        columns: &[Column],
         totals: Vec<Line>,
-        mut describe: impl FnMut(usize, String) -> (Line, [f32; N], u64),
+        mut describe: impl FnMut(usize, String) -> (Line, u64),
     ) -> Self {
         let tree = Tree::new(rows);
         let mut all_origins = origins(rows, tree.children(None));
@@ -94,19 +83,20 @@ impl Grid {
             .collect();
 
         let lines = || described.iter().map(|row| &row.0).chain(&totals);
-        let used: Vec<_> =
-            (0..N).filter(|&column| lines().any(|line| !line.cell(column).is_empty())).collect();
-        let entries = described.iter().enumerate().map(|(index, (line, keys, weight))| Entry {
-            keys: used.iter().map(|&column| keys[column]).collect(),
+        let used: Vec<_> = (0..columns.len())
+            .filter(|&column| lines().any(|line| !line.cell(column).is_empty()))
+            .collect();
+        let grid_lines = described.iter().enumerate().map(|(index, (line, weight))| GridLine {
+            keys: used.iter().map(|&column| line.keys[column]).collect(),
             parent: rows[index].parent.filter(|&parent| parent < index),
             children: tree.children(Some(index)).to_vec(),
             weight: *weight,
-            ..Entry::new(line, &used)
+            ..GridLine::new(line, &used)
         });
-        let mut entries: Vec<_> = entries.collect();
-        for index in (0..entries.len()).rev() {
-            if let Entry { parent: Some(parent), weight, .. } = entries[index] {
-                entries[parent].weight = entries[parent].weight.saturating_add(weight);
+        let mut grid_lines: Vec<_> = grid_lines.collect();
+        for index in (0..grid_lines.len()).rev() {
+            if let GridLine { parent: Some(parent), weight, .. } = grid_lines[index] {
+                grid_lines[parent].weight = grid_lines[parent].weight.saturating_add(weight);
             }
         }
         Self {
@@ -116,13 +106,13 @@ impl Grid {
             notes: Vec::new(),
             columns: used.iter().map(|&column| columns[column].title.to_string()).collect(),
             roots: tree.children(None).to_vec(),
-            rows: entries,
-            totals: totals.iter().map(|line| Entry::new(line, &used)).collect(),
+            rows: grid_lines,
+            totals: totals.iter().map(|line| GridLine::new(line, &used)).collect(),
         }
     }
 }
 
-impl Entry {
+impl GridLine {
     fn new(line: &Line, columns: &[usize]) -> Self {
         let tones = [(HOT, "hot"), (GOOD, "good")];
         Self {

@@ -10,22 +10,7 @@ use super::table::content::{Column, Line};
 use super::table::page::Page;
 use super::table::style::{FAINT, STRONG};
 use super::text;
-use crate::profile::{Profile, Row, flatten};
-
-/// The columns after Wall and %, and how readily each is given up.
-const FIGURES: [(Sort, &str, u8); 11] = [
-    (Sort::User, "User", 2),
-    (Sort::SelfTime, "Self", 0),
-    (Sort::Cpu, "CPU", 4),
-    (Sort::Gpu, "GPU", 0),
-    (Sort::Calls, "Calls", 0),
-    (Sort::Enters, "Enters", 3),
-    (Sort::Min, "Min", 7),
-    (Sort::Mean, "Mean", 0),
-    (Sort::P50, "p50", 6),
-    (Sort::P99, "p99", 5),
-    (Sort::Max, "Max", 1),
-];
+use crate::profile::{Figure, Profile, Row, flatten};
 
 const KERNEL_COLUMNS: [Column; 3] = [
     Column::spare("Kernels", 2),
@@ -47,12 +32,15 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
     let origins = origins(&rows, &order);
     let (shown, folded) = fold(&rows, order, options.threshold(profile), sort);
 
-    let said = FIGURES.map(|(column, ..)| column == sort || says_something(&rows, column));
+    let is_sorted_by = |figure| sort.figure() == Some(figure);
+    let figures: Vec<_> = Figure::ALL
+        .iter()
+        .copied()
+        .filter(|&figure| figure != Figure::Wall)
+        .filter(|&figure| is_sorted_by(figure) || says_something(&rows, figure))
+        .collect();
     let cells = |row: &Row| {
-        let figures = FIGURES
-            .iter()
-            .zip(said)
-            .map(|(&(column, ..), said)| cell(row, column).filter(|_| said));
+        let figures = figures.iter().map(|&figure| cell(row, figure));
         let wall = [text::duration(row.wall_ns), text::percent(row.wall_ns, profile.elapsed_ns)];
         wall.into_iter()
             .chain(figures.chain(kernel_cells(row)).map(Option::unwrap_or_default))
@@ -75,9 +63,10 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
         lines.push(Line { style: FAINT, ..Line::new(cells(&sum), notes.more(folded.len())) });
     }
 
-    let figures = FIGURES
-        .map(|(column, title, spare)| Column::spare(title, if column == sort { 0 } else { spare }));
-    let columns: Vec<_> = [Column::new("Wall"), Column::new("%")]
+    let figures = figures.iter().map(|&figure| {
+        Column::spare(figure.about().title, if is_sorted_by(figure) { 0 } else { spare(figure) })
+    });
+    let columns: Vec<_> = [Column::new(Figure::Wall.about().title), Column::new("%")]
         .into_iter()
         .chain(figures)
         .chain(KERNEL_COLUMNS)
@@ -113,12 +102,8 @@ fn fold(
     (order, folded)
 }
 
-fn cell(row: &Row, column: Sort) -> Option<String> {
-    column.figure(row).map(if matches!(column, Sort::Calls | Sort::Enters) {
-        text::count
-    } else {
-        text::duration
-    })
+fn cell(row: &Row, figure: Figure) -> Option<String> {
+    figure.of_row(row).map(|amount| text::amount(figure.about().unit, amount))
 }
 
 fn kernel_cells(row: &Row) -> [Option<String>; 3] {
@@ -131,14 +116,28 @@ fn kernel_cells(row: &Row) -> [Option<String>; 3] {
 }
 
 /// Whether a column would do more than repeat another.
-fn says_something(rows: &[Row], column: Sort) -> bool {
-    rows.iter().any(|row| match column {
-        Sort::User => text::differ(row.user_ns, row.wall_ns),
-        Sort::Enters => row.enters != row.calls,
-        Sort::Mean => row.durations.count() > 1,
-        Sort::Min | Sort::P50 | Sort::P99 | Sort::Max => {
+fn says_something(rows: &[Row], figure: Figure) -> bool {
+    rows.iter().any(|row| match figure {
+        Figure::User => text::differ(row.user_ns, row.wall_ns),
+        Figure::Enters => row.enters != row.calls,
+        Figure::Mean => row.durations.count() > 1,
+        Figure::Min | Figure::P50 | Figure::P99 | Figure::Max => {
             row.durations.min_ns() != row.durations.max_ns()
         }
         _ => true,
     })
+}
+
+/// How readily a narrow terminal gives up a figure's column. Those at 0 always stay.
+fn spare(figure: Figure) -> u8 {
+    match figure {
+        Figure::SelfTime | Figure::Gpu | Figure::Calls | Figure::Mean => 0,
+        Figure::Max => 1,
+        Figure::User => 2,
+        Figure::Cpu => 4,
+        Figure::P99 => 5,
+        Figure::P50 => 6,
+        Figure::Min => 7,
+        _ => 3,
+    }
 }

@@ -5,22 +5,34 @@ use std::io::{self, Write};
 use super::notes::{self, Notes};
 use super::options::Options;
 use super::outline::{Item, Outline};
-use super::table::content::{Column, Line};
+use super::sort::Sort;
+use super::table::content::{Cell, Column, Line};
 use super::table::page::Page;
 use super::table::style::{FAINT, HOT, PLAIN, STRONG};
 use super::text;
-use crate::profile::{Profile, Row, stand_in};
+use crate::profile::{Figure, Profile, Row, Tree, stand_in};
 
-pub(super) const COLUMNS: [Column; 9] = [
-    Column::new("Wall"),
-    Column::new("%"),
-    Column::spare("User", 2),
-    Column::new("Self"),
-    Column::new("GPU"),
-    Column::spare("Kernels", 4),
-    Column::spare("Cores", 1),
-    Column::spare("Calls", 3),
-    Column::new("Enters"),
+/// What a column shows.
+#[derive(Clone, Copy)]
+enum Content {
+    Figure(Figure),
+    /// Wall time as a percentage of the run.
+    Share,
+    Kernels,
+    Cores,
+}
+
+/// The columns before any counters, and how readily a narrow terminal gives up each.
+const COLUMNS: [(Content, u8); 9] = [
+    (Content::Figure(Figure::Wall), 0),
+    (Content::Share, 0),
+    (Content::Figure(Figure::User), 2),
+    (Content::Figure(Figure::SelfTime), 0),
+    (Content::Figure(Figure::Gpu), 0),
+    (Content::Kernels, 4),
+    (Content::Cores, 1),
+    (Content::Figure(Figure::Calls), 3),
+    (Content::Figure(Figure::Enters), 0),
 ];
 
 /// A row stands out if its self time is over this percentage of the total.
@@ -33,17 +45,21 @@ const HOT_SHARE: f64 = 10.0;
 /// Only those of `out`.
 pub fn pipeline(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
     let (rows, threshold) = (&profile.rows, options.threshold(profile));
-    let mut view = Pipeline::new(profile);
+    // A terminal is narrow, so a counter has a column only if it explains the order of the rows.
+    let sorted_by = options.sort.and_then(Sort::figure);
+    let counters = Figure::counters_in(rows).filter(|&counter| sorted_by == Some(counter));
+    let mut view = Pipeline::new(profile, counters);
+    let tree = Tree::new(rows);
     let matters = |row: usize| threshold.is_met_by(&rows[row]) || rows[row].open;
     let mut outline = Outline::new(rows, matters, options.sort, |item| match item {
         Item::Row(index, origin) => view.row(&rows[index], origin),
-        Item::Folded(rows) => view.folded(&rows),
+        Item::Folded(rows) => view.folded(&tree, &rows),
     });
     outline.lines.extend(view.totals());
 
     let mut page = Page { out: &mut out, options };
     page.sentence(&title(profile), STRONG)?;
-    outline.write(&COLUMNS, &mut page)?;
+    outline.write(&view.columns(), &mut page)?;
     page.notes(&view.finish())
 }
 
@@ -62,6 +78,7 @@ pub(super) fn title(profile: &Profile) -> String {
 /// Makes the lines of the view.
 pub(super) struct Pipeline<'a> {
     profile: &'a Profile,
+    columns: Vec<(Content, u8)>,
     notes: Notes<'a>,
     total_user: u64,
     shows_user: bool,
@@ -70,10 +87,12 @@ pub(super) struct Pipeline<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    pub(super) fn new(profile: &'a Profile) -> Self {
+    pub(super) fn new(profile: &'a Profile, counters: impl Iterator<Item = Figure>) -> Self {
         let (rows, total_user) = (&profile.rows, profile.total_user_ns());
+        let counters = counters.map(|counter| (Content::Figure(counter), 0));
         Self {
             profile,
+            columns: COLUMNS.into_iter().chain(counters).collect(),
             notes: Notes::new(profile),
             total_user,
             shows_user: text::differ(total_user, profile.elapsed_ns)
@@ -81,6 +100,16 @@ impl<'a> Pipeline<'a> {
             shows_self: rows.iter().any(|row| text::differ(row.self_ns, row.wall_ns)),
             shows_enters: rows.iter().any(|row| row.enters != row.calls),
         }
+    }
+
+    pub(super) fn columns(&self) -> Vec<Column> {
+        let title = |content| match content {
+            Content::Figure(figure) => figure.about().title,
+            Content::Share => "%",
+            Content::Kernels => "Kernels",
+            Content::Cores => "Cores",
+        };
+        self.columns.iter().map(|&(content, spare)| Column::spare(title(content), spare)).collect()
     }
 
     /// The notes on the lines that were made.
@@ -94,51 +123,73 @@ impl<'a> Pipeline<'a> {
         Line {
             marks: origin + &self.notes.after(row),
             style: if is_hot { HOT } else { PLAIN },
-            ..Line::new(self.cells(row), format!("{}{}", self.notes.before(row), row.name))
+            ..Line::sortable(self.cells(row), format!("{}{}", self.notes.before(row), row.name))
         }
     }
 
-    fn folded(&mut self, rows: &[usize]) -> Line {
-        let sum = stand_in(self.profile, rows);
-        Line { style: FAINT, ..Line::new(self.cells(&sum), self.notes.more(rows.len())) }
+    fn folded(&mut self, tree: &Tree, rows: &[usize]) -> Line {
+        let sum = stand_in(self.profile, tree, rows);
+        Line { style: FAINT, ..Line::sortable(self.cells(&sum), self.notes.more(rows.len())) }
     }
 
     pub(super) fn totals(&self) -> [Line; 2] {
-        let Profile { elapsed_ns, rest_ns, .. } = *self.profile;
-        let gpu = self.profile.total_gpu_ns().map(text::duration).unwrap_or_default();
-        let total: Vec<_> = self
-            .times(elapsed_ns, self.total_user)
-            .into_iter()
-            .chain([String::new(), gpu])
-            .collect();
-        [
-            Line::new(self.times(rest_ns, self.profile.rest_user_ns()), "Rest"),
-            Line { style: STRONG, ..Line::new(total, "Total") },
-        ]
+        let profile = self.profile;
+        let rest = self.summary("Rest", |figure| match figure {
+            Figure::Wall => Some(profile.rest_ns),
+            Figure::User => Some(profile.rest_user_ns()),
+            _ => None,
+        });
+        let total = self.summary("Total", |figure| match figure {
+            Figure::Wall => Some(profile.elapsed_ns),
+            Figure::User => Some(self.total_user),
+            Figure::SelfTime | Figure::Calls | Figure::Enters => None,
+            _ => figure.total(&profile.rows),
+        });
+        [rest, Line { style: STRONG, ..total }]
     }
 
-    fn cells(&self, row: &Row) -> Vec<String> {
-        let count = |count| (row.enters > 0).then(|| text::count(count));
-        let rest = [
-            self.shows_self.then(|| text::duration(row.self_ns)),
-            row.gpu_ns.map(text::duration),
-            row.gpu.as_ref().and_then(|gpu| gpu.total.kernels).map(text::count),
-            row.cores.map(|cores| format!("{cores:.2}")),
-            count(row.calls),
-            count(row.enters).filter(|_| self.shows_enters),
-        ];
-        self.times(row.wall_ns, row.user_ns)
-            .into_iter()
-            .chain(rest.map(Option::unwrap_or_default))
-            .collect()
+    /// A line under the tree, which has only the figures that `amount` gives.
+    fn summary(&self, name: &str, amount: impl Fn(Figure) -> Option<u64>) -> Line {
+        let cells = self.columns.iter().map(|&(content, _)| match content {
+            Content::Figure(figure) => self.figure_cell(figure, amount(figure)),
+            Content::Share => self.share_cell(amount(Figure::Wall)),
+            Content::Kernels | Content::Cores => Cell::default(),
+        });
+        Line::sortable(cells, name)
     }
 
-    fn times(&self, wall_ns: u64, user_ns: u64) -> [String; 3] {
-        let user = self.shows_user.then(|| text::duration(user_ns));
-        [
-            text::duration(wall_ns),
-            text::percent(wall_ns, self.profile.elapsed_ns),
-            user.unwrap_or_default(),
-        ]
+    fn cells(&self, row: &Row) -> Vec<Cell> {
+        self.columns.iter().map(|&(content, _)| self.cell(content, row)).collect()
+    }
+
+    fn cell(&self, content: Content, row: &Row) -> Cell {
+        match content {
+            // A row that only stands for others was never entered, so it has no calls to show.
+            Content::Figure(Figure::Calls | Figure::Enters) if row.enters == 0 => Cell::default(),
+            Content::Figure(figure) => self.figure_cell(figure, figure.of_row(row)),
+            Content::Share => self.share_cell(Some(row.wall_ns)),
+            Content::Kernels => {
+                Cell::of(row.gpu.as_ref().and_then(|gpu| gpu.total.kernels), text::count)
+            }
+            Content::Cores => row.cores.map_or_else(Cell::default, |cores| {
+                let millicores = (cores * 1e3) as u64;
+                Cell { text: format!("{cores:.2}"), key: millicores as f32 }
+            }),
+        }
+    }
+
+    /// The cell is empty if its whole column would only repeat another.
+    fn figure_cell(&self, figure: Figure, amount: Option<u64>) -> Cell {
+        let is_shown = match figure {
+            Figure::User => self.shows_user,
+            Figure::SelfTime => self.shows_self,
+            Figure::Enters => self.shows_enters,
+            _ => true,
+        };
+        Cell::of(amount.filter(|_| is_shown), |amount| text::amount(figure.about().unit, amount))
+    }
+
+    fn share_cell(&self, wall_ns: Option<u64>) -> Cell {
+        Cell::of(wall_ns, |wall_ns| text::percent(wall_ns, self.profile.elapsed_ns))
     }
 }

@@ -4,79 +4,68 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::base::error::{Error, choose, name_of};
-use crate::profile::Row;
+use crate::base::error::{Error, choose};
+use crate::profile::{Figure, Row, line_doc, metric_table};
 
-/// The column that orders rows: names from A to Z, and figures largest first. It parses from and
-/// prints as the column's title in lower case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Sort {
-    /// Wall time.
-    Wall,
-    /// User time.
-    User,
-    /// Self time.
-    SelfTime,
-    /// CPU time.
-    Cpu,
-    /// Device time.
-    Gpu,
-    /// Calls.
-    Calls,
-    /// Entries.
-    Enters,
-    /// The shortest entry.
-    Min,
-    /// The mean entry.
-    Mean,
-    /// The median entry.
-    P50,
-    /// The 99th percentile of the entries.
-    P99,
-    /// The longest entry.
-    Max,
-    /// The name.
-    Name,
+macro_rules! define_sort {
+    (
+        metrics { $($metric:ident $metric_line:tt)* }
+        statistics { $($statistic:ident $statistic_line:tt)* }
+        counters { $($(#[$cfg:meta])* $counter:ident $counter_line:tt)* }
+    ) => {
+        /// The column that orders rows: names from A to Z, and figures largest first. It parses
+        /// from and prints as one of its [`NAMES`](Self::NAMES).
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Sort {
+            $(#[doc = line_doc! $metric_line] $metric,)*
+            $(#[doc = line_doc! $statistic_line] $statistic,)*
+            /// The row's name (`name`).
+            Name,
+            $($(#[$cfg])* #[doc = line_doc! $counter_line] $counter,)*
+        }
+
+        impl Sort {
+            /// The name of each column, in the order of the variants.
+            pub const NAMES: &[&str] = &[
+                $(Self::$metric.name(),)*
+                $(Self::$statistic.name(),)*
+                Self::Name.name(),
+                $($(#[$cfg])* Self::$counter.name(),)*
+            ];
+            const ALL: &[Self] = &[
+                $(Self::$metric,)*
+                $(Self::$statistic,)*
+                Self::Name,
+                $($(#[$cfg])* Self::$counter,)*
+            ];
+
+            /// The figure in the column, unless it is that of the names.
+            pub(super) const fn figure(self) -> Option<Figure> {
+                match self {
+                    $(Self::$metric => Some(Figure::$metric),)*
+                    $(Self::$statistic => Some(Figure::$statistic),)*
+                    Self::Name => None,
+                    $($(#[$cfg])* Self::$counter => Some(Figure::$counter),)*
+                }
+            }
+        }
+    };
 }
 
-impl Sort {
-    const NAMES: [(&str, Self); 13] = [
-        ("wall", Self::Wall),
-        ("user", Self::User),
-        ("self", Self::SelfTime),
-        ("cpu", Self::Cpu),
-        ("gpu", Self::Gpu),
-        ("calls", Self::Calls),
-        ("enters", Self::Enters),
-        ("min", Self::Min),
-        ("mean", Self::Mean),
-        ("p50", Self::P50),
-        ("p99", Self::P99),
-        ("max", Self::Max),
-        ("name", Self::Name),
-    ];
+metric_table!(define_sort);
 
+impl Sort {
     /// Puts `order`, which indexes `rows`, in this order.
     pub(super) fn apply(self, rows: &[Row], order: &mut [usize]) {
-        order.sort_by_cached_key(|&row| (Reverse(self.figure(&rows[row])), &rows[row].name));
+        let amount = |row: &Row| self.figure().and_then(|figure| figure.of_row(row));
+        order.sort_by_cached_key(|&row| (Reverse(amount(&rows[row])), &rows[row].name));
     }
 
-    pub(super) fn figure(self, row: &Row) -> Option<u64> {
-        match self {
-            Self::Wall => Some(row.wall_ns),
-            Self::User => Some(row.user_ns),
-            Self::SelfTime => Some(row.self_ns),
-            Self::Cpu => row.cpu_ns,
-            Self::Gpu => row.gpu_ns,
-            Self::Calls => Some(row.calls),
-            Self::Enters => Some(row.enters),
-            Self::Min => row.durations.min_ns(),
-            Self::Mean => row.durations.mean_ns(),
-            Self::P50 => row.durations.quantile_ns(0.5),
-            Self::P99 => row.durations.quantile_ns(0.99),
-            Self::Max => row.durations.max_ns(),
-            Self::Name => None,
+    const fn name(self) -> &'static str {
+        match self.figure() {
+            Some(figure) => figure.about().name,
+            None => "name",
         }
     }
 }
@@ -85,12 +74,13 @@ impl FromStr for Sort {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        choose("column", name, &Self::NAMES)
+        let choices: Vec<_> = Self::ALL.iter().map(|&sort| (sort.name(), sort)).collect();
+        choose("column", name, &choices)
     }
 }
 
 impl fmt::Display for Sort {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(name_of(*self, &Self::NAMES))
+        formatter.pad(self.name())
     }
 }

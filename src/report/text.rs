@@ -5,6 +5,16 @@ use std::borrow::Cow;
 use unicode_width::UnicodeWidthStr;
 
 pub(crate) use crate::base::text::printable;
+use crate::profile::Unit;
+
+/// An amount in the form that suits its unit.
+pub(crate) fn amount(unit: Unit, amount: u64) -> String {
+    match unit {
+        Unit::Nanoseconds => duration(amount),
+        Unit::Count => count(amount),
+        Unit::Bytes => size(amount),
+    }
+}
 
 /// A duration with four figures and a unit.
 pub(crate) fn duration(nanos: u64) -> String {
@@ -15,7 +25,25 @@ pub(crate) fn duration(nanos: u64) -> String {
     }
     let fitting = UNITS.into_iter().find(|(scale, _, most)| nanos as f64 / scale < *most);
     let (scale, unit, _) = fitting.unwrap_or((3600e9, "h", f64::MAX));
-    let value = nanos as f64 / scale;
+    four_figures(nanos as f64 / scale, unit)
+}
+
+/// A number of bytes with four figures and a binary unit.
+fn size(bytes: u64) -> String {
+    if bytes < 1024 {
+        return format!("{bytes} B");
+    }
+    let mut value = bytes as f64 / 1024.0;
+    for unit in ["KiB", "MiB", "GiB", "TiB", "PiB"] {
+        if value.round() < 1024.0 {
+            return four_figures(value, unit);
+        }
+        value /= 1024.0;
+    }
+    four_figures(value, "EiB")
+}
+
+fn four_figures(value: f64, unit: &str) -> String {
     let decimals = [999.95, 99.995, 9.9995].iter().filter(|&&bound| value < bound).count();
     format!("{value:.decimals$} {unit}")
 }
@@ -122,6 +150,20 @@ mod tests {
             "5124096 h",
         ];
         assert_eq!(nanos.map(duration), expected);
+    }
+
+    #[test]
+    fn an_amount_is_printed_in_its_unit() {
+        let units = [Unit::Nanoseconds, Unit::Count, Unit::Bytes];
+        assert_eq!(units.map(|unit| amount(unit, 1536)), ["1.536 µs", "1,536", "1.500 KiB"]);
+    }
+
+    #[test]
+    fn sizes_take_the_next_unit_when_they_round_up() {
+        assert_eq!(
+            [1023, 1024, 1023 << 10, (1 << 20) - 1, 25 << 30, u64::MAX].map(size),
+            ["1023 B", "1.000 KiB", "1023 KiB", "1.000 MiB", "25.00 GiB", "16.00 EiB"]
+        );
     }
 
     #[test]

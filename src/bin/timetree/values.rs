@@ -5,16 +5,14 @@ use std::marker::PhantomData;
 use std::str::FromStr;
 
 use clap::builder::{PossibleValue, TypedValueParser};
-use tracing_timetree::Error;
+use tracing_timetree::report::Sort;
+use tracing_timetree::{Error, Metric};
 
 pub const VIEWS: &[&str] = &[
     "pipeline", "list", "category", "threads", "layers", "tuning", "latency", "ranks", "findings",
 ];
-pub const COLUMNS: &[&str] = &[
-    "wall", "user", "self", "cpu", "gpu", "calls", "enters", "min", "mean", "p50", "p99", "max",
-    "name",
-];
-pub const METRICS: &[&str] = &["wall", "user", "self", "cpu", "gpu", "calls"];
+pub const COLUMNS: &[&str] = Sort::NAMES;
+pub const METRICS: &[&str] = Metric::NAMES;
 /// The first three can hold a diff.
 pub const FORMATS: &[&str] = &["text", "markdown", "html", "json", "csv", "folded", "pprof"];
 

@@ -27,10 +27,27 @@ impl Column {
     }
 }
 
+/// The text of a cell, and the number that the HTML page sorts it by.
+#[derive(Default)]
+pub(crate) struct Cell {
+    pub text: String,
+    pub key: f32,
+}
+
+impl Cell {
+    /// A cell that shows `amount` as `print` makes it, and is empty if there is none.
+    pub(crate) fn of(amount: Option<u64>, print: impl FnOnce(u64) -> String) -> Self {
+        amount.map(|amount| Self { text: print(amount), key: amount as f32 }).unwrap_or_default()
+    }
+}
+
 /// One line. A column in which every line's cell is empty is left out.
 #[derive(Default)]
 pub(crate) struct Line {
     pub cells: Vec<String>,
+    /// What each cell is sorted by, if the line is [sortable](Self::sortable).
+    #[cfg_attr(not(feature = "html"), expect(dead_code, reason = "only the HTML page sorts"))]
+    pub keys: Vec<f32>,
     /// The lines of the tree, or an indent.
     pub lead: String,
     /// Any text, which is escaped and cut to fit.
@@ -43,6 +60,13 @@ pub(crate) struct Line {
 impl Line {
     pub(crate) fn new(cells: impl Into<Vec<String>>, name: impl Into<String>) -> Self {
         Self { cells: cells.into(), name: name.into(), ..Self::default() }
+    }
+
+    /// A line of the tree, which the HTML page can sort by any column.
+    pub(crate) fn sortable(cells: impl IntoIterator<Item = Cell>, name: impl Into<String>) -> Self {
+        let (cells, keys): (Vec<_>, _) =
+            cells.into_iter().map(|cell| (cell.text, cell.key)).unzip();
+        Self { keys, ..Self::new(cells, name) }
     }
 
     pub(crate) fn cell(&self, column: usize) -> &str {

@@ -1,0 +1,66 @@
+//! The table of metrics, which describes each figure of a row once.
+//!
+//! To add a counter, add one line under `counters`. `Row` then has a field for it, and `Metric`
+//! and `Sort` have a variant. Sorting, the views, the file formats, the diff, the merge and the
+//! command all take it from there.
+
+/// Calls the macro `$define` with the table, followed by any other tokens that are given.
+///
+/// A line is a variant's name and, in brackets:
+///
+/// 1. The key in files, which is also the field of `Row` if the figure has one.
+/// 2. The name that users type.
+/// 3. The title of its column.
+/// 4. Its noun in a sentence.
+/// 5. Its `Unit`.
+/// 6. Its `Scope`, which says whether it includes the row's children.
+/// 7. Its `Merge` rule.
+///
+/// The order of the lines is that of the public enums, so a new line goes last.
+macro_rules! metric_table {
+    ($define:ident $($other:tt)*) => {
+        $define! {
+            // Rows can be sorted by these, and a diff can compare them.
+            metrics {
+                Wall     (wall_ns, "wall",  "Wall",  "wall time",   Nanoseconds, Inclusive, Elapsed)
+                User     (user_ns, "user",  "User",  "user time",   Nanoseconds, Inclusive, Sum)
+                SelfTime (self_ns, "self",  "Self",  "self time",   Nanoseconds, Own,       Sum)
+                Cpu      (cpu_ns,  "cpu",   "CPU",   "CPU time",    Nanoseconds, Inclusive, Sum)
+                Gpu      (gpu_ns,  "gpu",   "GPU",   "device time", Nanoseconds, Inclusive, Sum)
+                Calls    (calls,   "calls", "Calls", "calls",       Count,       Own,       Sum)
+            }
+            // Rows can be sorted by these, but a diff does not compare them.
+            statistics {
+                Enters (enters,  "enters", "Enters", "entries",        Count,       Own, Sum)
+                Min    (min_ns,  "min",    "Min",    "shortest entry", Nanoseconds, Inclusive,
+                        Histogram(Distribution::min_ns))
+                Mean   (mean_ns, "mean",   "Mean",   "mean entry",     Nanoseconds, Inclusive,
+                        Histogram(Distribution::mean_ns))
+                P50    (p50_ns,  "p50",    "p50",    "median entry",   Nanoseconds, Inclusive,
+                        Histogram(|entries| entries.quantile_ns(0.5)))
+                P99    (p99_ns,  "p99",    "p99",    "p99 entry",      Nanoseconds, Inclusive,
+                        Histogram(|entries| entries.quantile_ns(0.99)))
+                Max    (max_ns,  "max",    "Max",    "longest entry",  Nanoseconds, Inclusive,
+                        Histogram(Distribution::max_ns))
+            }
+            // Metrics that are charged to a thread's innermost row, and are absent where they were
+            // not measured. Their lines end at the unit, because they are all `Own` and `Sum`.
+            counters {
+                #[cfg(test)] Ticks (self_ticks, "ticks", "Ticks", "ticks", Count)
+            }
+            $($other)*
+        }
+    };
+}
+
+/// The documentation of the public variant or field that a line of the table stands for.
+macro_rules! line_doc {
+    ($key:ident, $name:literal, $title:literal, $noun:literal, $unit:ident) => {
+        concat!("The row's ", $noun, " (`", $name, "`), leaving out its children's.")
+    };
+    ($key:ident, $name:literal, $title:literal, $noun:literal, $($rest:tt)*) => {
+        concat!("The row's ", $noun, " (`", $name, "`).")
+    };
+}
+
+pub(crate) use {line_doc, metric_table};
