@@ -91,7 +91,8 @@ fn the_list_adds_it_up_by_name_and_sorts_by_it() {
         201.0 ms   20.1%  200.0 ms      1     40  parse
          1.000 s  100.0%  100.0 ms      1      5  compile
         699.0 ms   69.9%  600.0 ms      1         emit
-    "#]].assert_eq(&shown(&compiler(2_000), View::List, by_ticks()));
+    "#]]
+    .assert_eq(&shown(&compiler(2_000), View::List, by_ticks()));
     assert!(shown(&compiler(2_000), View::List, Options::default()).contains("Ticks"));
     assert!(!shown(&without_ticks(), View::List, by_ticks()).contains("Ticks"));
 }
@@ -109,7 +110,8 @@ fn the_pipeline_shows_it_only_when_sorted_by_it() {
         99.00 ms    9.9%  99.00 ms      1    300     └─ lex
             0 ns    0.0%                          Rest
          1.000 s  100.0%                   2,345  Total
-    "#]].assert_eq(&shown(&compiler(2_000), View::Pipeline, by_ticks()));
+    "#]]
+    .assert_eq(&shown(&compiler(2_000), View::Pipeline, by_ticks()));
     assert!(!shown(&compiler(2_000), View::Pipeline, Options::default()).contains("Ticks"));
 }
 
@@ -128,7 +130,8 @@ fn a_row_that_stands_for_others_has_all_that_was_counted_under_them() {
          1.000 s  100.0%                   2,345  Total
 
         … see every row with TIMETREE_REPORT=threshold=0, or --threshold 0
-    "#]].assert_eq(&shown(&profile, View::Pipeline, by_ticks().with_threshold(90.0)));
+    "#]]
+    .assert_eq(&shown(&profile, View::Pipeline, by_ticks().with_threshold(90.0)));
 }
 
 #[test]
@@ -152,7 +155,8 @@ fn a_damaged_count_is_refused() {
         the profile is damaged: invalid value: integer `-1`, expected u64 at line 2 column 15
         the profile is damaged: duplicate field `self_ticks` at line 2 column 27
         the profile is damaged: the sum of "self_ticks" overflows 64 bits
-    "#]].assert_eq(&errors.concat());
+    "#]]
+    .assert_eq(&errors.concat());
 }
 
 #[test]
@@ -188,7 +192,8 @@ fn a_diff_gates_on_it_even_in_a_row_that_takes_no_time() {
            40     40       0    0.0%  └─ parse
         2,000  3,000  +1,000  +50.0%     └─ lex (regression)
         2,345  3,345  +1,000  +42.6%  Total (regression)
-    "#]].assert_eq(&diff.with_limit(10.0).to_string());
+    "#]]
+    .assert_eq(&diff.with_limit(10.0).to_string());
 
     let error = Diff::new(&[compiler(1)], &[without_ticks()], Metric::Ticks).unwrap_err();
     assert_eq!(error.to_string(), "new run 1 has no ticks");

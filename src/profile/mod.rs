@@ -42,4 +42,6 @@ pub use spread::{Merged, Spread};
 pub(crate) use sums::Sums;
 pub(crate) use table::{line_doc, metric_table};
 pub use threads::{Balance, ThreadTime};
-pub(crate) use tree::{Step, Tree, lineage, path_of, with_ancestors_of};
+#[cfg(feature = "csv")]
+pub(crate) use tree::path_of;
+pub(crate) use tree::{Step, Tree, lineage, with_ancestors_of};
