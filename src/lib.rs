@@ -85,19 +85,25 @@
 //! destination that cannot be written, costs one line on stderr.
 
 mod base;
+mod collect;
 mod config;
 mod export;
 pub mod gpu;
 mod layer;
+mod measure;
+mod place;
 mod profile;
 mod record;
 pub mod report;
 mod session;
+mod span;
+mod tree;
 
 use tracing_core::Subscriber;
 use tracing_subscriber::Layer;
 use tracing_subscriber::registry::LookupSpan;
 
+pub use crate::base::clock::Clock;
 pub use crate::base::error::Error;
 pub use crate::config::Builder;
 pub use crate::export::{Format, Report};
@@ -106,7 +112,6 @@ pub use crate::profile::{
     Balance, Change, Diff, Distribution, GpuEntry, GpuGaps, GpuTime, Merged, Merger, Metric,
     Profile, Row, Spread, ThreadTime,
 };
-pub use crate::record::Clock;
 pub use crate::session::{Guard, Handle};
 
 /// Installs the layer as the global subscriber. It times spans at `info` and above, unless

@@ -11,10 +11,12 @@ use tracing_subscriber::layer::{Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::{directives, env};
+use crate::base::identity::Identity;
+use crate::base::warn::warn;
 use crate::layer::SpanFilter;
 use crate::record::{Recorder, Settings};
 use crate::report::{Layout, Options, View};
-use crate::session::{Destination, Identity, Plan, Session, warn};
+use crate::session::{Destination, Outputs, Plan, Session};
 use crate::{Clock, Guard, TimingLayer};
 
 /// Sets in code what the `TIMETREE*` variables set, and the limits.
@@ -173,7 +175,7 @@ impl Builder {
     /// Installs the layer as the global subscriber, as [`init()`](crate::init()) does.
     pub fn init(self) -> Guard {
         let directives = self.directives().unwrap_or_else(|| directives::DEFAULT.to_owned());
-        let Some(filter) = directives::parse(&directives) else { return Guard::new(None) };
+        let Some(filter) = directives::parse(&directives) else { return Guard::OFF };
         let session = self.start(Some(directives));
         // With no other layer to spare, the filter can be global, which is much cheaper.
         let layer = TimingLayer::new(Arc::clone(&session));
@@ -185,9 +187,9 @@ impl Builder {
             warn(
                 "init() did nothing, since a global subscriber is already set: add from_env() or layer() to that one",
             );
-            return Guard::new(None);
+            return Guard::OFF;
         }
-        guard(session)
+        Guard::start(session)
     }
 
     /// A layer with its own filter, as from [`from_env()`](crate::from_env()). It is off unless
@@ -198,16 +200,16 @@ impl Builder {
     {
         let directives = self.directives();
         let Some(filter) = directives.as_deref().and_then(directives::parse) else {
-            return (None, Guard::new(None));
+            return (None, Guard::OFF);
         };
         let session = self.start(directives);
-        (Some(TimingLayer::new(Arc::clone(&session)).with_filter(filter)), guard(session))
+        (Some(TimingLayer::new(Arc::clone(&session)).with_filter(filter)), Guard::start(session))
     }
 
     /// A layer with no filter, as from [`layer()`](crate::layer()). Directives do not apply.
     pub fn layer(self) -> (TimingLayer, Guard) {
         let session = self.start(None);
-        (TimingLayer::new(Arc::clone(&session)), guard(session))
+        (TimingLayer::new(Arc::clone(&session)), Guard::start(session))
     }
 
     fn var(&self, name: &str) -> Option<String> {
@@ -248,19 +250,14 @@ impl Builder {
         });
         let identity = Identity::now();
         let plan = Plan {
-            layout: self.layout,
-            destinations: destinations(&self.outputs, &identity),
+            outputs: Arc::new(Outputs::new(self.layout, destinations(&self.outputs, &identity))),
             interval: self.interval,
             windows: self.windows,
             signals: signals.unwrap_or(self.signals),
+            directives,
         };
-        Session::new(Recorder::new(self.settings), identity, plan, directives)
+        Session::new(Recorder::new(self.settings), identity, plan)
     }
-}
-
-fn guard(session: Arc<Session>) -> Guard {
-    session.go_live();
-    Guard::new(Some(session))
 }
 
 /// Each output once, with stderr in place of any that makes no sense.

@@ -7,9 +7,9 @@ use tracing_subscriber::layer::Filter;
 use tracing_subscriber::{EnvFilter, Registry};
 
 use super::env::items;
+use crate::base::warn::warn;
 use crate::layer::{Hidden, SpanFilter};
-use crate::record::Picker;
-use crate::session::warn;
+use crate::tree::CallsiteFilter;
 
 pub(super) const DEFAULT: &str = "info";
 
@@ -38,7 +38,7 @@ fn span_switched_off(directive: &str) -> Option<(&str, &str)> {
 }
 
 /// Picks the call sites that `directives` match. A bare word is a span's name or a target.
-pub(super) fn picker(directives: &str) -> Option<Picker> {
+pub(super) fn picker(directives: &str) -> Option<CallsiteFilter> {
     let good = good_ones(directives);
     let names = good
         .iter()

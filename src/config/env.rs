@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::Error;
 use crate::base::error::choose;
+use crate::base::warn::warn;
 use crate::report::{Layout, Options, View};
-use crate::session::warn;
 
 /// The value of a variable, unless it is unset or blank.
 pub(super) fn var(name: &str) -> Option<String> {

@@ -1,14 +1,16 @@
 //! The device work of one layer that has yet to be measured.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use super::nest::Nest;
 use super::work::{Gap, Lane, Measured, Work, may_call_driver};
-use crate::profile::{GpuEntry, Profile};
-use crate::record::{Entry, Recorder, SpanId, lock};
+use crate::base::sync::lock;
+use crate::profile::GpuEntry;
+use crate::record::{DeviceEntry, Recorder};
+use crate::span::SpanId;
 
 /// The most events that may be pending. Entries past it are lost.
 const MOST_EVENTS: usize = 16_384;
@@ -22,15 +24,15 @@ const POLLS_PER_ROUND: usize = 4 * ENTRIES_PER_ROUND;
 const POLLS_WHEN_CROWDED: usize = 8;
 
 pub(crate) struct Devices {
-    recorder: Arc<Recorder>,
+    recorder: Recorder,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     /// The entries that have not ended, in the order in which they began.
-    open: Vec<(Entry, Option<Launched>)>,
-    pending: VecDeque<(Entry, Launched)>,
+    open: Vec<(DeviceEntry, Option<Launched>)>,
+    pending: VecDeque<(DeviceEntry, Launched)>,
     /// The events that both of those hold.
     events: usize,
     /// The entries that have ended since the last round of polling.
@@ -45,7 +47,7 @@ struct Launched {
 
 impl State {
     /// The nest of the innermost entry that is open on this thread, on `lane` if one is given.
-    fn nest(&self, entry: Entry, lane: Option<Lane>) -> Option<Nest> {
+    fn nest(&self, entry: DeviceEntry, lane: Option<Lane>) -> Option<Nest> {
         let mine = self.open.iter().rev().filter(|open| open.0.thread == entry.thread);
         let mut launched = mine.filter_map(|open| open.1.as_ref());
         Some(
@@ -53,7 +55,7 @@ impl State {
         )
     }
 
-    fn open(&mut self, entry: Entry, work: Option<Box<dyn Work>>) {
+    fn open(&mut self, entry: DeviceEntry, work: Option<Box<dyn Work>>) {
         let launched = work.map(|work| {
             self.events += work.events();
             Launched { outer: self.nest(entry, Some(work.lane())), inner: Nest::default(), work }
@@ -63,17 +65,13 @@ impl State {
 }
 
 impl Devices {
-    pub(crate) fn new(recorder: Arc<Recorder>) -> Self {
+    pub(crate) fn new(recorder: Recorder) -> Self {
         Self { recorder, state: Mutex::default() }
-    }
-
-    pub(crate) fn recorder(&self) -> &Arc<Recorder> {
-        &self.recorder
     }
 
     /// Starts timing the entry that this thread has just made.
     pub(crate) fn begin(&self) {
-        let Some(entry) = self.recorder.watch_current() else { return };
+        let Some(entry) = self.recorder.entry_for_device_work() else { return };
         self.with_driver(|| {
             let work = match self.has_room(&mut lock(&self.state)) {
                 true => start_on_stream(),
@@ -89,14 +87,14 @@ impl Devices {
     /// Lets `add` put an event into the work of this thread's entry, and tells it if there is room.
     #[cfg(feature = "opencl")]
     pub(super) fn attach<W: Work>(&self, new: impl FnOnce() -> W, add: impl FnOnce(&mut W, bool)) {
-        let Some(entry) = self.recorder.watch_current() else {
+        let Some(entry) = self.recorder.entry_for_device_work() else {
             self.recorder.exclusively(|| self.note(Gap::Skipped));
             return;
         };
         self.with_driver(|| {
             let state = &mut *lock(&self.state);
             let has_room = self.has_room(state);
-            let is_ours = |open: &(Entry, Option<Launched>)| {
+            let is_ours = |open: &(DeviceEntry, Option<Launched>)| {
                 open.0 == entry
                     && open
                         .1
@@ -121,7 +119,7 @@ impl Devices {
         let thread = self.recorder.thread();
         self.with_driver(|| {
             let is_mine =
-                |open: &mut (Entry, _)| open.0.span == span && Some(open.0.thread) == thread;
+                |open: &mut (DeviceEntry, _)| open.0.span == span && Some(open.0.thread) == thread;
             let mine: Vec<_> = lock(&self.state).open.extract_if(.., is_mine).collect();
             for (entry, launched) in mine {
                 let Some(mut launched) = launched else { return self.note(Gap::Skipped) };
@@ -161,7 +159,7 @@ impl Devices {
                 Measured { entry: GpuEntry { device_ns, ..GpuEntry::default() }, start: None };
             let own = Nest::default()
                 .finish(Some(&measured), lock(&self.state).nest(entry, None).as_ref());
-            self.recorder.late().add_gpu(entry.row, measured.entry, own);
+            self.recorder.shared().late.add_gpu(entry.row, measured.entry, own);
         });
     }
 
@@ -182,14 +180,15 @@ impl Devices {
         }
     }
 
-    /// Adds the count of the entries that are still with the device.
-    pub(crate) fn describe(&self, mut profile: Profile) -> Profile {
+    /// Gives the recorder what has finished within `patience`, and the count of what has not.
+    pub(crate) fn flush(&self, patience: Duration) {
+        self.wait(patience);
         self.recorder.exclusively(|| {
             let state = lock(&self.state);
             let open = state.open.iter().filter(|open| open.1.is_some()).count();
-            profile.gpu_gaps.unfinished = (open + state.pending.len()) as u64;
+            let unfinished = (open + state.pending.len()) as u64;
+            self.recorder.shared().late.change_gpu_gaps(|gaps| gaps.unfinished = unfinished);
         });
-        profile
     }
 
     fn has_room(&self, state: &mut State) -> bool {
@@ -222,20 +221,23 @@ impl Devices {
     fn finish(
         &self,
         state: &mut State,
-        entry: Entry,
+        entry: DeviceEntry,
         launched: Launched,
         result: Result<Measured, Gap>,
     ) {
         state.events -= launched.work.events();
         let own = launched.inner.finish(result.as_ref().ok(), launched.outer.as_ref());
         match result {
-            Ok(measured) => self.recorder.late().add_gpu(entry.row, measured.entry, own),
+            Ok(measured) => self.recorder.shared().late.add_gpu(entry.row, measured.entry, own),
             Err(gap) => self.note(gap),
         }
     }
 
     fn note(&self, gap: Gap) {
-        self.recorder.late().add_gap(gap == Gap::Lost);
+        self.recorder.shared().late.change_gpu_gaps(|gaps| match gap {
+            Gap::Lost => gaps.lost += 1,
+            Gap::Skipped => gaps.skipped += 1,
+        });
     }
 
     /// Runs `work` if a driver may be called here. Spans that the driver makes are not recorded.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::work::Measured;
-use crate::record::lock;
+use crate::base::sync::lock;
 
 /// Past this many pieces, neighbours are merged.
 const MOST_PIECES: usize = 1024;

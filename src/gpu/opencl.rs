@@ -26,7 +26,7 @@ use crate::profile::GpuEntry;
 /// # Ok::<(), opencl3::error_codes::ClError>(())
 /// ```
 pub fn attach(event: &Event) {
-    super::with_devices(|devices| {
+    super::current::with_devices(|devices| {
         devices.attach(|| Group::new(event), |group, has_room| group.add(event, has_room))
     });
 }

@@ -2,34 +2,35 @@
 
 use std::fmt::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
 use tracing_core::field::{Field, Visit};
 
-use crate::record::{Label, Recorder, Role, Roles, SpanId};
+use crate::record::Recorder;
+use crate::span::SpanId;
+use crate::tree::{FieldRole, FieldRoles, Label};
 
 pub(super) struct FieldReader<'a> {
-    recorder: &'a Arc<Recorder>,
-    roles: &'a Roles,
+    recorder: &'a Recorder,
+    roles: &'a FieldRoles,
     span: SpanId,
 }
 
 impl<'a> FieldReader<'a> {
     /// A reader, unless none of the span's fields means anything.
     #[inline]
-    pub(super) fn new(recorder: &'a Arc<Recorder>, span: SpanId) -> Option<Self> {
+    pub(super) fn new(recorder: &'a Recorder, span: SpanId) -> Option<Self> {
         let roles = recorder.roles(span).filter(|roles| !roles.is_empty())?;
         Some(Self { recorder, roles, span })
     }
 
     fn read(&self, field: &Field, write: impl FnOnce(&mut Label) -> fmt::Result) {
         let Some(role) = self.roles.of(field) else { return };
-        let is_switch = matches!(role, Role::Switch(_));
-        if !is_switch && !self.recorder.takes_labels(self.span) {
+        let is_flag = matches!(role, FieldRole::Flag(_));
+        if !is_flag && !self.recorder.takes_labels(self.span) {
             return;
         }
-        let limit = self.recorder.label_limit();
-        let mut label = Label::new(if is_switch { "false".len() } else { limit.most() });
+        let limit = &self.recorder.shared().sites.label_limit;
+        let mut label = Label::new(if is_flag { "false".len() } else { limit.most() });
         // This runs the user's code, so nothing is locked or borrowed. It would not have run
         // but for this layer, so its panic must not reach the program.
         if catch_unwind(AssertUnwindSafe(|| write(&mut label))).is_err() {
@@ -37,7 +38,7 @@ impl<'a> FieldReader<'a> {
             label.push("(panicked)");
         }
         match role {
-            Role::Switch(mark) => self.recorder.set_mark(self.span, mark, label.is_true()),
+            FieldRole::Flag(flag) => self.recorder.set_flag(self.span, flag, label.is_true()),
             _ => self.recorder.set_label(self.span, field.index(), label.finish(limit)),
         }
     }

@@ -59,7 +59,6 @@ impl Metric {
     }
 
     /// Adds to this counter of the row, which then counts as measured.
-    #[allow(dead_code, reason = "the recorder has no counter yet")]
     pub(crate) fn add_count(self, row: &mut Row, amount: u64) {
         self.figure().add(row, amount);
     }

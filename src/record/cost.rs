@@ -4,14 +4,17 @@ use std::hint::black_box;
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use super::clock::Nanos;
-use super::local::Local;
-use super::sites::SiteId;
-use super::span::{Origin, Span, SpanId};
-use super::{HOME, Limits, Shared};
+use super::shared::{Settings, Shared};
+use super::thread::ThreadState;
+use super::threads::Threads;
+use crate::base::clock::Nanos;
+use crate::base::thread::HOME;
+use crate::measure::OwnCpuClocks;
+use crate::span::{Origin, Span, SpanId};
+use crate::tree::SiteId;
 
 /// The layer's own work, without the subscriber's.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Cost {
     /// For one span with one entry.
     pub span: Nanos,
@@ -25,16 +28,20 @@ impl Cost {
     pub(crate) fn get() -> Self {
         static COST: OnceLock<Cost> = OnceLock::new();
         *COST.get_or_init(|| {
-            let shared = Shared::new(None, &Limits::default(), true);
-            let (mut local, _reader) = Local::new(&shared, HOME);
-            let reading = least_time(20, || _ = black_box(local.thread.clocks.read(0, false)));
+            let threads = Threads::new(Settings::default());
+            let (shared, Some(mut thread)) = (&threads.shared, threads.start()) else {
+                return Self::default();
+            };
+            let mut cpu = OwnCpuClocks::new(&shared.time, std::thread::current().id(), false);
+            let reading =
+                least_time(20, || _ = black_box(cpu.read(&shared.time, shared.time.now(0), false)));
             // Most spans are inside another.
-            enter(&shared, &mut local, 1);
+            enter(shared, &mut thread, 1);
             let span = least_time(100, || {
-                if let Some(span) = enter(&shared, &mut local, 2) {
-                    local.exit(&shared, 2, span);
+                if let Some(span) = enter(shared, &mut thread, 2) {
+                    thread.exit(shared, 2, span);
                 }
-                shared.spans.release(2, |_| ());
+                shared.places.spans.release(2, |_| ());
             });
             Self { span, reading }
         })
@@ -55,10 +62,10 @@ fn least_time(batch: u32, mut work: impl FnMut()) -> Nanos {
     batches.min().unwrap_or(0)
 }
 
-fn enter<'a>(shared: &'a Shared, local: &mut Local, id: SpanId) -> Option<&'a Span> {
-    let span = shared.spans.claim(id)?;
+fn enter<'a>(shared: &'a Shared, thread: &mut ThreadState, id: SpanId) -> Option<&'a Span> {
+    let span = shared.places.spans.claim(id)?;
     span.init(SiteId(id as u32), 0, HOME);
-    span.set_origin(Origin::Contextual, local.current(shared).unwrap_or_default());
-    local.enter(shared, id, span);
+    span.set_origin(Origin::Contextual, thread.placer.current().unwrap_or_default());
+    thread.enter(shared, id, span);
     Some(span)
 }

@@ -1,27 +1,29 @@
-//! Finds the calling thread's [`Local`] for a recorder, and keeps the layer from re-entering
+//! Finds the calling thread's [`ThreadState`] for a recorder, and keeps the layer from re-entering
 //! itself through an allocator, a clock or a signal handler.
 
 use std::cell::RefCell;
 use std::mem::ManuallyDrop;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Once, Weak};
 
-use super::Recorder;
-use super::local::Local;
+use super::thread::ThreadState;
+use super::threads::Threads;
+use crate::base::platform;
 
 struct Locals {
-    /// The entry of the first recorder that the thread met, which is usually the only one.
-    /// Once the thread is ending it is empty, so that the usual path needs no other check.
-    first: Option<Entry>,
-    others: Vec<Entry>,
+    /// For the first recorder that the thread met, which is usually the only one. This is left
+    /// empty once the thread is ending, so that the usual path need not check `ending`.
+    first: Option<Registration>,
+    others: Vec<Registration>,
     /// Whether the thread's destructors have begun.
     ending: bool,
 }
 
-struct Entry {
+/// This thread's state for one recorder.
+struct Registration {
     /// The recorder's address, which cannot be reused while `recorder` refers to it.
-    address: *const Recorder,
-    recorder: Weak<Recorder>,
-    local: Box<Local>,
+    address: *const Threads,
+    recorder: Weak<Threads>,
+    state: Box<ThreadState>,
 }
 
 thread_local! {
@@ -33,18 +35,21 @@ thread_local! {
 
 /// Runs `work` on this thread's part of `recorder`, unless the thread is inside the layer.
 #[inline(always)]
-pub(crate) fn with<R>(recorder: &Arc<Recorder>, work: impl FnOnce(&mut Local) -> R) -> Option<R> {
+pub(super) fn with<R>(
+    recorder: &Arc<Threads>,
+    work: impl FnOnce(&mut ThreadState) -> R,
+) -> Option<R> {
     borrow(
         #[inline(always)]
         |locals| match &mut locals.first {
-            Some(first) if first.address == Arc::as_ptr(recorder) => Some(work(&mut first.local)),
+            Some(first) if first.address == Arc::as_ptr(recorder) => Some(work(&mut first.state)),
             _ => locals.with_other(recorder, work),
         },
     )?
 }
 
 /// Runs `work`, which records nothing, unless the thread is inside the layer.
-pub(crate) fn exclusively<R>(work: impl FnOnce() -> R) -> Option<R> {
+pub(super) fn exclusively<R>(work: impl FnOnce() -> R) -> Option<R> {
     borrow(|_| work())
 }
 
@@ -53,9 +58,14 @@ pub(crate) fn is_thread_ending() -> bool {
     END_OF_THREAD.try_with(|_| ()).is_err()
 }
 
-/// Lets go of everything without running any destructor, for a child that has just been forked.
-pub(crate) fn abandon() {
-    borrow(|locals| std::mem::forget(std::mem::replace(locals, Locals::new())));
+/// Has a forked child let go of its thread's state without running any destructor, since the
+/// locks that one would take may be held by threads that the child does not have.
+pub(super) fn forget_in_forked_child() {
+    extern "C" fn forget() {
+        borrow(|locals| std::mem::forget(std::mem::replace(locals, Locals::new())));
+    }
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| platform::in_forked_child(forget));
 }
 
 #[inline(always)]
@@ -75,47 +85,55 @@ impl Locals {
     #[inline(never)]
     fn with_other<R>(
         &mut self,
-        recorder: &Arc<Recorder>,
-        work: impl FnOnce(&mut Local) -> R,
+        recorder: &Arc<Threads>,
+        work: impl FnOnce(&mut ThreadState) -> R,
     ) -> Option<R> {
-        let entry =
-            match self.others.iter().position(|entry| entry.address == Arc::as_ptr(recorder)) {
-                Some(index) => &mut self.others[index],
-                None => self.add(recorder)?,
-            };
-        let result = work(&mut entry.local);
+        let registration = match self
+            .others
+            .iter()
+            .position(|registration| registration.address == Arc::as_ptr(recorder))
+        {
+            Some(index) => &mut self.others[index],
+            None => self.add(recorder)?,
+        };
+        let result = work(&mut registration.state);
         if self.ending {
-            // Nothing runs after the last destructor, so the thread leaves as soon as it can.
-            self.others.extract_if(.., |entry| !entry.local.is_in_span()).for_each(Entry::end);
+            // No destructor of ours is left to end the thread's state, so it ends with its last span.
+            self.others
+                .extract_if(.., |registration| !registration.state.is_in_span())
+                .for_each(Registration::end);
             self.others.shrink_to_fit();
         }
         Some(result)
     }
 
     #[cold]
-    fn add(&mut self, recorder: &Arc<Recorder>) -> Option<&mut Entry> {
-        let local = Box::new(recorder.start_thread()?);
-        let entry =
-            Entry { address: Arc::as_ptr(recorder), recorder: Arc::downgrade(recorder), local };
+    fn add(&mut self, recorder: &Arc<Threads>) -> Option<&mut Registration> {
+        let state = Box::new(recorder.start()?);
+        let registration = Registration {
+            address: Arc::as_ptr(recorder),
+            recorder: Arc::downgrade(recorder),
+            state,
+        };
         self.ending |= is_thread_ending();
         self.first.take_if(|first| first.is_orphaned());
         self.others.retain(|other| !other.is_orphaned());
         if self.first.is_none() && !self.ending {
-            return Some(self.first.insert(entry));
+            return Some(self.first.insert(registration));
         }
-        self.others.push(entry);
+        self.others.push(registration);
         self.others.last_mut()
     }
 }
 
-impl Entry {
+impl Registration {
     fn is_orphaned(&self) -> bool {
         self.recorder.strong_count() == 0
     }
 
     fn end(self) {
         if let Some(recorder) = self.recorder.upgrade() {
-            recorder.end_thread(*self.local);
+            recorder.end(*self.state);
         }
     }
 }
@@ -127,7 +145,7 @@ impl Drop for EndOfThread {
         borrow(|locals| {
             let Locals { first, others, .. } =
                 std::mem::replace(locals, Locals { ending: true, ..Locals::new() });
-            first.into_iter().chain(others).for_each(Entry::end);
+            first.into_iter().chain(others).for_each(Registration::end);
         });
     }
 }

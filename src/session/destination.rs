@@ -1,12 +1,11 @@
 //! The places that a report can go.
 
 use std::fmt;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::base::platform;
 use crate::export::{self, Stream};
-use crate::report::{Layout, text};
+use crate::report::Layout;
 use crate::{Error, Format, Profile, Report};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +34,14 @@ impl Destination {
         matches!(self, Self::File(..))
     }
 
+    /// Whether a write can wait for a reader. A named pipe can, as well as a stream.
+    pub(super) fn may_block(&self) -> bool {
+        match self {
+            Self::Stream(_) => true,
+            Self::File(path, _) => path.metadata().is_ok_and(|file| !file.is_file()),
+        }
+    }
+
     pub(super) fn write(&self, profile: &Profile, layout: &Layout) -> io::Result<()> {
         let report = Report::new(profile).with_layout(layout.clone());
         match self {
@@ -53,12 +60,4 @@ impl fmt::Display for Destination {
             Self::File(path, _) => path.display().fmt(formatter),
         }
     }
-}
-
-/// Says something in one line on stderr. Unlike `eprintln!`, it cannot panic.
-pub(crate) fn warn(message: impl fmt::Display) {
-    let line = format!("timetree: {}\n", text::printable(&message.to_string()));
-    let _ = platform::without_fatal_signals(|| {
-        platform::unlocked(io::stderr())?.write_all(line.as_bytes())
-    });
 }

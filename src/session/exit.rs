@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Duration;
 
-use super::Session;
+use super::lifecycle::Session;
 use crate::base::platform;
-use crate::record::lock;
+use crate::base::sync::lock;
 
 static SESSIONS: Mutex<Vec<Weak<Session>>> = Mutex::new(Vec::new());
 

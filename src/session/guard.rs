@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Identity, Session};
-use crate::Profile;
+use super::exit::end_at_exit;
+use super::lifecycle::Session;
+use crate::collect::Collector;
 use crate::gpu::Devices;
-use crate::record::Recorder;
+use crate::profile::Profile;
 
 /// Writes the report when it is dropped.
 ///
@@ -20,14 +21,30 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub(crate) fn new(session: Option<Arc<Session>>) -> Self {
-        Self { session }
+    /// The guard when timing is off.
+    pub(crate) const OFF: Self = Self { session: None };
+
+    /// Arranges for the session's reports: at the end, and before it if the plan asks for that.
+    pub(crate) fn start(session: Arc<Session>) -> Self {
+        end_at_exit(&session);
+        if let Some(interval) = session.plan.interval {
+            session.report_every(interval);
+        }
+        if session.plan.signals {
+            #[cfg(all(unix, feature = "signals"))]
+            super::signals::listen();
+            #[cfg(not(all(unix, feature = "signals")))]
+            crate::base::warn::warn(
+                "signals will not report: that needs Unix, and the crate's `signals` feature",
+            );
+        }
+        Self { session: Some(session) }
     }
 
     /// A handle for taking profiles while the program runs.
     pub fn handle(&self) -> Handle {
         let source =
-            |session: &Session| (Arc::clone(session.devices()), Arc::clone(session.identity()));
+            |session: &Session| (Arc::clone(&session.devices), Arc::clone(&session.collector));
         Handle { source: self.session.as_deref().map(source) }
     }
 }
@@ -60,7 +77,7 @@ impl Drop for Guard {
 #[derive(Clone)]
 pub struct Handle {
     /// Absent when timing is off.
-    source: Option<(Arc<Devices>, Arc<Identity>)>,
+    source: Option<(Arc<Devices>, Arc<Collector>)>,
 }
 
 impl Handle {
@@ -68,13 +85,13 @@ impl Handle {
     /// are entered count up to this moment.
     #[must_use = "a snapshot changes nothing; `take` is the one that resets"]
     pub fn snapshot(&self) -> Profile {
-        self.profile(Recorder::snapshot)
+        self.profile(Collector::snapshot)
     }
 
     /// As [`snapshot`](Self::snapshot), and starts afresh. What is taken appears in no later
     /// profile or report, and successive profiles add up to the whole run.
     pub fn take(&self) -> Profile {
-        self.profile(Recorder::take)
+        self.profile(Collector::take)
     }
 
     /// Waits until the work of every span that has ended has left its device, and says whether
@@ -83,11 +100,10 @@ impl Handle {
         self.source.as_ref().is_none_or(|(devices, _)| devices.wait(patience))
     }
 
-    fn profile(&self, get: fn(&Recorder) -> Option<Profile>) -> Profile {
-        self.wait_for_gpu(Duration::ZERO);
-        let Some((devices, identity)) = &self.source else { return Profile::default() };
-        let profile = get(devices.recorder());
-        profile.map(|profile| identity.describe(devices.describe(profile))).unwrap_or_default()
+    fn profile(&self, get: fn(&Collector) -> Option<Profile>) -> Profile {
+        let Some((devices, collector)) = &self.source else { return Profile::default() };
+        devices.flush(Duration::ZERO);
+        get(collector).unwrap_or_default()
     }
 }
 

@@ -1,15 +1,16 @@
 //! When and where the report is written.
 
+mod background;
 mod destination;
 mod exit;
 mod guard;
-mod identity;
-mod live;
-mod session;
+mod lifecycle;
+mod outputs;
 #[cfg(all(unix, feature = "signals"))]
 mod signals;
+mod ticker;
 
-pub(crate) use destination::{Destination, warn};
+pub(crate) use destination::Destination;
 pub use guard::{Guard, Handle};
-pub(crate) use identity::Identity;
-pub(crate) use session::{Plan, Session};
+pub(crate) use lifecycle::{Plan, Session};
+pub(crate) use outputs::Outputs;

@@ -1,11 +1,16 @@
 //! Reports on a signal.
 
 use std::sync::{Arc, Once, mpsc};
-use std::thread;
 use std::time::Duration;
 
-use super::{Session, exit, warn};
+use super::exit;
+use super::lifecycle::Session;
+use crate::base::platform;
 use crate::base::platform::signals::{self, Signal};
+use crate::base::warn::warn;
+use crate::collect::open_spans;
+use crate::export::Stream;
+use crate::report;
 
 /// How long a report may delay the end of the process.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -23,17 +28,26 @@ pub(super) fn listen() {
 /// The process ends when this returns from a fatal signal.
 fn handle(signal: Signal) {
     let sessions: Vec<Arc<Session>> =
-        exit::sessions().into_iter().filter(|session| session.plan().signals).collect();
+        exit::sessions().into_iter().filter(|session| session.plan.signals).collect();
     // On another thread, so that a stuck destination cannot make the process deaf or immortal.
     let (done, wait) = mpsc::channel::<()>();
     let report = move || {
         let _done = done;
         sessions.iter().for_each(|session| match signal {
-            Signal::Status => session.report_status(),
+            Signal::Status => report_status(session),
             Signal::Fatal => session.end(),
         });
     };
-    if thread::Builder::new().name("timetree".to_owned()).spawn(report).is_ok() {
+    if platform::spawn(report).is_ok() {
         let _ = wait.recv_timeout(PATIENCE);
     }
+}
+
+/// Reports, and then lists on stderr where each thread is.
+fn report_status(session: &Session) {
+    let recorder = &session.recorder;
+    let Some(spans) = recorder.exclusively(|| open_spans(recorder.shared())) else { return };
+    session.report_live(true).map(|written| written.recv());
+    let options = &session.plan.outputs.layout.options;
+    let _ = Stream::Stderr.send(options, |options, out| report::open_spans(&spans, options, out));
 }

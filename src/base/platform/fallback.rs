@@ -13,6 +13,10 @@ pub(crate) fn process_cpu() -> Option<u64> {
     None
 }
 
+pub(crate) fn thread_switches() -> Option<u64> {
+    None
+}
+
 pub(crate) fn at_exit(_hook: extern "C" fn()) {}
 
 pub(crate) fn in_forked_child(_hook: extern "C" fn()) {}
@@ -24,4 +28,8 @@ pub(crate) fn unlocked(stream: impl Write) -> io::Result<impl Write> {
 /// A failed write raises no signal here.
 pub(crate) fn without_fatal_signals<R>(write: impl FnOnce() -> R) -> R {
     write()
+}
+
+pub(super) fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }

@@ -13,11 +13,19 @@ pub(crate) mod signals;
 #[cfg_attr(not(any(unix, windows)), path = "fallback.rs")]
 mod os;
 
+use std::io;
+use std::thread::{self, JoinHandle};
+
 pub(crate) use cycles::CycleCounter;
 pub(crate) use os::{
-    CPU_CLOCK_STEP, ThreadCpuClock, at_exit, in_forked_child, process_cpu, unlocked,
-    without_fatal_signals,
+    CPU_CLOCK_STEP, ThreadCpuClock, at_exit, in_forked_child, process_cpu, thread_switches,
+    unlocked, without_fatal_signals,
 };
+
+/// Starts one of the layer's own threads. It is never given a signal that was meant for the program.
+pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    os::with_signals_blocked(|| thread::Builder::new().name("timetree".to_owned()).spawn(work))
+}
 
 pub(crate) fn host_name() -> Option<String> {
     #[cfg(any(unix, windows))]

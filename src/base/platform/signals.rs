@@ -7,7 +7,7 @@
 use std::io::{self, Read};
 use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
-use std::{mem, ptr, thread};
+use std::{mem, ptr};
 
 use libc::{SIG_DFL, SIGINT, SIGTERM, SIGUSR1, c_int, sighandler_t};
 
@@ -25,7 +25,7 @@ static DYING: AtomicBool = AtomicBool::new(false);
 /// the signal would have. Says whether `SIGUSR1` was free.
 pub(crate) fn listen(handle: fn(Signal)) -> io::Result<bool> {
     let (mut signals, pipe) = io::pipe()?;
-    thread::Builder::new().name("timetree".to_owned()).spawn(move || {
+    super::spawn(move || {
         let mut byte = [0];
         while signals.read_exact(&mut byte).is_ok() {
             match c_int::from(byte[0]) {

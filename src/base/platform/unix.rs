@@ -15,6 +15,23 @@ pub(crate) fn process_cpu() -> Option<u64> {
     read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+/// How often the calling thread has left the processor, where the system can tell.
+pub(crate) fn thread_switches() -> Option<u64> {
+    #[cfg(target_os = "linux")]
+    {
+        let mut usage = MaybeUninit::uninit();
+        // SAFETY: the pointer is valid for a write, and success means that it was written.
+        let usage = unsafe {
+            (libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr()) == 0)
+                .then(|| usage.assume_init())?
+        };
+        // Some sandboxes count nothing, and always answer zero.
+        Some(usage.ru_nvcsw as u64 + usage.ru_nivcsw as u64).filter(|&switches| switches > 0)
+    }
+    #[cfg(not(target_os = "linux"))]
+    None
+}
+
 /// Runs `hook` when the process exits.
 pub(crate) fn at_exit(hook: extern "C" fn()) {
     // SAFETY: `hook` is a safe function that lives as long as the code that registers it.
@@ -56,6 +73,27 @@ pub(crate) fn without_fatal_signals<R>(write: impl FnOnce() -> R) -> R {
             }
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        result
+    }
+}
+
+/// Runs `work` with signals blocked, so that a thread that it starts inherits that.
+///
+/// A program may block a signal on all its threads, and wait for it with `sigwait` or `signalfd`.
+/// If a thread of ours did not block it too, the signal would go there and end the process.
+pub(super) fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
+    // SAFETY: `sigfillset` initialises the one set and `pthread_sigmask` the other, the signal
+    // numbers are valid, and only this thread's mask changes.
+    unsafe {
+        let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        libc::sigfillset(all.as_mut_ptr());
+        // These report a thread's own fault, and must reach the handler that explains it.
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGSYS] {
+            libc::sigdelset(all.as_mut_ptr(), fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, all.as_ptr(), before.as_mut_ptr());
+        let result = work();
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
         result
     }
 }

@@ -39,6 +39,11 @@ pub(crate) fn process_cpu() -> Option<u64> {
     cpu_time(|[a, b, c, d]| unsafe { GetProcessTimes(GetCurrentProcess(), a, b, c, d) })
 }
 
+/// Windows keeps no count that a thread can read cheaply.
+pub(crate) fn thread_switches() -> Option<u64> {
+    None
+}
+
 fn cpu_time(query: impl FnOnce(&mut [FILETIME; 4]) -> i32) -> Option<u64> {
     let mut times = [FILETIME::default(); 4];
     let succeeded = query(&mut times) != 0;
@@ -64,4 +69,8 @@ pub(crate) fn unlocked(stream: impl Write) -> io::Result<impl Write> {
 /// A failed write raises no signal here.
 pub(crate) fn without_fatal_signals<R>(write: impl FnOnce() -> R) -> R {
     write()
+}
+
+pub(super) fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }

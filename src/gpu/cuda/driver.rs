@@ -10,9 +10,10 @@ use std::sync::{Arc, Mutex, Weak};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 
+use crate::base::fork::Process;
+use crate::base::sync::lock;
 use crate::gpu::DeviceLimits;
 use crate::gpu::work::{Gap, may_call_driver};
-use crate::record::{Process, lock};
 
 /// A driver's handle, which any thread may use.
 #[derive(Debug, PartialEq)]

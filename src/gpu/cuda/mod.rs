@@ -35,7 +35,7 @@ use self::driver::Queue;
 use self::pair::Pair;
 use super::DeviceLimits;
 use super::work::{Gap, Work};
-use crate::record::lock;
+use crate::base::sync::lock;
 
 static PROGRAM_STREAM: Mutex<Option<Stream>> = Mutex::new(None);
 

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use cudarc::driver::sys::CUDA_VERSION;
 
-use crate::session::warn;
+use crate::base::warn::warn;
 
 const NEEDED: [&CStr; 9] = [
     c"cuCtxGetCurrent",

@@ -1,0 +1,282 @@
+//! Builds a profile from totals: moves rows, merges twins, and derives self and user time.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::thread_times::ThreadTimes;
+use super::totals::{HomeTime, RowTotals, Totals, spanning};
+use crate::base::clock::Nanos;
+use crate::place::Moves;
+use crate::profile::{Balance, GpuTime, OTHER, Profile, Row, round_cores, sum};
+use crate::record::RowSums;
+use crate::tree::{RowFlag, RowId, Rows, SiteId, Sites};
+
+/// The rows that are entered, and whether any thread's clock is still running in each.
+pub(super) type OpenRows = FxHashMap<RowId, bool>;
+
+/// The kernel's accounting is too coarse for a core count over entries shorter than this.
+const SHORTEST_FOR_CORES: Nanos = 10_000_000;
+/// `process::exit` stops its thread's clock about this long, at most, before the others'.
+const EXIT_LAG: Nanos = 5_000_000;
+
+/// A row of the profile, and the recorded rows that it is made of.
+struct Node<'a> {
+    parent: Option<usize>,
+    site: SiteId,
+    members: SmallVec<[(RowId, &'a RowTotals); 1]>,
+    inferred: bool,
+    detached: bool,
+}
+
+struct Assembly<'a> {
+    rows: &'a Rows,
+    totals: &'a Totals,
+    open: &'a OpenRows,
+    /// A parent comes before its children.
+    nodes: Vec<Node<'a>>,
+    /// The rows that were recorded as having workers that turned out not to be theirs.
+    wrongly_served: FxHashSet<RowId>,
+}
+
+pub(super) fn assemble(rows: &Rows, sites: &Sites, totals: &Totals, open: &OpenRows) -> Profile {
+    let nothing = RowTotals::default();
+    let mut assembly =
+        Assembly { rows, totals, open, nodes: Vec::new(), wrongly_served: FxHashSet::default() };
+    assembly.place_rows(&nothing);
+
+    let walls = assembly.walls();
+    let mut profile: Vec<Row> =
+        assembly.nodes.iter().zip(walls).map(|(node, wall)| assembly.row(node, wall)).collect();
+    assembly.name(sites, &mut profile);
+    assembly.derive_times(&mut profile);
+    let threads = assembly.add_threads(&mut profile);
+
+    let in_any_span = totals.rows.get(&RowId::ROOT).map_or(0, |root| root.wall);
+    let covered = profile.iter().map(|row| row.wall_ns).fold(in_any_span, Nanos::max);
+    Profile {
+        elapsed_ns: totals.elapsed,
+        rest_ns: totals.elapsed.saturating_sub(covered),
+        rows: profile,
+        gpu_gaps: totals.gpu_gaps.clone(),
+        threads: threads.to_profile(),
+        ..Profile::default()
+    }
+}
+
+impl<'a> Assembly<'a> {
+    /// Gives every row that has data, and every row above one, its node.
+    fn place_rows(&mut self, nothing: &'a RowTotals) {
+        let totals = self.totals;
+        let numbers = |row| totals.rows.get(&row).map_or(nothing, |numbers| &**numbers);
+        let moves = Moves::new(
+            self.rows,
+            totals.rows.iter().map(|(&row, numbers)| (row, numbers.observed())),
+        );
+        let with_data =
+            totals.rows.iter().filter(|(_, numbers)| numbers.has_data()).map(|(row, _)| row);
+        let mut pending: BTreeSet<RowId> = with_data.chain(self.open.keys()).copied().collect();
+        let mut positions = Vec::with_capacity(pending.len());
+        while let Some(row) = pending.pop_last().filter(|&row| row != RowId::ROOT) {
+            let position = moves.position(row);
+            pending.insert(position.parent);
+            positions.push((row, position));
+        }
+
+        let mut node_of = FxHashMap::default();
+        let mut children = FxHashMap::default();
+        for (row, position) in positions.into_iter().rev() {
+            let (parent, site) =
+                (node_of.get(&position.parent).copied(), self.rows.get(row).key.site);
+            let index = *children.entry((parent, site)).or_insert(self.nodes.len());
+            if index == self.nodes.len() {
+                self.nodes.push(Node {
+                    parent,
+                    site,
+                    members: SmallVec::new(),
+                    inferred: false,
+                    detached: false,
+                });
+            }
+            let node = &mut self.nodes[index];
+            node.members.push((row, numbers(row)));
+            node.inferred |= position.inferred;
+            node.detached |= position.detached;
+            node_of.insert(row, index);
+            self.wrongly_served.extend(position.wrongly_served);
+        }
+    }
+
+    /// Each node's wall time, with no child above its parent unless it is detached.
+    fn walls(&mut self) -> Vec<Nanos> {
+        // A parent was entered whenever a child that is not detached ran, so its wall is at least
+        // the child's. Its own timer can show less if it was suspended, or is a grouping.
+        let longest = |node: &Node<'_>| {
+            node.members.iter().map(|member| member.1.own_or_grouped_wall()).max()
+        };
+        let mut least: Vec<Nanos> =
+            self.nodes.iter().map(|node| longest(node).unwrap_or(0)).collect();
+        for index in (0..self.nodes.len()).rev() {
+            let Some(parent) = self.nodes[index].parent else { continue };
+            // A child that ran on after its parent's thread had ended is detached.
+            let stopped = self.nodes[parent]
+                .members
+                .iter()
+                .any(|(row, _)| self.open.get(row) == Some(&false));
+            self.nodes[index].detached |= stopped && least[index] > least[parent] + EXIT_LAG;
+            if !self.nodes[index].detached {
+                least[parent] = least[parent].max(least[index]);
+            }
+        }
+        let mut walls = Vec::with_capacity(self.nodes.len());
+        for (node, least) in self.nodes.iter().zip(least) {
+            let most = node
+                .parent
+                .filter(|_| !node.detached)
+                .map_or(self.totals.elapsed, |parent| walls[parent]);
+            walls.push(self.summed_wall(node).max(least).min(most));
+        }
+        walls
+    }
+
+    /// The members' walls added up, less any overlap that is known.
+    fn summed_wall(&self, node: &Node<'_>) -> Nanos {
+        let apart: Nanos = node.members.iter().map(|member| member.1.own_or_grouped_wall()).sum();
+        let mut first_twins: SmallVec<[_; 4]> =
+            node.members.iter().map(|member| self.rows.get(member.0).first_twin).collect();
+        first_twins.sort_unstable();
+        let merged = first_twins.chunk_by(|a, b| a == b).filter(|twins| twins.len() > 1);
+        let overlap = merged
+            .filter_map(|twins| self.totals.rows.get(&twins[0]))
+            .map(|first| first.twins_overlap)
+            .sum();
+
+        // Of members that are not twins, all that is known is what the whole site took.
+        let site = self.totals.rows.get(&self.rows.get(node.members[0].0).first_of_site);
+        let groupings = node.members.iter().filter(|member| member.1.is_grouping());
+        let grouped: Nanos = groupings.map(|member| member.1.grouped).sum();
+        apart.saturating_sub(overlap).min(site.map_or(0, |first| first.site_wall) + grouped)
+    }
+
+    /// The node's own numbers. Its self time still includes its waits.
+    fn row(&self, node: &Node<'_>, wall_ns: Nanos) -> Row {
+        let Node { parent, inferred, detached, .. } = *node;
+        let mut row = Row { parent, wall_ns, inferred, detached, ..Row::default() };
+        let (mut sums, mut home, mut extent) = (RowSums::default(), HomeTime::default(), None);
+        for (id, numbers) in &node.members {
+            sums.add(&numbers.sums);
+            home.add(numbers.home);
+            extent = spanning(extent, numbers.extent);
+            row.durations.merge(&numbers.durations);
+            row.latencies.merge(&numbers.latencies);
+            GpuTime::merge_into(&mut row.gpu, &numbers.gpu);
+            row.open |= self.open.contains_key(id);
+        }
+        sums.counts.add_to(&mut row);
+        let since_start = |time: Nanos| time.saturating_sub(self.totals.end - self.totals.elapsed);
+        Row {
+            calls: sums.calls,
+            enters: sums.enters,
+            self_ns: sums.innermost,
+            cpu_ns: self.totals.has_cpu.then(|| sums.innermost.saturating_sub(sums.off_cpu)),
+            idle_ns: sums.idle.saturating_sub(sums.unpolled),
+            drops: sums.drops,
+            unpolled_ns: sums.unpolled,
+            extent_ns: extent.map(|(start, end)| (since_start(start), since_start(end))),
+            cores: (home.busy / home.starts.max(1) >= SHORTEST_FOR_CORES)
+                .then(|| round_cores((1.0 + home.extra_cpu as f64 / home.busy as f64).max(0.0))),
+            ..row
+        }
+    }
+
+    fn name(&self, sites: &Sites, profile: &mut [Row]) {
+        let mut categories: Vec<Option<&str>> = Vec::with_capacity(profile.len());
+        for (node, row) in self.nodes.iter().zip(profile) {
+            let site = sites.get(node.site);
+            let category =
+                site.and_then(|site| site.category()).or_else(|| categories[node.parent?]);
+            let metadata = site.map(|site| site.callsite.metadata);
+            row.name = sites.label(node.site);
+            row.span = metadata
+                .map(|metadata| metadata.name())
+                .filter(|&name| name != row.name)
+                .map(str::to_owned);
+            row.fields = site.map(|site| site.values()).unwrap_or_default();
+            row.target = metadata.map_or(OTHER, |metadata| metadata.target()).to_owned();
+            row.file = metadata.and_then(|metadata| metadata.file()).map(str::to_owned);
+            row.line = metadata.and_then(|metadata| metadata.line());
+            row.category = category.unwrap_or(&row.target).to_owned();
+            categories.push(category);
+        }
+    }
+
+    /// Takes the waits out of self time, and sums user, CPU and device time up the tree.
+    fn derive_times(&self, profile: &mut [Row]) {
+        let mut workers_wall = vec![0; profile.len()];
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            let members = || node.members.iter();
+            let mut waited = members().map(|member| member.1.waited).fold(0, Nanos::saturating_add);
+            // Only the workers that are still under the row can be what it waited for.
+            if members().any(|member| self.wrongly_served.contains(&member.0)) {
+                let joiners = members()
+                    .filter(|member| member.1.joiners.count() > 0)
+                    .map(|member| member.1.workers_wall);
+                waited = waited.min(joiners.fold(workers_wall[index], Nanos::saturating_add));
+            }
+            let row = &mut profile[index];
+            row.self_ns = row.self_ns.saturating_sub(waited);
+            row.user_ns = row.user_ns.saturating_add(row.self_ns);
+            row.gpu_ns = sum(row.gpu_ns, row.gpu.as_ref().map(|gpu| gpu.self_ns));
+            let (wall, user, cpu, gpu) = (row.wall_ns, row.user_ns, row.cpu_ns, row.gpu_ns);
+
+            let Some(parent) = node.parent else { continue };
+            if members().any(|member| {
+                member.1.is_grouping() || self.rows.has(member.0, RowFlag::RunByWorker)
+            }) {
+                workers_wall[parent] = wall.saturating_add(workers_wall[parent]);
+            }
+            let parent = &mut profile[parent];
+            parent.user_ns = parent.user_ns.saturating_add(user);
+            parent.cpu_ns = sum(parent.cpu_ns, cpu);
+            parent.gpu_ns = sum(parent.gpu_ns, gpu);
+        }
+    }
+
+    /// Lists the threads that worked under each row, and returns those at the top level.
+    fn add_threads(&self, profile: &mut [Row]) -> ThreadTimes {
+        let mut under = FxHashMap::<Option<usize>, ThreadTimes>::default();
+        for (index, node) in self.nodes.iter().enumerate() {
+            for (_, numbers) in &node.members {
+                for (row, times) in
+                    [(node.parent, &numbers.workers), (Some(index), &numbers.joiners)]
+                {
+                    // One thread is enough under a parent, but at the top level there must be two.
+                    if times.count() > u64::from(row.is_none()) {
+                        under.entry(row).or_default().add_sibling(times);
+                    }
+                }
+            }
+        }
+        for (index, times) in under.iter().filter_map(|(row, times)| Some(((*row)?, times))) {
+            let (row, members) = (&mut profile[index], &self.nodes[index].members);
+            row.threads = times.to_profile();
+            // The recorded balance is of the row's children before any moved, and leaves joiners out.
+            if members.iter().all(|(id, numbers)| {
+                !self.wrongly_served.contains(id) && numbers.joiners.count() == 0
+            }) {
+                members.iter().for_each(|member| {
+                    Balance::add_to(&mut row.balance, member.1.balance.as_ref())
+                });
+            }
+            if row.balance.is_none() {
+                let busy =
+                    row.threads.iter().map(|thread| thread.busy_ns).fold(0, Nanos::saturating_add);
+                let longest_ns =
+                    row.threads.iter().map(|thread| thread.longest_ns).max().unwrap_or(0);
+                row.balance = Some(Balance { longest_ns, even_ns: busy / times.count().max(1) });
+            }
+        }
+        under.remove(&None).unwrap_or_default()
+    }
+}

@@ -1,0 +1,182 @@
+//! Takes every thread's numbers, without the threads' help, and makes profiles of them.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::assemble::{OpenRows, assemble};
+use super::source::Source;
+use super::totals::Totals;
+use super::window::Window;
+use crate::base::clock::Nanos;
+use crate::base::identity::Identity;
+use crate::base::sync::lock;
+use crate::profile::Profile;
+use crate::record::{Cost, Recorder, Shared};
+use crate::tree::Limit;
+
+/// How long to wait for a thread that is in the middle of writing to its buffer. A write takes
+/// nanoseconds, unless the thread has lost the processor or a debugger has stopped it.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// A thread that has lost the processor may have to wait for every other to have a turn.
+const PATIENCE_PER_THREAD: Duration = Duration::from_millis(10);
+
+/// Each method gives nothing in a forked child, or on a thread that is inside the layer.
+pub(crate) struct Collector {
+    recorder: Recorder,
+    identity: Identity,
+    /// Only the threads that ask for profiles take this lock, never those that record.
+    collected: Mutex<Collected>,
+}
+
+/// What a report is made from.
+pub(crate) struct NewAndWhole {
+    /// What no report has shown yet.
+    pub new: Profile,
+    /// The same as [`Collector::snapshot`], if that is more.
+    pub whole: Option<Profile>,
+}
+
+#[derive(Default)]
+struct Collected {
+    sources: Vec<Source>,
+    /// The moment of the latest collection.
+    now: Nanos,
+    /// When the layer was dropped. Spans that were entered then count no further.
+    stopped_at: Option<Nanos>,
+    /// Since the start or the last `take`.
+    totals: Totals,
+    /// Since the last report as well, once there has been one.
+    unreported: Option<Totals>,
+    open: OpenRows,
+    unread_threads: usize,
+}
+
+impl Collector {
+    pub(crate) fn new(recorder: Recorder, identity: Identity) -> Self {
+        let now = recorder.shared().time.now(0);
+        Self {
+            recorder,
+            identity,
+            collected: Mutex::new(Collected { now, ..Collected::default() }),
+        }
+    }
+
+    /// The profile since the start or the last `take`.
+    pub(crate) fn snapshot(&self) -> Option<Profile> {
+        self.collect(|collected| self.profile(collected, &collected.totals))
+    }
+
+    /// As [`Self::snapshot`], and starts afresh.
+    pub(crate) fn take(&self) -> Option<Profile> {
+        self.collect(|collected| {
+            collected.unreported.as_mut().map(std::mem::take);
+            let totals = std::mem::take(&mut collected.totals);
+            self.profile(collected, &totals)
+        })
+    }
+
+    /// The profiles for a report. What is new in this one is not new in the next.
+    ///
+    /// After the guard's report, other threads may go on working for as long as the process
+    /// lives. With `needs_home_calls`, their work alone is not worth another report.
+    pub(crate) fn report(&self, needs_home_calls: bool) -> Option<NewAndWhole> {
+        self.collect(|collected| {
+            let unreported = collected.unreported.replace(Totals::default());
+            let whole = || self.profile(collected, &collected.totals);
+            match unreported {
+                None => Some(NewAndWhole { new: whole(), whole: None }),
+                Some(new) if needs_home_calls && new.home_calls == 0 => None,
+                Some(new) => {
+                    Some(NewAndWhole { new: self.profile(collected, &new), whole: Some(whole()) })
+                }
+            }
+        })?
+    }
+
+    /// Stops the clocks of the spans that are entered, whose exits will never be seen.
+    pub(crate) fn stop(&self) {
+        self.collect(|collected| collected.stopped_at = Some(collected.now));
+    }
+
+    fn collect<R>(&self, then: impl FnOnce(&mut Collected) -> R) -> Option<R> {
+        self.recorder.exclusively(|| {
+            let mut collected = lock(&self.collected);
+            collected.sources.extend(self.recorder.take_new_buffers().into_iter().map(Source::new));
+            collected.bring_up_to_date(self.recorder.shared());
+            then(&mut collected)
+        })
+    }
+
+    fn profile(&self, collected: &Collected, totals: &Totals) -> Profile {
+        let shared = self.recorder.shared();
+        let profile = assemble(shared.rows(), &shared.sites, totals, &collected.open);
+        let enters = profile.rows.iter().map(|row| row.enters).sum();
+        let cost = shared.time.injected().is_none().then(Cost::get);
+        let Identity { program, host, rank, started_at, cores } = self.identity.clone();
+        Profile {
+            program,
+            host,
+            rank,
+            started_at,
+            available_cores: cores,
+            span_cost_ns: cost.map(|cost| cost.span),
+            overhead_ns: cost.map(|cost| cost.of(enters, totals.readings)),
+            limits_met: Limit::met(shared.rows().limits().into_iter().chain(shared.sites.limits())),
+            unread_threads: collected.unread_threads as u64,
+            ..profile
+        }
+    }
+}
+
+impl Collected {
+    fn bring_up_to_date(&mut self, shared: &Shared) {
+        // Both of these come before the buffers are asked for. So whatever a thread does on its
+        // next buffer happens after `now`, and it takes these exits when it changes over.
+        self.sources.iter_mut().for_each(Source::prepare);
+        let stacks = shared.places.stacks();
+        let exits = stacks.iter().map(|stack| (stack.thread.number, stack.foreign_exits()));
+        let exits: Vec<_> = exits.filter(|(_, exits)| !exits.is_empty()).collect();
+        let now = shared.time.now(self.now);
+        // All are asked at once, so that every buffer ends at nearly the same moment.
+        self.sources.iter_mut().for_each(Source::ask);
+
+        let mut window = Window::new(shared.rows(), (self.now, now));
+        self.unread_threads = wait_for_buffers(shared, &mut self.sources, &mut window);
+        for source in &mut self.sources {
+            source.account(shared, &mut window, self.stopped_at.unwrap_or(now), &exits);
+        }
+
+        let ended =
+            stacks.iter().filter(|stack| stack.is_stopped()).flat_map(|stack| stack.entries());
+        let live = self.sources.iter().flat_map(Source::open_rows);
+        self.open = ended
+            .map(|(_, entry)| (entry.row, false))
+            .chain(live.map(|row| (row, self.stopped_at.is_none())))
+            .collect();
+        self.sources.retain_mut(Source::finish);
+
+        let totals = window.finish(shared.late.take());
+        self.now = totals.end;
+        if let Some(unreported) = &mut self.unreported {
+            unreported.add(totals.clone(), shared.rows());
+        }
+        self.totals.add(totals, shared.rows());
+    }
+}
+
+/// Returns how many threads could not be read.
+fn wait_for_buffers(shared: &Shared, sources: &mut [Source], window: &mut Window<'_>) -> usize {
+    let deadline = Instant::now() + PATIENCE + PATIENCE_PER_THREAD * sources.len() as u32;
+    let mut waiting: Vec<_> = sources.iter_mut().collect();
+    for tries in 0_u32.. {
+        // The last try comes after the deadline, in case it was this thread that was stopped.
+        let is_last = Instant::now() > deadline;
+        waiting.retain_mut(|source| !source.poll(shared, window));
+        if waiting.is_empty() || is_last {
+            break;
+        } else if tries > 100 {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+    }
+    waiting.len()
+}

@@ -1,0 +1,153 @@
+//! Numbers by row over some stretch of time, with the threads merged.
+
+use rustc_hash::FxHashMap;
+
+use super::thread_times::ThreadTimes;
+use crate::base::clock::Nanos;
+use crate::place::{Evidence, Observed};
+use crate::profile::{Balance, Distribution, GpuGaps, GpuTime};
+use crate::record::{Counted, RowSums};
+use crate::tree::{RowId, Rows};
+
+#[derive(Clone, Default)]
+pub(super) struct Totals {
+    pub elapsed: Nanos,
+    /// The moment at which that time ended.
+    pub end: Nanos,
+    pub rows: FxHashMap<RowId, Box<RowTotals>>,
+    pub has_cpu: bool,
+    pub gpu_gaps: GpuGaps,
+    /// Spans first entered on the home thread.
+    pub home_calls: u64,
+    /// Readings of a CPU clock by the threads that recorded.
+    pub readings: u64,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct RowTotals {
+    pub sums: RowSums,
+    pub evidence: Evidence,
+    pub durations: Distribution,
+    pub latencies: Distribution,
+    /// From the start of its first burst to the end of its last.
+    pub extent: Option<(Nanos, Nanos)>,
+    /// Used only within one window, where a log has overflowed.
+    pub counted: Counted,
+    pub wall: Nanos,
+    /// The wall time of the children of its spans that were never entered.
+    pub grouped: Nanos,
+    /// The wall time of the work that other threads did for it.
+    pub workers_wall: Nanos,
+    /// The part of its innermost time in which the thread only waited for that work.
+    pub waited: Nanos,
+    pub home: HomeTime,
+    pub gpu: Option<Box<GpuTime>>,
+    /// Whether it is shown even with no time.
+    pub is_listed: bool,
+    /// Each thread's time in the row, if the row is work that threads share.
+    pub workers: ThreadTimes,
+    /// Each thread's time in the row while it had joined another thread there.
+    pub joiners: ThreadTimes,
+    /// On the first of a set of twins: how evenly the workers of them all shared their work.
+    pub balance: Option<Balance>,
+    /// On the first of a set of twins: their walls added up, less their wall time together.
+    pub twins_overlap: Nanos,
+    /// On the first row of a site: the wall time of all the site's rows together.
+    pub site_wall: Nanos,
+}
+
+/// The home thread's time in a row, from which the number of cores in use is worked out.
+#[derive(Clone, Copy, Default)]
+pub(super) struct HomeTime {
+    pub starts: u64,
+    pub busy: Nanos,
+    /// The process's CPU time during `busy`, less `busy`.
+    pub extra_cpu: i64,
+}
+
+impl Totals {
+    pub(super) fn row(&mut self, row: RowId) -> &mut RowTotals {
+        self.rows.entry(row).or_default()
+    }
+
+    /// Appends a later stretch of time.
+    pub(super) fn add(&mut self, later: Self, rows: &Rows) {
+        self.elapsed += later.elapsed;
+        self.end = self.end.max(later.end);
+        self.has_cpu |= later.has_cpu;
+        self.gpu_gaps.lost += later.gpu_gaps.lost;
+        self.gpu_gaps.skipped += later.gpu_gaps.skipped;
+        self.gpu_gaps.unfinished = later.gpu_gaps.unfinished;
+        self.home_calls += later.home_calls;
+        self.readings += later.readings;
+        for (row, later) in later.rows {
+            let totals = self.rows.entry(row).and_modify(|earlier| earlier.add(&later, rows));
+            let totals = totals.or_insert(later);
+            totals.workers.pool_ended();
+            totals.joiners.pool_ended();
+        }
+    }
+}
+
+impl RowTotals {
+    fn add(&mut self, later: &Self, rows: &Rows) {
+        self.sums.add(&later.sums);
+        self.evidence.add(rows, &later.evidence);
+        self.durations.merge(&later.durations);
+        self.latencies.merge(&later.latencies);
+        self.extend(later.extent);
+        self.wall += later.wall;
+        self.grouped += later.grouped;
+        self.workers_wall += later.workers_wall;
+        self.waited = self.waited.saturating_add(later.waited);
+        self.home.add(later.home);
+        GpuTime::merge_into(&mut self.gpu, &later.gpu);
+        self.is_listed |= later.is_listed;
+        self.workers.add_later(&later.workers);
+        self.joiners.add_later(&later.joiners);
+        Balance::add_to(&mut self.balance, later.balance.as_ref());
+        self.twins_overlap += later.twins_overlap;
+        self.site_wall += later.site_wall;
+    }
+
+    pub(super) fn extend(&mut self, extent: Option<(Nanos, Nanos)>) {
+        self.extent = spanning(self.extent, extent);
+    }
+
+    /// Whether the row is worth showing for itself.
+    pub(super) fn has_data(&self) -> bool {
+        let has_time = self.wall > 0 || self.grouped > 0 || !self.durations.is_empty();
+        has_time || !self.latencies.is_empty() || self.is_listed || self.sums.enters > 0
+    }
+
+    /// Whether no span of the row was entered, so that its children give it its wall time.
+    pub(super) fn is_grouping(&self) -> bool {
+        self.sums.enters == 0 && self.wall == 0
+    }
+
+    pub(super) fn own_or_grouped_wall(&self) -> Nanos {
+        if self.is_grouping() { self.grouped } else { self.wall }
+    }
+
+    pub(super) fn observed(&self) -> Observed {
+        let RowSums { calls, enters, .. } = self.sums;
+        let (wall, was_entered) = (self.own_or_grouped_wall(), !self.is_grouping());
+        Observed { evidence: self.evidence, calls, enters, wall, was_entered }
+    }
+}
+
+impl HomeTime {
+    pub(super) fn add(&mut self, other: Self) {
+        self.starts += other.starts;
+        self.busy += other.busy;
+        self.extra_cpu = self.extra_cpu.wrapping_add(other.extra_cpu);
+    }
+}
+
+/// The least interval that holds those of the two that are present.
+pub(super) fn spanning(
+    a: Option<(Nanos, Nanos)>,
+    b: Option<(Nanos, Nanos)>,
+) -> Option<(Nanos, Nanos)> {
+    a.into_iter().chain(b).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}

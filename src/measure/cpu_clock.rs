@@ -1,0 +1,110 @@
+//! Reads the CPU clocks, without moving the time that is being measured.
+//!
+//! Reading a CPU clock makes the kernel bring the thread's account up to date, and preempt the
+//! thread right there if its turn is over. On a busy machine, the wait for a core would then
+//! fall just after each reading, and not in the code that used the turn up. [`OwnCpuClocks`]
+//! avoids most readings, and makes up for those that it cannot avoid.
+
+use std::sync::Arc;
+use std::thread::ThreadId;
+
+use crate::base::clock::{Clock, Nanos, Time, nanos};
+use crate::base::platform::{self, ThreadCpuClock};
+
+/// The thread's clock is really read at least this often. A hypervisor or an interrupt can take
+/// time from a thread without its leaving the processor.
+const LONGEST_ESTIMATE: Nanos = 10_000_000;
+/// A reading that takes longer than this has been preempted.
+const LONGEST_READING: Nanos = 20_000;
+
+/// The clocks of one thread at one moment.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reading {
+    pub now: Nanos,
+    pub thread_cpu: Option<Nanos>,
+    pub process_cpu: Option<Nanos>,
+}
+
+/// The CPU clocks of one thread, which any thread may read.
+pub(crate) struct CpuClocks {
+    source: CpuSource,
+    /// Only the home thread follows the process's clock.
+    follows_process: bool,
+}
+
+enum CpuSource {
+    System(Option<ThreadCpuClock>),
+    Injected(Arc<dyn Clock>, ThreadId),
+}
+
+impl CpuClocks {
+    /// Reads the clocks, which takes a system call each. `now` is the time.
+    pub(crate) fn read(&self, now: Nanos) -> Reading {
+        Reading { now, process_cpu: self.process_cpu(), thread_cpu: self.thread_cpu() }
+    }
+
+    fn thread_cpu(&self) -> Option<Nanos> {
+        match &self.source {
+            CpuSource::System(clock) => clock.as_ref()?.read(),
+            CpuSource::Injected(clock, thread) => clock.thread_cpu(*thread).map(nanos),
+        }
+    }
+
+    fn process_cpu(&self) -> Option<Nanos> {
+        match &self.source {
+            _ if !self.follows_process => None,
+            CpuSource::System(_) => platform::process_cpu(),
+            CpuSource::Injected(clock, _) => clock.process_cpu().map(nanos),
+        }
+    }
+}
+
+/// A thread's way to read its own CPU clocks.
+pub(crate) struct OwnCpuClocks {
+    pub clocks: Arc<CpuClocks>,
+    /// The latest real reading, and how often the thread had left the processor before it.
+    latest: Option<(Reading, u64)>,
+}
+
+impl OwnCpuClocks {
+    /// The clocks of the calling thread, whose id is `thread`.
+    pub(crate) fn new(time: &Time, thread: ThreadId, follows_process: bool) -> Self {
+        let source = match time.injected() {
+            Some(clock) => CpuSource::Injected(Arc::clone(clock), thread),
+            None => CpuSource::System(ThreadCpuClock::current()),
+        };
+        Self { clocks: Arc::new(CpuClocks { source, follows_process }), latest: None }
+    }
+
+    /// The clocks at `now`, leaving out the process's unless `with_process` asks for it.
+    ///
+    /// If the reading is preempted, it is for the later moment at which the thread runs again.
+    /// So the wait counts as part of the time before the reading, which is what caused it.
+    pub(crate) fn read(&mut self, time: &Time, now: Nanos, with_process: bool) -> Reading {
+        let reading = self.read_once(now, with_process);
+        let after = time.now(now);
+        if after - now > LONGEST_READING { self.read_once(after, with_process) } else { reading }
+    }
+
+    fn read_once(&mut self, now: Nanos, with_process: bool) -> Reading {
+        let process_cpu = with_process.then(|| self.clocks.process_cpu()).flatten();
+        let switches = match self.clocks.source {
+            CpuSource::System(_) => platform::thread_switches(),
+            CpuSource::Injected(..) => None,
+        };
+        // A thread that has not left the processor has used all of the time that has passed.
+        if let Some((latest, before)) = self.latest
+            && switches == Some(before)
+            && let since @ ..LONGEST_ESTIMATE = now.saturating_sub(latest.now)
+        {
+            return Reading {
+                now,
+                thread_cpu: latest.thread_cpu.map(|cpu| cpu + since),
+                process_cpu,
+            };
+        }
+        let reading = Reading { now, thread_cpu: self.clocks.thread_cpu(), process_cpu };
+        self.latest = switches.map(|switches| (reading, switches));
+        reading
+    }
+}

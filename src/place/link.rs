@@ -1,0 +1,180 @@
+//! Ties an entry to a parent that is not simply the span that its thread was in. A worker's job,
+//! a spawned task and stolen work all have a link, and no other entry looks at other threads.
+
+use super::inference::InferredParent;
+use super::state::PlacementState;
+use crate::base::clock::Nanos;
+use crate::span::{Presence, SpanId};
+use crate::tree::{RowFlag, RowId, Rows};
+
+/// How an entry hangs in the tree, and how well that has held up so far.
+///
+/// ```text
+/// ancestor         the nearest row above whose span has been entered, or the root
+/// └─ …             groupings, whose spans have never been entered
+///    └─ parent     the last of those. Usually there are none, and this is the ancestor
+///       └─ the entry's row
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Link {
+    pub parent: RowId,
+    pub ancestor: RowId,
+    /// The row that the thread works for. It starts as the ancestor. If that was inferred and
+    /// ends before the entry does, this moves up to the deepest row that has stayed entered.
+    pub enclosing: RowId,
+    pub relation: Relation,
+    /// Whether the ancestor's span has been entered at any time during the entry.
+    pub(super) overlaps: bool,
+    /// Whether there has been a time during the entry when it was not.
+    pub(super) detached: bool,
+    pub(super) watch: Watch,
+}
+
+/// What the entry's thread is to the threads above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Relation {
+    /// It has the ancestor's span entered itself.
+    Owner,
+    /// It works for the thread that has.
+    Worker,
+    /// It has entered a span that another thread is in already, and works for that thread.
+    Joiner,
+}
+
+/// What [`Link::check`] looks at.
+#[derive(Clone, Copy, Debug)]
+#[repr(u64)] // Whole words, so that copying one straight after writing it does not stall.
+pub(super) enum Watch {
+    /// Nothing, since nothing can change.
+    Nothing,
+    /// The ancestor's span, and which of its periods it was in when the entry began.
+    Span {
+        id: SpanId,
+        period: u64,
+    },
+    Inferred(InferredParent),
+}
+
+impl Link {
+    /// To a row whose span is `id`, which stood as `presence` says when the entry began.
+    #[inline(always)]
+    pub(super) fn to_span(row: RowId, id: SpanId, presence: Presence, relation: Relation) -> Self {
+        Self {
+            relation,
+            overlaps: presence.is_entered(),
+            watch: Watch::Span { id, period: presence.period() },
+            ..Self::to_row(row, !presence.is_entered())
+        }
+    }
+
+    /// To `row`, which was inferred. The thread works for `enclosing`, which is at or under it.
+    #[inline(always)]
+    pub(super) fn inferred(row: RowId, parent: InferredParent, enclosing: RowId) -> Self {
+        Self {
+            enclosing,
+            overlaps: true,
+            watch: Watch::Inferred(parent),
+            ..Self::to_row(row, false)
+        }
+    }
+
+    /// To a row whose span is no longer entered.
+    pub(crate) fn detached(row: RowId) -> Self {
+        Self::to_row(row, true)
+    }
+
+    /// To a row that has no span to watch.
+    #[inline(always)]
+    pub(super) fn to_row(row: RowId, detached: bool) -> Self {
+        Self {
+            parent: row,
+            ancestor: row,
+            enclosing: row,
+            relation: Relation::Worker,
+            overlaps: false,
+            detached,
+            watch: Watch::Nothing,
+        }
+    }
+
+    /// Looks again at whether the ancestor is entered. The entry, which began in `row` at `start`,
+    /// must not have ended.
+    #[inline(always)]
+    pub(crate) fn check(&mut self, state: &PlacementState, row: RowId, start: Nanos) {
+        if self.detached && state.rows.has(row, RowFlag::SpanSharedByThreads) {
+            self.watch_current_phase(state, start);
+        }
+        match self.watch {
+            Watch::Nothing => {}
+            Watch::Span { id, period } => match state.spans.get(id).map(|span| span.presence()) {
+                Some(presence) => {
+                    self.overlaps |= presence.period() != period;
+                    self.detached |= presence.period() != period || !presence.is_entered();
+                }
+                None => self.detached = true,
+            },
+            Watch::Inferred(parent) => {
+                self.enclosing =
+                    state.inference.enclosing(&state.rows, parent, self.enclosing, start);
+            }
+        }
+    }
+
+    /// A library may create a span once while it loads, and have all threads enter it later. Its
+    /// parent then says nothing of where it runs. So from here on the link follows the parent
+    /// that would have been inferred, and [`Moves`](super::moves::Moves) may put the row there.
+    #[cold]
+    fn watch_current_phase(&mut self, state: &PlacementState, start: Nanos) {
+        if !matches!(self.watch, Watch::Inferred(_)) {
+            let phase = state.inference.parent().unwrap_or(InferredParent::UNKNOWN);
+            self.watch = Watch::Inferred(phase.if_entered_by(start));
+            (self.enclosing, self.overlaps) = (phase.row, true);
+            state.rows.set_upwards(phase.row, RowFlag::HasWorkers);
+        }
+    }
+
+    /// The row in which another thread may be waiting for this entry, whose own row is `row`.
+    #[inline(always)]
+    pub(crate) fn works_for(&self, row: RowId) -> Option<RowId> {
+        match self.relation {
+            Relation::Owner => None,
+            Relation::Worker => {
+                (self.overlaps && self.enclosing != RowId::ROOT).then_some(self.enclosing)
+            }
+            Relation::Joiner => Some(row),
+        }
+    }
+
+    /// Whether the entry is in the very row of the thread that it works for. That is so for a
+    /// joiner, and for a worker whose span is recursion of its parent.
+    #[inline(always)]
+    pub(crate) fn joins(&self, row: RowId) -> bool {
+        match self.relation {
+            Relation::Owner => false,
+            Relation::Worker => self.enclosing == row,
+            Relation::Joiner => true,
+        }
+    }
+
+    /// Tells the ancestor's present entry from its others, if it is entered.
+    #[inline(always)]
+    pub(crate) fn ancestor_entry(&self) -> Option<u64> {
+        self.overlaps.then_some(match self.watch {
+            Watch::Nothing => 0,
+            Watch::Span { id, period } => id ^ period.rotate_left(24),
+            Watch::Inferred(parent) => parent.entry,
+        })
+    }
+
+    /// Sets the flags by which other threads learn that `row` has an entry such as this one.
+    #[cold]
+    pub(crate) fn flag_rows(&self, rows: &Rows, row: RowId) {
+        if self.joins(row) {
+            rows.set_upwards(row, RowFlag::HasWorkers);
+        } else if self.relation == Relation::Worker {
+            rows.set(row, RowFlag::RunByWorker);
+            // Upwards, since an inferred entry may turn out to work for any row above.
+            rows.set_upwards(self.enclosing, RowFlag::HasWorkers);
+        }
+    }
+}

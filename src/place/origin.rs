@@ -1,0 +1,62 @@
+//! The parent that a span has when it is created.
+
+use crate::span::{Origin, Parent, Span, SpanId, SpanTable};
+
+/// The parent that the program gave a new span.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum GivenParent {
+    /// None was named, so it is the current span.
+    Current,
+    /// `parent: &span`
+    Span(SpanId),
+    /// `parent: None`
+    None,
+}
+
+/// What the subscriber knows of a new span's ancestors. A filter may hide some from the layer.
+pub(crate) trait Ancestry {
+    /// The span that the thread is in, if that may be a hidden one.
+    fn current(&self) -> Option<SpanId>;
+
+    /// The new span's nearest ancestor that is not hidden.
+    fn visible_ancestor(&self) -> Option<SpanId>;
+}
+
+/// Gives a new span its parent. `current` is the timed span that the thread is in.
+#[inline(always)]
+pub(crate) fn note_origin(
+    spans: &SpanTable,
+    span: &Span,
+    (given, current): (GivenParent, Option<Parent>),
+    ancestry: &dyn Ancestry,
+) {
+    match (given, current) {
+        (GivenParent::Current, Some(current)) => span.set_origin(Origin::Contextual, current),
+        _ => note_other_origin(spans, span, (given, current), ancestry),
+    }
+}
+
+#[inline(never)]
+fn note_other_origin(
+    spans: &SpanTable,
+    span: &Span,
+    (given, current): (GivenParent, Option<Parent>),
+    ancestry: &dyn Ancestry,
+) {
+    let is_timed = |&id: &SpanId| spans.get(id).is_some();
+    let (origin, parent) = match given {
+        // The thread is in no timed span. If the subscriber names one all the same, that span was
+        // exited on another thread, which the subscriber does not notice.
+        GivenParent::Current => (Origin::Contextual, ancestry.current().filter(|id| !is_timed(id))),
+        GivenParent::Span(parent) => (Origin::Explicit, Some(parent)),
+        GivenParent::None => (Origin::Root, None),
+    };
+    let nearest_timed = |parent| {
+        Some(parent).filter(is_timed).or_else(|| ancestry.visible_ancestor().filter(is_timed))
+    };
+    match parent.and_then(nearest_timed) {
+        Some(parent) => span.set_origin(origin, Parent { span: Some(parent), row: None }),
+        None if origin == Origin::Contextual => span.set_origin(origin, Parent::default()),
+        None => span.set_origin(Origin::Root, current.unwrap_or_default()),
+    }
+}

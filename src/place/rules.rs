@@ -1,0 +1,295 @@
+//! Picks the row for an entry. The rules are numbered as in `docs/threads.md`.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::inference::InferredParent;
+use super::link::{Link, Relation};
+use super::stack::{OpenEntry, PublicStack};
+use super::state::PlacementState;
+use crate::base::clock::Nanos;
+use crate::base::thread::{HOME, Thread, ThreadNumber};
+use crate::span::{Origin, Parent, PlacedBy, Presence, Span, SpanId};
+use crate::tree::{RowCache, RowFlag, RowId, RowKey, Rows, SiteId, SpanFlag};
+
+/// How many nested groupings an entry's time is added to. Any above those get their wall time
+/// from their children when the profile is made.
+const MOST_GROUPINGS: usize = 32;
+
+/// Places the entries of one thread.
+///
+/// For each entry, ask [`Self::level_of`], then [`Self::nest`], then [`Self::place`], until one
+/// has an answer. Then call [`Self::entered`], and at its end [`Self::exited`].
+pub(crate) struct Placer {
+    thread: ThreadNumber,
+    stack: Arc<PublicStack>,
+    cache: RowCache,
+}
+
+impl Placer {
+    pub(crate) fn new(state: &PlacementState, thread: Arc<Thread>) -> Self {
+        Self {
+            thread: thread.number,
+            stack: state.start_thread(thread),
+            cache: RowCache::default(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn thread(&self) -> ThreadNumber {
+        self.thread
+    }
+
+    #[inline(always)]
+    pub(crate) fn stack(&self) -> &Arc<PublicStack> {
+        &self.stack
+    }
+
+    /// The span that the thread is in.
+    #[inline(always)]
+    pub(crate) fn current(&self) -> Option<Parent> {
+        let (_, top) = self.stack.innermost()?;
+        Some(Parent { span: Some(top.span), row: Some(top.row) })
+    }
+
+    /// Rule 1: where on its stack the thread has the span entered already.
+    #[inline(always)]
+    pub(crate) fn level_of(&self, id: SpanId, span: &Span) -> Option<usize> {
+        span.presence().is_entered().then(|| self.stack.find(id))?.map(|(level, _)| level as usize)
+    }
+
+    /// Rule 4, and rule 3 where it comes to the same: the row under the span that the thread is in.
+    #[inline(always)]
+    pub(crate) fn nest(&mut self, state: &PlacementState, span: &Span) -> Option<RowId> {
+        let (_, top) = self.stack.innermost()?;
+        let nests = span.origin() != Origin::Explicit || span.parent().span == Some(top.span);
+        nests.then(|| self.assign_row(state, span, PlacedBy::Nesting, Some(top.span), top.row))
+    }
+
+    /// The other rules. Only an entry at the top level has no link.
+    #[inline(always)]
+    pub(crate) fn place(&mut self, state: &PlacementState, span: &Span) -> (RowId, Option<Link>) {
+        let is_in_no_span = self.stack.innermost().is_none();
+        if !span.presence().is_entered() {
+            span.set_ownerless(is_in_no_span && span.creator() != self.thread);
+        } else if let Some(row) = span.row().filter(|_| is_in_no_span) {
+            // Rule 2: the row that another thread has the span entered in.
+            let link = self.link(state, span.parent());
+            let relation = if span.is_ownerless() { link.relation } else { Relation::Joiner };
+            return (row, Some(Link { relation, ..link }));
+        }
+        match (span.origin(), span.parent().span, span.placed_by()) {
+            // Rule 3: under the explicit parent.
+            (Origin::Explicit, Some(parent), _) => {
+                self.under(state, span, PlacedBy::Nesting, parent)
+            }
+            // Rule 5: the row that it had last time, or else under the span that it was created in.
+            (Origin::Contextual, _, Some(PlacedBy::Nesting)) => {
+                (span.row().unwrap_or(RowId::ROOT), Some(self.link(state, span.parent())))
+            }
+            (Origin::Contextual, Some(parent), _) => {
+                self.under(state, span, PlacedBy::Creation, parent)
+            }
+            // Rule 6: under an inferred parent, or at the top level.
+            _ => {
+                let parent = state.inference.parent();
+                let above = parent
+                    .map_or(RowId::ROOT, |parent| beside_home(&state.rows, parent, span.site()));
+                let row = self.assign_row(state, span, PlacedBy::Inference, None, above);
+                (row, parent.map(|parent| Link::inferred(above, parent, parent.row)))
+            }
+        }
+    }
+
+    /// Notes that the entry has begun. `before` is how the span stood until then.
+    #[inline(always)]
+    pub(crate) fn entered(
+        &mut self,
+        state: &PlacementState,
+        (id, span): (SpanId, &Span),
+        (row, start): (RowId, Nanos),
+        before: Presence,
+    ) {
+        self.stack.push(OpenEntry { span: id, row, start });
+        if before.is_entered()
+            && span.is_ownerless()
+            && span.placed_by() == Some(PlacedBy::Creation)
+        {
+            state.rows.set(row, RowFlag::SpanSharedByThreads);
+        }
+        if span.has(SpanFlag::Parallel) {
+            span.set(SpanFlag::EnteredAsParallel, true);
+            state.inference.enter_parallel(&state.rows, &self.stack, id, row);
+        }
+    }
+
+    /// Notes that this thread has ended its entry at `level`.
+    #[inline(always)]
+    pub(crate) fn exited(
+        &mut self,
+        state: &PlacementState,
+        (id, span): (SpanId, &Span),
+        level: usize,
+        now: Nanos,
+    ) {
+        self.forget(level);
+        state.note_exit(id, span, self.thread, now);
+    }
+
+    /// Takes the entry at `level` off the stack. That is all that is left to do if another
+    /// thread has ended it.
+    #[inline(always)]
+    pub(crate) fn forget(&mut self, level: usize) {
+        self.stack.remove(level as u32);
+    }
+
+    /// The row for a time that was measured elsewhere: under the span that the thread is in.
+    pub(crate) fn row_under_current(&mut self, state: &PlacementState, site: SiteId) -> RowId {
+        let parent = self.stack.innermost().map_or(RowId::ROOT, |(_, top)| top.row);
+        self.cache.find_or_add(&state.rows, RowKey { parent, site, inferred: false })
+    }
+
+    #[inline(always)]
+    fn under(
+        &mut self,
+        state: &PlacementState,
+        span: &Span,
+        placed_by: PlacedBy,
+        parent: SpanId,
+    ) -> (RowId, Option<Link>) {
+        // The usual case, a worker under a span of another thread, needs one look at the parent.
+        if self.stack.innermost().is_none()
+            && let Some(above) = state.spans.get(parent)
+            && let (presence, Some(row)) = (above.presence(), above.row())
+            && presence.was_ever_entered()
+        {
+            let link = Link::to_span(row, parent, presence, Relation::Worker);
+            return (self.assign_row(state, span, placed_by, Some(parent), row), Some(link));
+        }
+        let above = self.row_of(state, parent).or(span.parent().row).unwrap_or(RowId::ROOT);
+        let row = self.assign_row(state, span, placed_by, Some(parent), above);
+        (row, Some(self.link(state, Parent { span: Some(parent), row: Some(above) })))
+    }
+
+    /// Gives `span` its row under the row `above`, whose span is `parent` unless it was inferred.
+    #[inline(always)]
+    fn assign_row(
+        &mut self,
+        state: &PlacementState,
+        span: &Span,
+        placed_by: PlacedBy,
+        parent: Option<SpanId>,
+        above: RowId,
+    ) -> RowId {
+        let inferred = parent.is_none() && above != RowId::ROOT;
+        let row = self
+            .cache
+            .find_or_add(&state.rows, RowKey { parent: above, site: span.site(), inferred });
+        span.set_row(row, placed_by, Parent { span: parent, row: Some(above) });
+        row
+    }
+
+    /// A parent's row: that of its latest entry, or else its place at creation.
+    fn row_of(&mut self, state: &PlacementState, id: SpanId) -> Option<RowId> {
+        if let Some((_, entry)) = self.stack.find(id) {
+            return Some(entry.row);
+        }
+        let span = state.spans.get(id)?;
+        span.row().or_else(|| Some(self.place_groupings(state, span)))
+    }
+
+    /// Gives a row to a span that has never been entered, and to each such span above it.
+    #[cold]
+    fn place_groupings<'a>(&mut self, state: &'a PlacementState, mut span: &'a Span) -> RowId {
+        let mut groupings = SmallVec::<[&Span; 8]>::new();
+        let mut row = loop {
+            groupings.push(span);
+            let parent = span.parent();
+            // Ids are reused, so a chain of parents that have closed could lead round in a circle.
+            let is_circle = groupings.len() >= state.spans.capacity();
+            let above = parent.span.and_then(|id| state.spans.get(id)).filter(|_| !is_circle);
+            match (parent.row.or_else(|| above?.row()), above) {
+                (Some(row), _) => break row,
+                (None, Some(above)) => span = above,
+                (None, None) => {
+                    let inferred = state.inference.parent().filter(|_| span.creator() != HOME);
+                    break inferred.map_or(RowId::ROOT, |parent| parent.row);
+                }
+            }
+        };
+        for span in groupings.into_iter().rev() {
+            row = self.assign_row(state, span, PlacedBy::Creation, span.parent().span, row);
+        }
+        row
+    }
+
+    /// The link for an entry under `parent`, which reaches past any groupings.
+    #[inline(always)]
+    fn link(&self, state: &PlacementState, parent: Parent) -> Link {
+        let mut above = parent;
+        let link = (0..=MOST_GROUPINGS).find_map(|_| {
+            self.direct_link(state, above).map_err(|grouping| above = grouping.parent()).ok()
+        });
+        let link = link.unwrap_or_else(|| Link::to_row(above.row.unwrap_or(RowId::ROOT), false));
+        Link { parent: parent.row.unwrap_or(RowId::ROOT), ..link }
+    }
+
+    /// The link to `above`. If that is a grouping there is none, and the error is its span.
+    #[inline(always)]
+    fn direct_link<'a>(&self, state: &'a PlacementState, above: Parent) -> Result<Link, &'a Span> {
+        let row = above.row.unwrap_or(RowId::ROOT);
+        let Some(id) = above.span else {
+            let inferred = || state.inference.parent().unwrap_or(InferredParent::UNKNOWN);
+            return Ok(if row == RowId::ROOT {
+                Link::to_row(row, false)
+            } else {
+                Link::inferred(row, inferred(), row)
+            });
+        };
+        let is_owner = self.stack.find(id).is_some_and(|(_, entry)| entry.row == row);
+        // The span may have closed since, or been entered in another row.
+        let Some(span) = state.spans.get(id).filter(|span| is_owner || span.row() == Some(row))
+        else {
+            return Ok(Link::detached(row));
+        };
+        let presence = span.presence();
+        if !presence.was_ever_entered() {
+            return Err(span);
+        }
+        Ok(Link::to_span(
+            row,
+            id,
+            presence,
+            if is_owner { Relation::Owner } else { Relation::Worker },
+        ))
+    }
+}
+
+/// The row to put a span of `site` under, given its inferred parent.
+///
+/// If the home thread is itself inside a span of that site, the two threads are sharing the same
+/// work. The worker's span then goes beside the home thread's, and not under it.
+#[inline(always)]
+fn beside_home(rows: &Rows, parent: InferredParent, site: SiteId) -> RowId {
+    let mut row = if parent.is_from_home() { parent.row } else { RowId::ROOT };
+    while row != RowId::ROOT {
+        let key = rows.get(row).key;
+        if key.site == site {
+            return key.parent;
+        }
+        row = key.parent;
+    }
+    parent.row
+}
+
+/// For an async task that has just finished, the deepest row that can have enclosed all of it, if
+/// that is news. A task whose first and last polls had different inferred parents outlived one.
+pub(crate) fn task_enclosing_row(rows: &Rows, span: &Span) -> Option<RowId> {
+    let (first, last) = (span.history().first_row, span.row()?);
+    let has_no_parent = span.placed_by() == Some(PlacedBy::Inference)
+        && span.origin() == Origin::Contextual
+        && span.creator() != HOME;
+    (has_no_parent && first != last)
+        .then(|| rows.common_ancestor(rows.parent(first), rows.parent(last)))
+}

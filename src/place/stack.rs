@@ -1,0 +1,202 @@
+//! The spans that one thread has entered, in a form that other threads can read.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use crate::base::clock::Nanos;
+use crate::base::lazy_array::LazyArray;
+use crate::base::sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, lock};
+use crate::base::thread::Thread;
+use crate::span::SpanId;
+use crate::tree::{RowId, Rows};
+
+/// The levels that are quickest to reach.
+const SHALLOW: usize = 256;
+/// In place of a span's id, once another thread has ended the entry.
+const ENDED: SpanId = 0;
+
+/// An entry that has not ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct OpenEntry {
+    pub span: SpanId,
+    pub row: RowId,
+    pub start: Nanos,
+}
+
+/// An exit that came from another thread than the one that entered. It happens when a guard is
+/// held across an `.await`, or a span closes while a forgotten guard has it entered.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ForeignExit {
+    pub entry: OpenEntry,
+    pub at: Nanos,
+}
+
+/// Only its own thread pushes and removes entries. Another thread may end one, which hides it
+/// at once and leaves a [`ForeignExit`] for the owner to remove it by.
+#[derive(Debug)]
+#[repr(C, align(128))]
+pub(crate) struct PublicStack {
+    depth: AtomicU32,
+    has_foreign_exits: AtomicBool,
+    shallow: [Level; SHALLOW],
+    deep: LazyArray<Level>,
+    inbox: Mutex<Inbox>,
+    pub thread: Arc<Thread>,
+}
+
+#[derive(Debug, Default)]
+struct Level {
+    span: AtomicU64,
+    start: AtomicU64,
+    row: AtomicU32,
+}
+
+#[derive(Debug, Default)]
+struct Inbox {
+    exits: Vec<ForeignExit>,
+    /// When the thread ended. After that there is nobody to take an exit.
+    stopped_at: Option<Nanos>,
+}
+
+impl PublicStack {
+    pub(super) fn new(thread: Arc<Thread>) -> Self {
+        let (depth, has_foreign_exits, deep, inbox) = Default::default();
+        let shallow = std::array::from_fn(|_| Level::default());
+        Self { depth, has_foreign_exits, shallow, deep, inbox, thread }
+    }
+
+    /// The entries from the outermost inwards, each with its level.
+    #[inline(always)]
+    pub(crate) fn entries(&self) -> impl DoubleEndedIterator<Item = (u32, OpenEntry)> {
+        (0..self.depth.load(Acquire)).filter_map(|level| Some((level, self.level(level).read()?)))
+    }
+
+    #[inline(always)]
+    pub(super) fn innermost(&self) -> Option<(u32, OpenEntry)> {
+        let top = self.depth.load(Acquire).checked_sub(1)?;
+        self.level(top).read().map(|entry| (top, entry)).or_else(|| self.innermost_not_ended())
+    }
+
+    #[cold]
+    fn innermost_not_ended(&self) -> Option<(u32, OpenEntry)> {
+        self.entries().next_back()
+    }
+
+    #[inline(always)]
+    pub(super) fn at(&self, level: u32) -> Option<OpenEntry> {
+        (level < self.depth.load(Acquire)).then(|| self.level(level).read())?
+    }
+
+    #[inline]
+    pub(super) fn find(&self, span: SpanId) -> Option<(u32, OpenEntry)> {
+        // From the inside out, since `remove` moves entries that way and would slip past otherwise.
+        self.entries().rfind(|(_, entry)| entry.span == span)
+    }
+
+    /// The nearest of `row` and its ancestors that this thread has been in ever since `start`.
+    pub(super) fn enclosing(&self, rows: &Rows, row: RowId, start: Nanos) -> RowId {
+        let older = self.entries().filter(|(_, entry)| entry.start <= start);
+        older.map(|(_, entry)| rows.common_ancestor(entry.row, row)).max().unwrap_or(RowId::ROOT)
+    }
+
+    #[inline(always)]
+    pub(super) fn push(&self, entry: OpenEntry) {
+        let depth = self.depth.load(Relaxed);
+        self.level(depth).write(entry);
+        self.depth.store(depth + 1, Release);
+    }
+
+    #[inline(always)]
+    pub(super) fn remove(&self, level: u32) {
+        let top = self.depth.load(Relaxed) - 1;
+        if level != top {
+            self.close_up(level, top);
+        }
+        self.depth.store(top, Release);
+    }
+
+    /// Moves each entry above `level` down by one.
+    #[cold]
+    fn close_up(&self, level: u32, top: u32) {
+        (level..top).for_each(|level| self.level(level).write(self.level(level + 1).load()));
+    }
+
+    /// Ends this thread's entry of `span`, from another thread. If this thread has ended, the
+    /// second result is when it did, and recording the exit is up to the caller.
+    pub(super) fn end_entry(&self, span: SpanId, at: Nanos) -> Option<(OpenEntry, Option<Nanos>)> {
+        // Most stacks do not have the span, and need not be locked.
+        self.find(span)?;
+        let mut inbox = lock(&self.inbox);
+        // The exchange fails if the owner has just moved the entry, or someone else has ended it.
+        let entry = loop {
+            let (level, entry) = self.find(span)?;
+            if self.level(level).span.compare_exchange(span, ENDED, AcqRel, Relaxed).is_ok() {
+                break entry;
+            }
+        };
+        if inbox.stopped_at.is_none() {
+            inbox.exits.push(ForeignExit { entry, at });
+            self.has_foreign_exits.store(true, Release);
+        }
+        Some((entry, inbox.stopped_at))
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_foreign_exits(&self) -> bool {
+        self.has_foreign_exits.load(Acquire)
+    }
+
+    /// The exits that the owner has yet to take, oldest first.
+    pub(crate) fn foreign_exits(&self) -> Vec<ForeignExit> {
+        if self.has_foreign_exits() { lock(&self.inbox).exits.clone() } else { Vec::new() }
+    }
+
+    /// Gives the owner its exits, oldest first. An owner that is ending passes the time as
+    /// `stopped_at`, and is sent no more.
+    pub(crate) fn take_foreign_exits(&self, stopped_at: Option<Nanos>) -> Vec<ForeignExit> {
+        if stopped_at.is_none() && !self.has_foreign_exits() {
+            return Vec::new();
+        }
+        let mut inbox = lock(&self.inbox);
+        self.has_foreign_exits.store(false, Relaxed);
+        std::mem::replace(&mut *inbox, Inbox { exits: Vec::new(), stopped_at }).exits
+    }
+
+    /// Whether the thread has ended.
+    pub(crate) fn is_stopped(&self) -> bool {
+        lock(&self.inbox).stopped_at.is_some()
+    }
+
+    #[inline(always)]
+    fn level(&self, level: u32) -> &Level {
+        self.shallow.get(level as usize).unwrap_or_else(|| self.deep_level(level))
+    }
+
+    #[cold]
+    fn deep_level(&self, level: u32) -> &Level {
+        self.deep.get(level - SHALLOW as u32)
+    }
+}
+
+impl Level {
+    /// The start is written before the row and read after it. So a reader that meets a write
+    /// half done can pair an old row with a new start, but never the other way round. That makes
+    /// the old row look as if it had not lasted, which is true.
+    #[inline(always)]
+    fn write(&self, entry: OpenEntry) {
+        self.span.store(entry.span, Release);
+        self.start.store(entry.start, Release);
+        self.row.store(entry.row.0, Release);
+    }
+
+    #[inline(always)]
+    fn load(&self) -> OpenEntry {
+        let row = RowId(self.row.load(Acquire));
+        OpenEntry { span: self.span.load(Acquire), row, start: self.start.load(Acquire) }
+    }
+
+    #[inline(always)]
+    fn read(&self) -> Option<OpenEntry> {
+        Some(self.load()).filter(|entry| entry.span != ENDED)
+    }
+}

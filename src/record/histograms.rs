@@ -1,0 +1,153 @@
+//! The histograms of one buffer, in pages that exist only for the durations that were seen.
+
+use super::pages::Pages;
+use crate::base::clock::Nanos;
+use crate::profile::{BUCKETS_PER_OCTAVE, Distribution, bucket_of};
+
+/// Pages kept spare, so that an outlier in a known row finds room without allocating.
+const HEADROOM: usize = 32;
+
+/// The durations of one row's entries in one buffer.
+#[derive(Clone, Debug)]
+pub(super) struct Histogram {
+    /// The latest duration, which is added to the other fields only when the next one comes. Its
+    /// bucket depends on a clock reading that is slow to arrive, and would stall the processor.
+    latest: Nanos,
+    total: Nanos,
+    min: Nanos,
+    max: Nanos,
+    state: State,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum State {
+    Empty,
+    /// There is only the latest duration. Most rows of a large tree never need a page.
+    Single,
+    /// The page that lists the octaves' pages.
+    Paged(u32),
+}
+
+impl Default for Histogram {
+    fn default() -> Self {
+        Self { latest: 0, total: 0, min: Nanos::MAX, max: 0, state: State::Empty }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Histograms {
+    /// Page 0 is always an index, so 0 in an index can mean "no page".
+    pages: Pages,
+    /// Counts that no page can hold, as index page, bucket and count: entries of over a minute,
+    /// and counters that have wrapped.
+    spill: Vec<(u32, u16, u64)>,
+}
+
+impl Histograms {
+    /// Empty histograms that are used in turns with these.
+    pub(super) fn partner(&self) -> Self {
+        Self { pages: self.pages.partner(), spill: Vec::new() }
+    }
+
+    pub(super) fn recycle(&mut self) {
+        self.pages.recycle();
+        self.spill.clear();
+    }
+
+    #[inline(always)]
+    pub(super) fn record(&mut self, histogram: &mut Histogram, duration: Nanos) {
+        let previous = std::mem::replace(&mut histogram.latest, duration);
+        match histogram.state {
+            State::Paged(index) => self.count(index, previous),
+            State::Single => histogram.state = self.start_paging(previous),
+            State::Empty => {
+                histogram.state = State::Single;
+                return;
+            }
+        }
+        histogram.total = histogram.total.saturating_add(previous);
+        if !(histogram.min..=histogram.max).contains(&previous) {
+            (histogram.min, histogram.max) =
+                (histogram.min.min(previous), histogram.max.max(previous));
+        }
+    }
+
+    pub(super) fn distribution(&self, histogram: &Histogram) -> Distribution {
+        let Histogram { latest, total, min, max, state } = *histogram;
+        let mut buckets = match state {
+            State::Empty => return Distribution::default(),
+            State::Single => Vec::with_capacity(1),
+            State::Paged(index) => self.buckets(index),
+        };
+        buckets.push((bucket_of(latest), 1));
+        Distribution::new(total.saturating_add(latest), min.min(latest), max.max(latest), buckets)
+    }
+
+    /// The buckets that are not empty, with their counts, in no set order.
+    fn buckets(&self, index: u32) -> Vec<(u16, u64)> {
+        let octaves = self.pages.get(index).iter().enumerate().filter(|&(_, &page)| page != 0);
+        let paged = octaves.flat_map(|(octave, &page)| {
+            ((octave * BUCKETS_PER_OCTAVE) as u16..).zip(self.pages.get(page).map(u64::from))
+        });
+        let spilt =
+            self.spill.iter().filter(|spill| spill.0 == index).map(|spill| (spill.1, spill.2));
+        paged.chain(spilt).filter(|&(_, count)| count > 0).collect()
+    }
+
+    #[inline(always)]
+    fn count(&mut self, index: u32, duration: Nanos) {
+        let bucket = bucket_of(duration);
+        let (octave, step) =
+            (usize::from(bucket) / BUCKETS_PER_OCTAVE, usize::from(bucket) % BUCKETS_PER_OCTAVE);
+        let page = match self.pages.get(index).get(octave) {
+            Some(0) => self.add_octave(index, octave),
+            Some(&page) => page,
+            None => return self.spill(index, bucket, 1),
+        };
+        let count = &mut self.pages.get_mut(page)[step];
+        *count = count.wrapping_add(1);
+        if *count == 0 {
+            self.spill(index, bucket, 1 << u32::BITS);
+        }
+    }
+
+    #[cold]
+    fn start_paging(&mut self, first: Nanos) -> State {
+        self.pages.reserve(HEADROOM);
+        let index = self.pages.add();
+        self.count(index, first);
+        State::Paged(index)
+    }
+
+    #[cold]
+    fn add_octave(&mut self, index: u32, octave: usize) -> u32 {
+        let page = self.pages.add();
+        self.pages.get_mut(index)[octave] = page;
+        page
+    }
+
+    #[cold]
+    fn spill(&mut self, index: u32, bucket: u16, count: u64) {
+        match self.spill.iter_mut().find(|spill| (spill.0, spill.1) == (index, bucket)) {
+            Some(spill) => spill.2 += count,
+            None => self.spill.push((index, bucket, count)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_counter_that_wraps_keeps_its_count() {
+        let (mut histograms, mut histogram) = (Histograms::default(), Histogram::default());
+        histograms.record(&mut histogram, 7);
+        histograms.record(&mut histogram, 7);
+        histograms.pages.get_mut(1)[7] = u32::MAX;
+        histograms.record(&mut histogram, 7);
+        histograms.record(&mut histogram, 7);
+        assert_eq!(histograms.buckets(0), [(7, 1), (7, 1 << 32)]);
+        assert_eq!(histograms.distribution(&histogram).count(), (1 << 32) + 2);
+    }
+}

@@ -1,0 +1,61 @@
+//! Numbers that reach a row from outside any thread's buffer, perhaps long after its entry.
+
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+
+use crate::base::clock::Nanos;
+use crate::base::sync::lock;
+use crate::profile::{Distribution, GpuEntry, GpuGaps, GpuTime};
+use crate::tree::RowId;
+
+#[derive(Default)]
+pub(crate) struct Late(Mutex<LateNumbers>);
+
+/// What has arrived since the last collection.
+#[derive(Default)]
+pub(crate) struct LateNumbers {
+    /// Each of these rows is shown, even if it has no time.
+    pub rows: FxHashMap<RowId, LateRow>,
+    pub gpu_gaps: GpuGaps,
+}
+
+#[derive(Default)]
+pub(crate) struct LateRow {
+    /// Calls that took no time on the host.
+    pub calls: u64,
+    pub durations: Distribution,
+    pub gpu: Option<Box<GpuTime>>,
+}
+
+impl Late {
+    /// Adds one entry's device time, of which `self_ns` is not that of any entry inside it.
+    pub(crate) fn add_gpu(&self, row: RowId, entry: GpuEntry, self_ns: u64) {
+        self.change(row, |late| late.gpu.get_or_insert_default().record(entry, self_ns));
+    }
+
+    /// Changes the counts of the entries that have no device time.
+    pub(crate) fn change_gpu_gaps(&self, change: impl FnOnce(&mut GpuGaps)) {
+        change(&mut lock(&self.0).gpu_gaps);
+    }
+
+    pub(super) fn add_calls(&self, row: RowId, calls: u64) {
+        self.change(row, |late| late.calls += calls);
+    }
+
+    pub(super) fn add_duration(&self, row: RowId, duration: Nanos) {
+        self.change(row, |late| late.durations.record(duration));
+    }
+
+    pub(crate) fn take(&self) -> LateNumbers {
+        let mut numbers = lock(&self.0);
+        let taken = std::mem::take(&mut *numbers);
+        // Unlike the other counts, this says how things stand, and not what has happened.
+        numbers.gpu_gaps.unfinished = taken.gpu_gaps.unfinished;
+        taken
+    }
+
+    fn change(&self, row: RowId, change: impl FnOnce(&mut LateRow)) {
+        change(lock(&self.0).rows.entry(row).or_default());
+    }
+}

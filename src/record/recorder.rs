@@ -1,0 +1,236 @@
+//! The way in for span events, from whichever subscriber.
+
+use std::sync::Arc;
+
+use tracing_core::callsite::DefaultCallsite;
+use tracing_core::{Kind, Level, Metadata, metadata};
+
+use super::buffer::ThreadBuffer;
+use super::locals;
+use super::shared::{Settings, Shared};
+use super::stack::Exit;
+use super::thread::ThreadState;
+use super::threads::Threads;
+use crate::base::handoff::Reader;
+use crate::base::thread::ThreadNumber;
+use crate::place::{Ancestry, GivenParent, note_origin};
+use crate::span::{Span, SpanId};
+use crate::tree::{FieldRoles, Label, RECORDED_TARGET, RowId, SpanFlag};
+
+/// Records the spans of one layer. Its clones all record to the same place.
+#[derive(Clone)]
+pub(crate) struct Recorder(Arc<Threads>);
+
+/// The entry that some device work belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct DeviceEntry {
+    pub thread: ThreadNumber,
+    pub span: SpanId,
+    pub row: RowId,
+}
+
+/// The call site of the rows for times that were measured elsewhere. It is never registered.
+static RECORDED: Metadata<'static> = metadata! {
+    name: "recorded",
+    target: RECORDED_TARGET,
+    level: Level::INFO,
+    fields: &["timing.name"],
+    callsite: &RECORDED_CALLSITE,
+    kind: Kind::SPAN,
+};
+static RECORDED_CALLSITE: DefaultCallsite = DefaultCallsite::new(&RECORDED);
+
+impl Recorder {
+    /// Starts recording, with the calling thread as the home thread.
+    pub(crate) fn new(settings: Settings) -> Self {
+        locals::forget_in_forked_child();
+        let recorder = Self(Arc::new(Threads::new(settings)));
+        locals::with(&recorder.0, |_| ());
+        recorder
+    }
+
+    #[inline(always)]
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.0.shared
+    }
+
+    /// Whether this is the process that began recording, and not a child forked from it.
+    pub(crate) fn is_live(&self) -> bool {
+        self.0.process.is_current()
+    }
+
+    /// Runs `work` with this thread recording nothing, unless it is inside the layer already.
+    pub(crate) fn exclusively<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
+        if self.is_live() { locals::exclusively(work) } else { None }
+    }
+
+    /// See [`Threads::take_new_buffers`].
+    pub(crate) fn take_new_buffers(&self) -> Vec<Reader<ThreadBuffer>> {
+        self.0.take_new_buffers()
+    }
+
+    /// Notes a new span, and says whether any of its fields should be read.
+    pub(crate) fn create(
+        &self,
+        id: SpanId,
+        metadata: &'static Metadata<'static>,
+        parent: GivenParent,
+        ancestry: &dyn Ancestry,
+    ) -> bool {
+        let shared = self.shared();
+        let has_roles = locals::with(
+            &self.0,
+            #[inline(always)]
+            move |thread| {
+                let site = thread.sites.bare(&shared.sites, metadata);
+                let span = shared.places.spans.claim(id)?;
+                span.init(site.id, site.flags, thread.placer.thread());
+                note_origin(
+                    &shared.places.spans,
+                    span,
+                    (parent, thread.placer.current()),
+                    ancestry,
+                );
+                Some(site.has_roles)
+            },
+        );
+        has_roles.flatten().unwrap_or(false)
+    }
+
+    /// Which fields of a span mean something.
+    pub(crate) fn roles(&self, id: SpanId) -> Option<&FieldRoles> {
+        Some(&self.shared().sites.get(self.span(id)?.site())?.callsite.roles)
+    }
+
+    pub(crate) fn set_flag(&self, id: SpanId, flag: SpanFlag, on: bool) {
+        self.span(id).inspect(|span| span.set(flag, on));
+    }
+
+    /// Whether a value can still change the span's row, which it can until the first entry.
+    pub(crate) fn takes_labels(&self, id: SpanId) -> bool {
+        self.span(id).is_some_and(|span| !span.presence().was_ever_entered())
+    }
+
+    /// Gives a span the value, in UTF-8, of its field with this index.
+    pub(crate) fn set_label(&self, id: SpanId, field: usize, text: &[u8]) {
+        self.with_span(id, |thread, span| {
+            span.set_site(thread.sites.with_value(&self.shared().sites, span.site(), field, text));
+        });
+    }
+
+    /// Says whether this began an entry that is to be timed on the device too.
+    pub(crate) fn enter(&self, id: SpanId) -> bool {
+        self.with_span(
+            id,
+            #[inline(always)]
+            move |thread, span| thread.enter(self.shared(), id, span) && span.has(SpanFlag::Gpu),
+        )
+    }
+
+    /// Says whether this ended an entry that may have device work.
+    pub(crate) fn exit(&self, id: SpanId) -> bool {
+        self.with_span(
+            id,
+            #[inline(always)]
+            move |thread, span| {
+                match thread.exit(self.shared(), id, span) {
+                    Exit::Ended { .. } => {}
+                    Exit::Reentry => return false,
+                    Exit::Foreign => _ = self.end_foreign_entry(id, span),
+                }
+                span.has(SpanFlag::HasDeviceWork)
+            },
+        )
+    }
+
+    /// Says whether the span may have had device work.
+    #[inline]
+    pub(crate) fn close(&self, id: SpanId) -> bool {
+        let mut has_device_work = false;
+        self.shared().places.spans.release(id, |span| {
+            let presence = span.presence();
+            if span.has_flags() || presence.is_entered() || presence.period() > 1 {
+                has_device_work = span.has(SpanFlag::HasDeviceWork);
+                self.close_unusual(id, span);
+            }
+        });
+        has_device_work
+    }
+
+    #[inline(never)]
+    fn close_unusual(&self, id: SpanId, span: &Span) {
+        let (shared, presence) = (self.shared(), span.presence());
+        if presence.is_entered() {
+            self.exclusively(|| while self.end_foreign_entry(id, span) {});
+        } else if presence.period() > 1 {
+            locals::with(&self.0, |thread| thread.close(shared, span));
+        } else if span.has(SpanFlag::Candidate) && !presence.was_ever_entered() {
+            self.exclusively(|| shared.late.add_calls(shared.places.row_at_creation(span), 0));
+        }
+    }
+
+    /// Ends an entry on behalf of the thread that made it, and says whether there was one.
+    #[cold]
+    fn end_foreign_entry(&self, id: SpanId, span: &Span) -> bool {
+        let shared = self.shared();
+        let ended = span
+            .presence()
+            .is_entered()
+            .then(|| shared.places.end_foreign_entry(id, span, shared.time.now(0)));
+        let Some(ended) = ended.flatten() else { return false };
+        ended.unrecorded.inspect(|&duration| shared.late.add_duration(ended.row, duration));
+        true
+    }
+
+    pub(crate) fn thread(&self) -> Option<ThreadNumber> {
+        locals::with(&self.0, |thread| thread.placer.thread())
+    }
+
+    /// The entry that this thread is in. From now on, its span counts as having device work.
+    pub(crate) fn entry_for_device_work(&self) -> Option<DeviceEntry> {
+        locals::with(&self.0, |thread| {
+            let current = thread.placer.current()?;
+            self.set_flag(current.span?, SpanFlag::HasDeviceWork, true);
+            Some(DeviceEntry {
+                thread: thread.placer.thread(),
+                span: current.span?,
+                row: current.row?,
+            })
+        })?
+    }
+
+    /// Counts one call of a row with this name, under the span that this thread is in.
+    pub(crate) fn call_named(&self, name: &str) -> Option<DeviceEntry> {
+        let Shared { sites, places, late, .. } = self.shared();
+        locals::with(&self.0, |thread| {
+            let mut label = Label::new(sites.label_limit.most());
+            label.push(name);
+            let site = thread.sites.bare(sites, &RECORDED).id;
+            let site = thread.sites.with_value(sites, site, 0, label.finish(&sites.label_limit));
+            let row = thread.placer.row_under_current(places, site);
+            late.add_calls(row, 1);
+            let span = thread.placer.current().and_then(|current| current.span).unwrap_or(0);
+            DeviceEntry { thread: thread.placer.thread(), span, row }
+        })
+    }
+
+    #[inline(always)]
+    fn span(&self, id: SpanId) -> Option<&Span> {
+        self.shared().places.spans.get(id)
+    }
+
+    #[inline(always)]
+    fn with_span<R: Default>(
+        &self,
+        id: SpanId,
+        work: impl FnOnce(&mut ThreadState, &Span) -> R,
+    ) -> R {
+        let Some(span) = self.span(id) else { return R::default() };
+        locals::with(
+            &self.0,
+            #[inline(always)]
+            move |thread| work(thread, span),
+        )
+        .unwrap_or_default()
+    }
+}

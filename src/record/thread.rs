@@ -1,0 +1,245 @@
+//! One thread's handling of span events.
+
+use std::sync::Arc;
+
+use super::buffer::ThreadBuffer;
+use super::shared::Shared;
+use super::stack::Exit;
+use crate::base::clock::Nanos;
+use crate::base::handoff::{Write, Writer};
+use crate::base::thread::Thread;
+use crate::measure::{CounterReader, OwnCpuClocks};
+use crate::place::{Link, Placer};
+use crate::span::{Span, SpanId};
+use crate::tree::{RowId, SiteCache};
+
+/// What a thread keeps for as long as it lives, whatever is collected.
+///
+/// The collector cannot read a buffer while it is being written. So placement and the reading of
+/// clocks, which can block or be preempted, are done before the write begins.
+pub(super) struct ThreadState {
+    pub sites: SiteCache,
+    pub placer: Placer,
+    cpu: OwnCpuClocks,
+    counters: CounterReader,
+    buffer: Writer<ThreadBuffer>,
+    /// Whether the collector has taken any of this thread's numbers.
+    was_collected: bool,
+}
+
+impl ThreadState {
+    /// Starts recording on the calling thread.
+    pub(super) fn new(
+        shared: &Shared,
+        thread: Arc<Thread>,
+        cpu: OwnCpuClocks,
+        buffer: Writer<ThreadBuffer>,
+    ) -> Self {
+        let placer = Placer::new(&shared.places, Arc::clone(&thread));
+        let (sites, counters) = Default::default();
+        let mut state = Self { sites, placer, cpu, counters, buffer, was_collected: false };
+        let (now, clocks) =
+            (shared.time.now(state.buffer.peek().now()), Arc::clone(&state.cpu.clocks));
+        let reading = state.cpu.read(&shared.time, now, true);
+        state.buffer.write(|_, _| ()).begin(shared, (&thread, &clocks), reading);
+        state
+    }
+
+    pub(super) fn is_in_span(&self) -> bool {
+        self.placer.current().is_some()
+    }
+
+    /// Says whether this began an entry. It does not if the thread has the span entered already.
+    #[inline(always)]
+    pub(super) fn enter(&mut self, shared: &Shared, id: SpanId, span: &Span) -> bool {
+        self.take_foreign_exits(shared);
+        if self.placer.level_of(id, span).is_some() {
+            self.reenter(shared, id);
+            return false;
+        }
+        match self.placer.nest(&shared.places, span) {
+            Some(row) => self.begin_entry(shared, id, span, row, None),
+            None => self.enter_unnested(shared, id, span),
+        }
+        true
+    }
+
+    #[cold]
+    fn reenter(&mut self, shared: &Shared, id: SpanId) {
+        self.write(shared).stack.reenter(id);
+    }
+
+    #[inline(never)]
+    fn enter_unnested(&mut self, shared: &Shared, id: SpanId, span: &Span) {
+        let (row, link) = self.placer.place(&shared.places, span);
+        self.begin_entry(shared, id, span, row, link.as_ref());
+    }
+
+    #[inline(always)]
+    fn begin_entry(
+        &mut self,
+        shared: &Shared,
+        id: SpanId,
+        span: &Span,
+        row: RowId,
+        link: Option<&Link>,
+    ) {
+        let before = span.presence.arrive(self.placer.thread());
+        // After placing the entry, so that the time taken for that is not counted as its own.
+        let now = shared.time.now(self.buffer.peek().now());
+        let mut buffer = self.write_at(shared, now, row);
+        let now = buffer.now();
+        let sums = buffer.stack.enter(shared, id, row, link);
+        sums.enters += 1;
+        if !before.was_ever_entered() {
+            sums.calls += 1;
+            span.note_first_entry(now, row);
+        } else if !before.is_entered() {
+            sums.idle = sums.idle.saturating_add(span.note_later_entry(now));
+        }
+        drop(buffer);
+        self.placer.entered(&shared.places, (id, span), (row, now), before);
+    }
+
+    #[inline(always)]
+    pub(super) fn exit(&mut self, shared: &Shared, id: SpanId, span: &Span) -> Exit {
+        self.take_foreign_exits(shared);
+        // The clock comes first, so that the rest is not counted as the entry's time.
+        let now = shared.time.now(self.buffer.peek().now());
+        if self.buffer.peek().stack.frames.len() < 2 {
+            return self.exit_otherwise(shared, id, span, now);
+        }
+        let mut buffer = self.write(shared);
+        let now = now.max(buffer.now());
+        if !buffer.stack.exit_plain(shared, id, now) {
+            drop(buffer);
+            return self.exit_otherwise(shared, id, span, now);
+        }
+        let level = buffer.stack.frames.len();
+        drop(buffer);
+        self.placer.exited(&shared.places, (id, span), level, now);
+        Exit::Ended { level }
+    }
+
+    #[inline(never)]
+    fn exit_otherwise(&mut self, shared: &Shared, id: SpanId, span: &Span, now: Nanos) -> Exit {
+        let mut buffer = self.write_at(shared, now, RowId::ROOT);
+        let (exit, now) = (buffer.stack.exit(shared, id), buffer.now());
+        drop(buffer);
+        if let Exit::Ended { level } = exit {
+            self.placer.exited(&shared.places, (id, span), level, now);
+        }
+        exit
+    }
+
+    /// Accounts for the close of a span that was entered more than once.
+    pub(super) fn close(&mut self, shared: &Shared, span: &Span) {
+        self.write(shared).close(shared, span);
+    }
+
+    /// Stops this thread's clock for good. The entries that it leaves open stay on its public
+    /// stack until their exits arrive.
+    ///
+    /// Returns its buffer if another thread may carry on in it. One may unless the collector
+    /// already knows this thread, which would then be listed twice.
+    pub(super) fn end(mut self, shared: &Shared) -> Option<Writer<ThreadBuffer>> {
+        if !self.buffer.peek().stack.frames.is_empty() {
+            self.catch_up(shared, true);
+            let mut buffer = self.write(shared);
+            buffer.stack.check_links(shared);
+            buffer.stop_all(shared);
+            buffer.stack.frames.recycle();
+        }
+        shared.places.end_thread(self.placer.stack());
+        (!self.was_collected).then_some(self.buffer)
+    }
+
+    /// Removes the entries that other threads have ended.
+    #[inline(always)]
+    fn take_foreign_exits(&mut self, shared: &Shared) {
+        if self.placer.stack().has_foreign_exits() {
+            self.catch_up(shared, false);
+        }
+    }
+
+    #[cold]
+    fn catch_up(&mut self, shared: &Shared, is_ending: bool) {
+        let reading = self.cpu.read(&shared.time, shared.time.now(self.buffer.peek().now()), true);
+        let stack = Arc::clone(self.placer.stack());
+        let mut buffer = self.write(shared);
+        let (exits, mut levels) =
+            (stack.take_foreign_exits(is_ending.then_some(reading.now)), Vec::new());
+        buffer.catch_up(shared, &exits, (reading.now, reading), |level| levels.push(level));
+        drop(buffer);
+        levels.into_iter().for_each(|level| self.placer.forget(level));
+    }
+
+    /// Begins a write, with the time up to `now` charged. `entering` is the row about to be entered.
+    #[inline(always)]
+    fn write_at(
+        &mut self,
+        shared: &Shared,
+        now: Nanos,
+        entering: RowId,
+    ) -> Write<'_, ThreadBuffer> {
+        if !self.buffer.peek().is_short_gap(now) {
+            return self.write_after_long_gap(shared, now, entering);
+        }
+        let mut buffer = self.write(shared);
+        let now = now.max(buffer.now());
+        buffer.stack.advance(now);
+        buffer
+    }
+
+    #[cold]
+    fn write_after_long_gap(
+        &mut self,
+        shared: &Shared,
+        now: Nanos,
+        entering: RowId,
+    ) -> Write<'_, ThreadBuffer> {
+        let wanted = self.buffer.peek().wanted_reading(now, entering);
+        let reading = wanted.map(|with_process| self.cpu.read(&shared.time, now, with_process));
+        let mut buffer = self.write(shared);
+        buffer.cross_gap(shared, now, reading, entering);
+        buffer
+    }
+
+    /// Begins a write. The thread's innermost row only ever changes during one, so this is where
+    /// the counters are charged to it.
+    #[inline(always)]
+    fn write(&mut self, shared: &Shared) -> Write<'_, ThreadBuffer> {
+        let counts = self.counters.rise();
+        let mut buffer = self.buffer.write(|taken, next| {
+            self.was_collected = true;
+            change_buffers(shared, &mut self.placer, &mut self.cpu, taken, next);
+        });
+        if !counts.is_empty() {
+            let stack = &mut buffer.stack;
+            stack.table[stack.innermost].sums.counts.add(&counts);
+        }
+        buffer
+    }
+}
+
+/// Carries on in `next`, since the collector has asked for `taken`. The time from the last event
+/// until now is the collector's to account for, with any exits that other threads made in it.
+#[cold]
+fn change_buffers(
+    shared: &Shared,
+    placer: &mut Placer,
+    cpu: &mut OwnCpuClocks,
+    taken: &ThreadBuffer,
+    next: &mut ThreadBuffer,
+) {
+    let exits = placer.stack().take_foreign_exits(None);
+    next.follow(shared, taken, cpu.read(&shared.time, shared.time.now(taken.now()), true));
+    for exit in &exits {
+        if let Some(level) = next.level_of(exit) {
+            next.stack.remove(shared, level);
+            placer.forget(level);
+        }
+    }
+    next.stack.check_links(shared);
+    next.exits_before = exits;
+}

@@ -1,0 +1,82 @@
+//! Gives each new thread a buffer, and takes it back when the thread ends.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use super::buffer::ThreadBuffer;
+use super::shared::{Settings, Shared};
+use super::thread::ThreadState;
+use crate::base::fork::Process;
+use crate::base::handoff::{Reader, Writer, handoff};
+use crate::base::sync::lock;
+use crate::base::thread::{HOME, Thread};
+use crate::measure::OwnCpuClocks;
+
+/// How many ended threads keep their buffers until the next collection, and so can be listed by
+/// name. Past that, each new thread carries on in the oldest of those buffers. So a program that
+/// starts threads for ever stays in bounded memory, even if nothing is ever collected.
+const MOST_ENDED: usize = 64;
+
+pub(super) struct Threads {
+    pub shared: Shared,
+    pub process: Process,
+    started: AtomicU64,
+    buffers: Mutex<Buffers>,
+}
+
+#[derive(Default)]
+struct Buffers {
+    /// The collector's ends of the buffers that it has yet to hear of.
+    new: Vec<Reader<ThreadBuffer>>,
+    /// The buffers of the threads that have ended since the last collection, oldest first.
+    ended: VecDeque<Writer<ThreadBuffer>>,
+}
+
+impl Threads {
+    pub(super) fn new(settings: Settings) -> Self {
+        let (started, buffers) = Default::default();
+        Self { shared: Shared::new(settings), process: Process::current(), started, buffers }
+    }
+
+    /// Starts recording on the calling thread, unless this is a forked child.
+    pub(super) fn start(&self) -> Option<ThreadState> {
+        if !self.process.is_current() {
+            return None;
+        }
+        // After four billion threads, numbers come round again, but never the home thread's.
+        let number = match self.started.fetch_add(1, Relaxed) {
+            0 => HOME,
+            started => (started as u32).wrapping_add(1).max(HOME + 1),
+        };
+        let current = std::thread::current();
+        let thread = Arc::new(Thread::new(number, current.name()));
+        let cpu = OwnCpuClocks::new(&self.shared.time, current.id(), number == HOME);
+        let reused = {
+            let ended = &mut lock(&self.buffers).ended;
+            (ended.len() > MOST_ENDED).then(|| ended.pop_front()).flatten()
+        };
+        if let Some(buffer) = reused {
+            return Some(ThreadState::new(&self.shared, thread, cpu, buffer));
+        }
+        let [first, second] = ThreadBuffer::pair(&thread, &cpu.clocks);
+        let (writer, reader) = handoff(first, second);
+        let state = ThreadState::new(&self.shared, thread, cpu, writer);
+        lock(&self.buffers).new.push(reader);
+        Some(state)
+    }
+
+    pub(super) fn end(&self, state: ThreadState) {
+        // The home thread's buffer has the process's CPU time, which no other thread may add to.
+        let is_home = state.placer.thread() == HOME;
+        let buffer = state.end(&self.shared).filter(|_| !is_home);
+        lock(&self.buffers).ended.extend(buffer);
+    }
+
+    /// Gives the collector its ends of the new buffers. It also lets go of the ended threads'
+    /// buffers, so that they are freed once they have been read.
+    pub(super) fn take_new_buffers(&self) -> Vec<Reader<ThreadBuffer>> {
+        let buffers = std::mem::take(&mut *lock(&self.buffers));
+        buffers.new
+    }
+}

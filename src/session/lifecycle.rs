@@ -1,0 +1,186 @@
+//! One layer's life, from being built to its last report.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+use super::background::Background;
+use super::outputs::Outputs;
+use super::ticker::Ticker;
+use crate::base::identity::Identity;
+use crate::base::platform;
+use crate::base::sync::lock;
+use crate::base::warn::warn;
+use crate::collect::{Collector, NewAndWhole};
+use crate::gpu::Devices;
+use crate::record::Recorder;
+
+/// How long a final report waits for work that is still on a device.
+const GPU_PATIENCE: Duration = Duration::from_secs(2);
+/// How long the streams get for a live report before the files go on to the next without them.
+const STREAM_PATIENCE: Duration = Duration::from_millis(100);
+
+/// What to report, where and when.
+pub(crate) struct Plan {
+    pub outputs: Arc<Outputs>,
+    pub interval: Option<Duration>,
+    /// Whether a live report covers only the time since the one before.
+    pub windows: bool,
+    pub signals: bool,
+    /// The directives of the layer's own filter, if it has one.
+    pub directives: Option<String>,
+}
+
+/// Shared by the layer and its guard. It ends when both are gone, or when the process exits.
+pub(crate) struct Session {
+    pub recorder: Recorder,
+    pub collector: Arc<Collector>,
+    pub devices: Arc<Devices>,
+    pub(super) plan: Plan,
+    attached: AtomicBool,
+    /// Held during a final report, so that the process cannot exit in the middle of one.
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    phase: Phase,
+    ticker: Option<Ticker>,
+    streams: Background,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Phase {
+    #[default]
+    Running,
+    Reported,
+    Ended,
+}
+
+impl Session {
+    pub(crate) fn new(recorder: Recorder, identity: Identity, plan: Plan) -> Arc<Self> {
+        let collector = Arc::new(Collector::new(recorder.clone(), identity));
+        let devices = Arc::new(Devices::new(recorder.clone()));
+        let (attached, progress) = Default::default();
+        Arc::new(Self { recorder, collector, devices, plan, attached, progress })
+    }
+
+    /// Notes that the layer has been added to a subscriber.
+    pub(crate) fn note_attached(&self) {
+        self.attached.store(true, Relaxed);
+    }
+
+    /// Ends without a word.
+    pub(crate) fn cancel(&self) {
+        lock(&self.progress).phase = Phase::Ended;
+    }
+
+    /// Reports from a thread of its own, so that no thread of the program waits for a destination.
+    pub(super) fn report_every(self: &Arc<Self>, interval: Duration) {
+        let session = Arc::downgrade(self);
+        let tick = move || {
+            let written = session.upgrade().and_then(|session| session.report_live(false));
+            written.map(|written| written.recv_timeout(STREAM_PATIENCE));
+        };
+        match Ticker::start(interval, tick) {
+            Ok(ticker) => lock(&self.progress).ticker = Some(ticker),
+            Err(error) => warn(format_args!(
+                "there will be no live reports, since a thread could not be started: {error}"
+            )),
+        }
+    }
+
+    /// Reports, unless no span has run yet: then the guard was not kept, and the run lies ahead.
+    pub(super) fn report(&self) {
+        if !self.recorder.shared().rows().is_empty() {
+            self.report_and_move_to(Phase::Reported);
+        }
+    }
+
+    /// Reports whatever has not been reported.
+    pub(super) fn end(&self) {
+        self.report_and_move_to(Phase::Ended);
+    }
+
+    /// Writes the files, and starts writing the streams. Those are left out if they are still
+    /// busy with an earlier report, unless this one is `urgent`. The receiver is disconnected
+    /// once they have been written.
+    pub(super) fn report_live(&self, urgent: bool) -> Option<mpsc::Receiver<()>> {
+        self.with_progress(|progress| {
+            if progress.phase != Phase::Running {
+                return None;
+            }
+            self.devices.flush(Duration::ZERO);
+            let with_streams = urgent || !progress.streams.is_busy();
+            let profiles = match self.plan.windows && with_streams {
+                true => self.collector.report(false)?,
+                false => NewAndWhole { new: self.collector.snapshot()?, whole: None },
+            };
+            let rest = self.plan.outputs.write_files(profiles);
+            (with_streams && !rest.is_empty()).then(|| progress.streams.run(move || rest.write()))
+        })?
+    }
+
+    fn report_and_move_to(&self, next: Phase) {
+        let ticker = self.with_progress(|progress| {
+            let before = progress.phase;
+            if before == Phase::Ended {
+                return None;
+            }
+            progress.phase = next;
+            self.devices.flush(GPU_PATIENCE);
+            let profiles = self.collector.report(before == Phase::Reported);
+            let rest = profiles.map(|profiles| self.plan.outputs.write_files(profiles));
+            progress.streams.wait();
+            rest.inspect(|rest| rest.write());
+            if before == Phase::Running && !self.plan.outputs.is_empty() {
+                self.explain_what_is_missing();
+            }
+            progress.ticker.take()
+        });
+        // Outside the lock, which the ticker's thread may be waiting for.
+        drop(ticker);
+    }
+
+    /// This may run during unwinding or in an exit handler, where a panic would abort.
+    fn with_progress<R>(&self, work: impl FnOnce(&mut Progress) -> R) -> Option<R> {
+        let work = AssertUnwindSafe(|| work(&mut lock(&self.progress)));
+        self.recorder
+            .is_live()
+            .then(|| platform::without_fatal_signals(|| catch_unwind(work)))?
+            .ok()
+    }
+
+    fn explain_what_is_missing(&self) {
+        let shared = self.recorder.shared();
+        if !shared.rows().is_empty() {
+            for field in shared.sites.splits.unmatched() {
+                warn(format_args!("nothing was split by `{field}`: no timed span has that field"));
+            }
+            return;
+        }
+        let global = "a global filter hides them (an EnvFilter added with `.with(..)` applies to \
+                      every layer; give it to the log layer with `.with_filter(..)`)";
+        let cause = match &self.plan.directives {
+            _ if !self.attached.load(Relaxed) => {
+                "the layer was never added to a subscriber".to_owned()
+            }
+            Some(directives) => {
+                format!("either none match `{directives}` (try TIMETREE=trace), or {global}")
+            }
+            None => format!("either the layer's filter matches none, or {global}"),
+        };
+        warn(format_args!("no spans were timed: {cause}"));
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.end();
+        if !self.recorder.is_live() {
+            // A forked child does not have the threads that these would wait for.
+            self.progress.get_mut().map(|progress| std::mem::forget(std::mem::take(progress))).ok();
+        }
+    }
+}

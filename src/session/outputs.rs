@@ -1,0 +1,83 @@
+//! Writes one report to all of its destinations, files first.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use super::destination::Destination;
+use crate::base::sync::lock;
+use crate::base::warn::warn;
+use crate::collect::NewAndWhole;
+use crate::report::Layout;
+
+pub(crate) struct Outputs {
+    pub(super) layout: Layout,
+    destinations: Vec<Destination>,
+    /// The destinations whose failure has been mentioned.
+    failed: Mutex<Vec<Destination>>,
+}
+
+/// The part of a report that may block: the streams, and any warning about the files.
+pub(super) struct StreamsToWrite {
+    outputs: Arc<Outputs>,
+    profiles: NewAndWhole,
+    streams: Vec<Destination>,
+    failures: Vec<(Destination, io::Error)>,
+}
+
+impl Outputs {
+    pub(crate) fn new(layout: Layout, destinations: Vec<Destination>) -> Self {
+        Self { layout, destinations, failed: Mutex::default() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.destinations.is_empty()
+    }
+
+    /// Writes the destinations that cannot block, and returns what is left to do.
+    pub(super) fn write_files(self: &Arc<Self>, profiles: NewAndWhole) -> StreamsToWrite {
+        let (streams, files): (Vec<_>, Vec<_>) =
+            self.destinations.iter().cloned().partition(Destination::may_block);
+        let failures = self.write(&files, &profiles);
+        StreamsToWrite { outputs: Arc::clone(self), profiles, streams, failures }
+    }
+
+    /// A stream gets what is new. A file is replaced, so it gets the whole, if that is more.
+    fn write(
+        &self,
+        destinations: &[Destination],
+        profiles: &NewAndWhole,
+    ) -> Vec<(Destination, io::Error)> {
+        let failures = destinations.iter().filter_map(|destination| {
+            let whole = profiles.whole.as_ref().filter(|_| destination.is_file());
+            let error = destination.write(whole.unwrap_or(&profiles.new), &self.layout).err()?;
+            Some((destination.clone(), error))
+        });
+        failures.collect()
+    }
+}
+
+impl StreamsToWrite {
+    pub(super) fn is_empty(&self) -> bool {
+        self.streams.is_empty() && self.failures.is_empty()
+    }
+
+    /// If any destination has failed, the report goes to stderr too.
+    pub(super) fn write(&self) {
+        let outputs = &self.outputs;
+        self.failures.iter().for_each(|failure| self.mention(failure));
+        let failures = outputs.write(&self.streams, &self.profiles);
+        failures.iter().for_each(|failure| self.mention(failure));
+        let has_failed = !failures.is_empty() || !self.failures.is_empty();
+        if has_failed && !self.streams.contains(&Destination::STDERR) {
+            outputs.write(&[Destination::STDERR], &self.profiles);
+        }
+    }
+
+    fn mention(&self, (destination, error): &(Destination, io::Error)) {
+        let mut failed = lock(&self.outputs.failed);
+        if !failed.contains(destination) {
+            warn(format_args!("cannot write to {destination}: {error}; the report is on stderr"));
+            failed.push(destination.clone());
+        }
+    }
+}

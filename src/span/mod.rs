@@ -1,0 +1,9 @@
+//! What all threads know of each live span.
+
+mod presence;
+mod state;
+mod table;
+
+pub(crate) use presence::Presence;
+pub(crate) use state::{Origin, Parent, PlacedBy, Span, SpanId};
+pub(crate) use table::SpanTable;

@@ -1,0 +1,14 @@
+//! The shape of the tree, which all threads share: call sites, their labels, and rows. It holds
+//! no times.
+
+mod fields;
+mod label;
+mod limits;
+mod rows;
+mod sites;
+
+pub(crate) use fields::{FieldRole, FieldRoles, SpanFlag, Splits};
+pub(crate) use label::Label;
+pub(crate) use limits::{Limit, Limits};
+pub(crate) use rows::{RowCache, RowFlag, RowId, RowInfo, RowKey, Rows};
+pub(crate) use sites::{CallsiteFilter, RECORDED_TARGET, SiteCache, SiteId, Sites};

@@ -1,0 +1,71 @@
+//! Checks each lock-free protocol in every interleaving of its threads.
+//!
+//! The crate's own source files are compiled here, beside stand-ins for the modules that they
+//! import. `base::sync` is the one that matters: it gives them loom's atomics.
+
+#![allow(unsafe_code, dead_code)]
+
+#[path = "../../src/base/handoff.rs"]
+mod handoff;
+#[path = "../../src/base/lazy_array.rs"]
+mod lazy_array;
+#[path = "../../src/span/presence.rs"]
+mod presence;
+#[path = "../../src/place/stack.rs"]
+mod stack;
+#[path = "../../src/span/table.rs"]
+#[allow(unused_attributes)]
+mod table;
+#[path = "../../src/record/wall_counter.rs"]
+mod wall_counter;
+
+mod cases;
+
+mod base {
+    pub(crate) use crate::lazy_array;
+
+    pub(crate) mod clock {
+        pub(crate) type Nanos = u64;
+    }
+
+    pub(crate) mod sync {
+        pub(crate) use loom::sync::Mutex;
+        pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+
+        pub(crate) fn lock<T>(mutex: &Mutex<T>) -> loom::sync::MutexGuard<'_, T> {
+            mutex.lock().unwrap()
+        }
+    }
+
+    pub(crate) mod thread {
+        pub(crate) type ThreadNumber = u32;
+
+        #[derive(Debug)]
+        pub(crate) struct Thread;
+    }
+}
+
+use state as span;
+
+mod state {
+    pub(crate) type SpanId = u64;
+    pub(crate) type Span = crate::cases::Count;
+}
+
+mod tree {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub(crate) struct RowId(pub u32);
+
+    impl RowId {
+        pub(crate) const ROOT: Self = Self(0);
+    }
+
+    /// A tree in which every row is at the top level.
+    pub(crate) struct Rows;
+
+    impl Rows {
+        pub(crate) fn common_ancestor(&self, a: RowId, b: RowId) -> RowId {
+            if a == b { a } else { RowId::ROOT }
+        }
+    }
+}
