@@ -1,5 +1,6 @@
 //! Programs with far more runnable threads than a small machine has cores.
 
+use std::hint::black_box;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -26,6 +27,7 @@ pub const CASES: &[(&str, Case)] = &[
     ("load: profiles beside 64 threads in 100 µs spans", |builder| profiles(builder, 100)),
     ("load: profiles beside 64 threads in empty spans", |builder| profiles(builder, 0)),
     ("load: a parent of 1 ms children beside 3 spinning threads", preempted),
+    ("load: equal work in long and in short spans, beside the same", unequal_spans),
     ("load: 400 layers with a one-hour interval", many_layers),
     ("load: requests that arrive at random on 8 threads", requests),
 ];
@@ -165,7 +167,6 @@ fn preempted(builder: Builder) -> String {
         let profile = guard.handle().take();
         100.0 * profile.rows[0].self_ns as f64 / profile.rows[0].wall_ns as f64
     };
-    let spinning = |go_on: &dyn Fn() -> bool| while go_on() {};
     let (_, (home, other)) = beside(3, spinning, || {
         work();
         let home = share();
@@ -173,6 +174,34 @@ fn preempted(builder: Builder) -> String {
         (home, share())
     });
     format!("the parent's self time is {home:.2}% on the home thread, and {other:.2}% on another")
+}
+
+/// The clocks are read after long spans more than after short ones, which must not draw the
+/// waits for a core to them.
+fn unequal_spans(builder: Builder) -> String {
+    let guard = builder.init();
+    let compute =
+        |steps: u64| _ = (0..steps).fold(1_u64, |x, step| black_box(x.wrapping_mul(step | 1)));
+    let share = || {
+        for _ in 0..4_000 {
+            info_span!("long").in_scope(|| compute(200_000));
+            info_span!("short")
+                .in_scope(|| (0..100).for_each(|_| info_span!("step").in_scope(|| compute(2_000))));
+        }
+        let profile = guard.handle().take();
+        let slowdown = |name| {
+            profile.find([name]).map(|row| row.wall_ns as f64 / row.cpu_ns.unwrap_or(0) as f64)
+        };
+        format!("{:.2} and {:.2}", slowdown("long").unwrap(), slowdown("short").unwrap())
+    };
+    let (_, (home, other)) = beside(3, spinning, || {
+        (share(), thread::scope(|scope| scope.spawn(share).join().unwrap()))
+    });
+    format!("wall over CPU time is {home} on the home thread, and {other} on another")
+}
+
+fn spinning(go_on: &dyn Fn() -> bool) {
+    while go_on() {}
 }
 
 fn many_layers(builder: Builder) -> String {

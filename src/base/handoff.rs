@@ -33,7 +33,10 @@ pub(crate) fn handoff<T>(first: T, second: T) -> (Writer<T>, Reader<T>) {
         state: AtomicUsize::new(0),
         values: [first, second].map(UnsafeCell::new),
     });
-    (Writer { cell: Arc::clone(&cell), side: 0 }, Reader { cell, side: 0, has_asked: false })
+    (
+        Writer { value: cell.value(0), cell: Arc::clone(&cell), side: 0 },
+        Reader { cell, side: 0, has_asked: false },
+    )
 }
 
 /// On cache lines of its own, since the writer changes it twice for each span.
@@ -71,25 +74,40 @@ impl<T> Cell<T> {
 pub(crate) struct Writer<T> {
     cell: Arc<Cell<T>>,
     side: usize,
+    /// The value on that side.
+    value: *mut T,
 }
+
+// SAFETY: the pointer is into the cell, which this keeps alive and which is `Sync`.
+unsafe impl<T: Send + Sync> Send for Writer<T> {}
 
 impl<T> Writer<T> {
     /// The value as the latest write left it.
     #[inline(always)]
     pub(crate) fn peek(&self) -> &T {
         // SAFETY: the reader never changes the side that the writer is on.
-        unsafe { &*self.cell.value(self.side) }
+        unsafe { &*self.value }
     }
 
     /// Begins a write. If the reader has asked for a change of sides, `switch` first gets the
     /// old value and the new one.
     #[inline(always)]
     pub(crate) fn write(&mut self, switch: impl FnOnce(&T, &mut T)) -> Write<'_, T> {
-        self.cell.state.store(self.side | WRITING, Release);
-        if self.cell.meet() != self.side {
+        let (cell, side) = (&*self.cell, self.side);
+        cell.state.store(side | WRITING, Release);
+        if cell.meet() != side {
             self.change_sides(switch);
         }
-        Write { value: self.cell.value(self.side), state: &self.cell.state, side: self.side }
+        Write { value: self.value, state: &self.cell.state, side: self.side }
+    }
+
+    /// Begins a write, unless the reader has asked for a change of sides.
+    #[inline(always)]
+    pub(crate) fn try_write(&mut self) -> Option<Write<'_, T>> {
+        let (cell, side) = (&*self.cell, self.side);
+        cell.state.store(side | WRITING, Release);
+        let write = Write { value: self.value, state: &cell.state, side };
+        (cell.meet() == side).then_some(write)
     }
 
     #[cold]
@@ -98,6 +116,7 @@ impl<T> Writer<T> {
         // SAFETY: the reader gave up the other side when it asked for the change.
         switch(self.peek(), unsafe { &mut *self.cell.value(self.side ^ SIDE) });
         self.side ^= SIDE;
+        self.value = self.cell.value(self.side);
         self.cell.state.store(self.side | WRITING, Release);
     }
 }

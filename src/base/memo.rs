@@ -1,47 +1,87 @@
-//! A map that remembers its latest look-ups, for the few keys that a hot loop uses.
+//! A map for the look-ups that every span makes.
 
-use rustc_hash::FxHashMap;
-
-const RECENT_BITS: u32 = 6;
 /// Not a valid key.
 const EMPTY: u64 = u64::MAX;
 
-/// A hit among the recent keys takes a quarter of the instructions of a hash table's.
+/// A hash table that is kept at most half full, so that a key is usually in the first slot tried.
+/// Finding it there takes a quarter of the instructions that the standard table needs.
 #[derive(Debug)]
 pub(crate) struct Memo<V> {
-    recent: [(u64, V); 1 << RECENT_BITS],
-    all: FxHashMap<u64, V>,
+    /// There are a power of two of them.
+    slots: Box<[(u64, V)]>,
+    /// How far a hash is shifted to leave the index of a slot.
+    shift: u32,
+    len: usize,
 }
 
 impl<V: Copy + Default> Default for Memo<V> {
     fn default() -> Self {
-        Self { recent: [(EMPTY, V::default()); 1 << RECENT_BITS], all: FxHashMap::default() }
+        Self::with_slots(64)
     }
 }
 
-impl<V: Copy> Memo<V> {
-    #[inline(always)]
-    pub(crate) fn get(&mut self, key: u64) -> Option<V> {
-        let slot = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_BITS)) as usize;
-        match self.recent[slot] {
-            (recent, value) if recent == key => Some(value),
-            _ => self.recall(key, slot),
+impl<V: Copy + Default> Memo<V> {
+    fn with_slots(slots: usize) -> Self {
+        Self {
+            slots: vec![(EMPTY, V::default()); slots].into(),
+            shift: u64::BITS - slots.ilog2(),
+            len: 0,
         }
     }
 
-    #[inline(never)]
-    fn recall(&mut self, key: u64, slot: usize) -> Option<V> {
-        self.recent[slot] = (key, *self.all.get(&key)?);
-        Some(self.recent[slot].1)
+    #[inline(always)]
+    pub(crate) fn get(&self, key: u64) -> Option<V> {
+        match self.slots.get(self.first_slot(key)) {
+            Some(&(first, value)) if first == key => Some(value),
+            _ => Some(self.slots[self.slot(key)]).filter(|slot| slot.0 == key).map(|slot| slot.1),
+        }
     }
 
     /// Adds a key that is not in the map, and returns its value.
     pub(crate) fn insert(&mut self, key: u64, value: V) -> V {
-        self.all.insert(key, value);
+        if 2 * self.len >= self.slots.len() {
+            let old = std::mem::replace(self, Self::with_slots(2 * self.slots.len()));
+            old.slots
+                .iter()
+                .filter(|slot| slot.0 != EMPTY)
+                .for_each(|slot| _ = self.insert(slot.0, slot.1));
+        }
+        self.slots[self.slot(key)] = (key, value);
+        self.len += 1;
         value
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.all.len()
+        self.len
+    }
+
+    #[inline(always)]
+    fn first_slot(&self, key: u64) -> usize {
+        (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
+    }
+
+    /// The slot that has the key, or else the empty one where it belongs.
+    #[inline(never)]
+    fn slot(&self, key: u64) -> usize {
+        let mut slot = self.first_slot(key);
+        while ![key, EMPTY].contains(&self.slots[slot].0) {
+            slot = (slot + 1) & (self.slots.len() - 1);
+        }
+        slot
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_keeps_every_key_as_it_grows() {
+        let mut memo = Memo::default();
+        (0..5_000).for_each(|key| _ = memo.insert(key << 20, key));
+        assert!(
+            (0..5_000)
+                .all(|key| memo.get(key << 20) == Some(key) && memo.get(key << 20 | 1).is_none())
+        );
     }
 }

@@ -129,13 +129,14 @@ impl<'a> Assembly<'a> {
                 least[parent] = least[parent].max(least[index]);
             }
         }
+        let in_any_span = self.totals.rows.get(&RowId::ROOT).map_or(0, |root| root.wall);
         let mut walls = Vec::with_capacity(self.nodes.len());
         for (node, least) in self.nodes.iter().zip(least) {
             let most = node
                 .parent
                 .filter(|_| !node.detached)
                 .map_or(self.totals.elapsed, |parent| walls[parent]);
-            walls.push(self.summed_wall(node).max(least).min(most));
+            walls.push(self.summed_wall(node).min(in_any_span).max(least).min(most));
         }
         walls
     }

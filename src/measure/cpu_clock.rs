@@ -16,6 +16,11 @@ use crate::base::platform::{self, ThreadCpuClock};
 const LONGEST_ESTIMATE: Nanos = 10_000_000;
 /// A reading that takes longer than this has been preempted.
 const LONGEST_READING: Nanos = 20_000;
+/// After that has happened, the machine is taken to be busy for this long.
+const BUSY_FOR: Nanos = 1_000_000_000;
+/// Meanwhile the process's clock, for which there is no estimate, is read at most this often.
+/// The scheduler's own tick then ends most turns, wherever in the code they happen to be.
+const PROCESS_PERIOD_WHEN_BUSY: Nanos = 10_000_000;
 
 /// The clocks of one thread at one moment.
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,6 +69,8 @@ pub(crate) struct OwnCpuClocks {
     pub clocks: Arc<CpuClocks>,
     /// The latest real reading, and how often the thread had left the processor before it.
     latest: Option<(Reading, u64)>,
+    busy_until: Nanos,
+    process_read_at: Nanos,
 }
 
 impl OwnCpuClocks {
@@ -73,7 +80,12 @@ impl OwnCpuClocks {
             Some(clock) => CpuSource::Injected(Arc::clone(clock), thread),
             None => CpuSource::System(ThreadCpuClock::current()),
         };
-        Self { clocks: Arc::new(CpuClocks { source, follows_process }), latest: None }
+        Self {
+            clocks: Arc::new(CpuClocks { source, follows_process }),
+            latest: None,
+            busy_until: 0,
+            process_read_at: 0,
+        }
     }
 
     /// The clocks at `now`, leaving out the process's unless `with_process` asks for it.
@@ -81,9 +93,19 @@ impl OwnCpuClocks {
     /// If the reading is preempted, it is for the later moment at which the thread runs again.
     /// So the wait counts as part of the time before the reading, which is what caused it.
     pub(crate) fn read(&mut self, time: &Time, now: Nanos, with_process: bool) -> Reading {
-        let reading = self.read_once(now, with_process);
+        let is_spared =
+            now < self.busy_until && now < self.process_read_at + PROCESS_PERIOD_WHEN_BUSY;
+        let with_process = with_process && !is_spared;
+        let mut reading = self.read_once(now, with_process);
         let after = time.now(now);
-        if after - now > LONGEST_READING { self.read_once(after, with_process) } else { reading }
+        if after - now > LONGEST_READING {
+            self.busy_until = after + BUSY_FOR;
+            reading = self.read_once(after, with_process);
+        }
+        if with_process {
+            self.process_read_at = reading.now;
+        }
+        reading
     }
 
     fn read_once(&mut self, now: Nanos, with_process: bool) -> Reading {

@@ -87,14 +87,14 @@ impl Inference {
     }
 
     /// The nearest of `row` and its ancestors that has stayed entered ever since `start`, which
-    /// is when `parent` was inferred.
+    /// is when `parent` was inferred for an entry of `thread`.
     #[inline(always)]
     pub(super) fn enclosing(
         &self,
         rows: &Rows,
         parent: InferredParent,
         row: RowId,
-        start: Nanos,
+        (thread, start): (ThreadNumber, Nanos),
     ) -> RowId {
         let is_still_entered = if parent.is_from_home() {
             let entry = self.home.at(parent.level);
@@ -107,14 +107,24 @@ impl Inference {
         } else if parent.is_from_home() {
             self.home.enclosing(rows, row, start.max(parent.entry))
         } else {
-            self.enclosing_on_any_stack(rows, row, start)
+            self.enclosing_on_other_stacks(rows, row, thread, start)
         }
     }
 
     #[cold]
-    fn enclosing_on_any_stack(&self, rows: &Rows, row: RowId, start: Nanos) -> RowId {
+    fn enclosing_on_other_stacks(
+        &self,
+        rows: &Rows,
+        row: RowId,
+        thread: ThreadNumber,
+        start: Nanos,
+    ) -> RowId {
         let parallel = lock(&self.parallel);
-        let stacks = parallel.stacks.iter().chain([&self.home]);
+        let stacks = parallel
+            .stacks
+            .iter()
+            .chain([&self.home])
+            .filter(|stack| stack.thread.number != thread);
         stacks.map(|stack| stack.enclosing(rows, row, start)).max().unwrap_or(RowId::ROOT)
     }
 

@@ -4,6 +4,7 @@
 use super::inference::InferredParent;
 use super::state::PlacementState;
 use crate::base::clock::Nanos;
+use crate::base::thread::ThreadNumber;
 use crate::span::{Presence, SpanId};
 use crate::tree::{RowFlag, RowId, Rows};
 
@@ -97,10 +98,16 @@ impl Link {
         }
     }
 
-    /// Looks again at whether the ancestor is entered. The entry, which began in `row` at `start`,
+    /// Looks again at whether the ancestor is entered. The entry, which `thread` began in `row` at `start`,
     /// must not have ended.
     #[inline(always)]
-    pub(crate) fn check(&mut self, state: &PlacementState, row: RowId, start: Nanos) {
+    pub(crate) fn check(
+        &mut self,
+        state: &PlacementState,
+        thread: ThreadNumber,
+        row: RowId,
+        start: Nanos,
+    ) {
         if self.detached && state.rows.has(row, RowFlag::SpanSharedByThreads) {
             self.watch_current_phase(state, start);
         }
@@ -115,7 +122,7 @@ impl Link {
             },
             Watch::Inferred(parent) => {
                 self.enclosing =
-                    state.inference.enclosing(&state.rows, parent, self.enclosing, start);
+                    state.inference.enclosing(&state.rows, parent, self.enclosing, (thread, start));
             }
         }
     }
@@ -133,27 +140,20 @@ impl Link {
         }
     }
 
-    /// The row in which another thread may be waiting for this entry, whose own row is `row`.
+    /// The row that the entry is done for, if it is done for another thread. `row` is its own.
     #[inline(always)]
-    pub(crate) fn works_for(&self, row: RowId) -> Option<RowId> {
+    pub(crate) fn may_work_for(&self, row: RowId) -> Option<RowId> {
         match self.relation {
             Relation::Owner => None,
-            Relation::Worker => {
-                (self.overlaps && self.enclosing != RowId::ROOT).then_some(self.enclosing)
-            }
+            Relation::Worker => Some(self.enclosing).filter(|&row| row != RowId::ROOT),
             Relation::Joiner => Some(row),
         }
     }
 
-    /// Whether the entry is in the very row of the thread that it works for. That is so for a
-    /// joiner, and for a worker whose span is recursion of its parent.
+    /// The same, but only if a thread has been in that row meanwhile, and so may have waited.
     #[inline(always)]
-    pub(crate) fn joins(&self, row: RowId) -> bool {
-        match self.relation {
-            Relation::Owner => false,
-            Relation::Worker => self.enclosing == row,
-            Relation::Joiner => true,
-        }
+    pub(crate) fn works_for(&self, row: RowId) -> Option<RowId> {
+        self.may_work_for(row).filter(|_| self.overlaps || self.relation == Relation::Joiner)
     }
 
     /// Tells the ancestor's present entry from its others, if it is entered.
@@ -169,7 +169,8 @@ impl Link {
     /// Sets the flags by which other threads learn that `row` has an entry such as this one.
     #[cold]
     pub(crate) fn flag_rows(&self, rows: &Rows, row: RowId) {
-        if self.joins(row) {
+        // A joiner, or a worker whose span is recursion of its parent, works for its own row.
+        if self.may_work_for(row) == Some(row) {
             rows.set_upwards(row, RowFlag::HasWorkers);
         } else if self.relation == Relation::Worker {
             rows.set(row, RowFlag::RunByWorker);

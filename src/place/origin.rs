@@ -1,5 +1,6 @@
 //! The parent that a span has when it is created.
 
+use super::stack::PublicStack;
 use crate::span::{Origin, Parent, Span, SpanId, SpanTable};
 
 /// The parent that the program gave a new span.
@@ -22,17 +23,18 @@ pub(crate) trait Ancestry {
     fn visible_ancestor(&self) -> Option<SpanId>;
 }
 
-/// Gives a new span its parent. `current` is the timed span that the thread is in.
+/// Gives a new span its parent. `stack` is that of the calling thread.
 #[inline(always)]
 pub(crate) fn note_origin(
     spans: &SpanTable,
     span: &Span,
-    (given, current): (GivenParent, Option<Parent>),
+    given: GivenParent,
+    stack: &PublicStack,
     ancestry: &dyn Ancestry,
 ) {
-    match (given, current) {
+    match (given, stack.current()) {
         (GivenParent::Current, Some(current)) => span.set_origin(Origin::Contextual, current),
-        _ => note_other_origin(spans, span, (given, current), ancestry),
+        _ => note_other_origin(spans, span, given, stack, ancestry),
     }
 }
 
@@ -40,7 +42,8 @@ pub(crate) fn note_origin(
 fn note_other_origin(
     spans: &SpanTable,
     span: &Span,
-    (given, current): (GivenParent, Option<Parent>),
+    given: GivenParent,
+    stack: &PublicStack,
     ancestry: &dyn Ancestry,
 ) {
     let is_timed = |&id: &SpanId| spans.get(id).is_some();
@@ -57,6 +60,6 @@ fn note_other_origin(
     match parent.and_then(nearest_timed) {
         Some(parent) => span.set_origin(origin, Parent { span: Some(parent), row: None }),
         None if origin == Origin::Contextual => span.set_origin(origin, Parent::default()),
-        None => span.set_origin(Origin::Root, current.unwrap_or_default()),
+        None => span.set_origin(Origin::Root, stack.current().unwrap_or_default()),
     }
 }

@@ -49,8 +49,7 @@ impl Placer {
     /// The span that the thread is in.
     #[inline(always)]
     pub(crate) fn current(&self) -> Option<Parent> {
-        let (_, top) = self.stack.innermost()?;
-        Some(Parent { span: Some(top.span), row: Some(top.row) })
+        self.stack.current()
     }
 
     /// Rule 1: where on its stack the thread has the span entered already.

@@ -7,7 +7,7 @@ use crate::base::clock::Nanos;
 use crate::base::lazy_array::LazyArray;
 use crate::base::sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, lock};
 use crate::base::thread::Thread;
-use crate::span::SpanId;
+use crate::span::{Parent, SpanId};
 use crate::tree::{RowId, Rows};
 
 /// The levels that are quickest to reach.
@@ -77,6 +77,13 @@ impl PublicStack {
         self.level(top).read().map(|entry| (top, entry)).or_else(|| self.innermost_not_ended())
     }
 
+    /// The span that the thread is in.
+    #[inline(always)]
+    pub(super) fn current(&self) -> Option<Parent> {
+        let (_, top) = self.innermost()?;
+        Some(Parent { span: Some(top.span), row: Some(top.row) })
+    }
+
     #[cold]
     fn innermost_not_ended(&self) -> Option<(u32, OpenEntry)> {
         self.entries().next_back()
@@ -96,7 +103,10 @@ impl PublicStack {
     /// The nearest of `row` and its ancestors that this thread has been in ever since `start`.
     pub(super) fn enclosing(&self, rows: &Rows, row: RowId, start: Nanos) -> RowId {
         let older = self.entries().filter(|(_, entry)| entry.start <= start);
-        older.map(|(_, entry)| rows.common_ancestor(entry.row, row)).max().unwrap_or(RowId::ROOT)
+        older
+            .filter_map(|(_, entry)| rows.certain_ancestor(entry.row, row))
+            .max()
+            .unwrap_or(RowId::ROOT)
     }
 
     #[inline(always)]

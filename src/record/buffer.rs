@@ -31,6 +31,8 @@ pub(crate) struct ThreadBuffer {
     pub began: Reading,
     /// The entries that other threads ended between the last buffer and this one.
     pub exits_before: Vec<ForeignExit>,
+    /// Whether the thread came to this buffer from one that the collector took.
+    pub(super) follows_another: bool,
     /// How often the thread has read its CPU clock.
     pub readings: u64,
     off_cpu: OffCpu,
@@ -51,9 +53,9 @@ impl ThreadBuffer {
     }
 
     fn new(thread: &Arc<Thread>, clocks: &Arc<CpuClocks>, stack: Stack) -> Self {
-        let (began, exits_before, readings, off_cpu) = Default::default();
+        let (began, exits_before, follows_another, readings, off_cpu) = Default::default();
         let (thread, clocks) = (Arc::clone(thread), Arc::clone(clocks));
-        Self { thread, clocks, began, exits_before, readings, off_cpu, stack }
+        Self { thread, clocks, began, exits_before, follows_another, readings, off_cpu, stack }
     }
 
     /// Empties the buffer, and gives it as much room as the other has. The collector does this,
@@ -62,7 +64,7 @@ impl ThreadBuffer {
         self.stack.frames.recycle();
         self.stack.table.recycle();
         self.exits_before.clear();
-        self.readings = 0;
+        (self.follows_another, self.readings) = (false, 0);
     }
 
     /// Has `thread` record here from now on. The buffer may hold the numbers of ended threads.
@@ -82,6 +84,7 @@ impl ThreadBuffer {
     /// Carries on from `taken`, with the same spans entered.
     pub(super) fn follow(&mut self, shared: &Shared, taken: &Self, reading: Reading) {
         self.begin(shared, (&taken.thread, &taken.clocks), reading);
+        self.follows_another = true;
         self.stack.copy_frames(shared, &taken.stack);
         self.stack.restart_links();
     }
@@ -222,8 +225,10 @@ impl ThreadBuffer {
     /// thread mostly blocked. It also was for every frame from the outermost one with workers
     /// inwards, since the thread may have waited for those workers even if it spun.
     fn note_long_gap(&mut self, shared: &Shared, gap: Burst) {
-        let has_workers =
-            |frame: &Frame| !frame.has_joined && shared.rows().has(frame.row, RowFlag::HasWorkers);
+        let has_workers = |frame: &Frame| {
+            let rows = shared.rows();
+            rows.has(frame.row, RowFlag::HasWorkers) && !rows.contains(frame.row, frame.works_for)
+        };
         match self.stack.frames.last() {
             None => self.stack.paused = gap.end,
             Some(innermost) if has_workers(innermost) => self.log_wait(shared, innermost.row, gap),

@@ -24,8 +24,13 @@ enum State {
     Empty,
     /// There is only the latest duration. Most rows of a large tree never need a page.
     Single,
-    /// The page that lists the octaves' pages.
-    Paged(u32),
+    /// `index` is the page that lists the octaves' pages. The octave that was last used is
+    /// remembered with its page, since the next duration is likely to be in it too.
+    Paged {
+        index: u32,
+        octave: u16,
+        page: u32,
+    },
 }
 
 impl Default for Histogram {
@@ -58,7 +63,13 @@ impl Histograms {
     pub(super) fn record(&mut self, histogram: &mut Histogram, duration: Nanos) {
         let previous = std::mem::replace(&mut histogram.latest, duration);
         match histogram.state {
-            State::Paged(index) => self.count(index, previous),
+            State::Paged { index, octave, page } => {
+                let bucket = bucket_of(previous);
+                match bucket / BUCKETS_PER_OCTAVE as u16 == octave {
+                    true => self.count_on_page(index, page, bucket),
+                    false => histogram.state = self.count(index, bucket),
+                }
+            }
             State::Single => histogram.state = self.start_paging(previous),
             State::Empty => {
                 histogram.state = State::Single;
@@ -77,7 +88,7 @@ impl Histograms {
         let mut buckets = match state {
             State::Empty => return Distribution::default(),
             State::Single => Vec::with_capacity(1),
-            State::Paged(index) => self.buckets(index),
+            State::Paged { index, .. } => self.buckets(index),
         };
         buckets.push((bucket_of(latest), 1));
         Distribution::new(total.saturating_add(latest), min.min(latest), max.max(latest), buckets)
@@ -94,17 +105,25 @@ impl Histograms {
         paged.chain(spilt).filter(|&(_, count)| count > 0).collect()
     }
 
+    /// Counts a duration in any octave, and returns the histogram's new state.
     #[inline(always)]
-    fn count(&mut self, index: u32, duration: Nanos) {
-        let bucket = bucket_of(duration);
-        let (octave, step) =
-            (usize::from(bucket) / BUCKETS_PER_OCTAVE, usize::from(bucket) % BUCKETS_PER_OCTAVE);
-        let page = match self.pages.get(index).get(octave) {
-            Some(0) => self.add_octave(index, octave),
+    fn count(&mut self, index: u32, bucket: u16) -> State {
+        let octave = bucket / BUCKETS_PER_OCTAVE as u16;
+        let page = match self.pages.get(index).get(usize::from(octave)) {
+            Some(0) => self.add_octave(index, octave.into()),
             Some(&page) => page,
-            None => return self.spill(index, bucket, 1),
+            None => {
+                self.spill(index, bucket, 1);
+                return State::Paged { index, octave: u16::MAX, page: 0 };
+            }
         };
-        let count = &mut self.pages.get_mut(page)[step];
+        self.count_on_page(index, page, bucket);
+        State::Paged { index, octave, page }
+    }
+
+    #[inline(always)]
+    fn count_on_page(&mut self, index: u32, page: u32, bucket: u16) {
+        let count = &mut self.pages.get_mut(page)[usize::from(bucket) % BUCKETS_PER_OCTAVE];
         *count = count.wrapping_add(1);
         if *count == 0 {
             self.spill(index, bucket, 1 << u32::BITS);
@@ -115,8 +134,7 @@ impl Histograms {
     fn start_paging(&mut self, first: Nanos) -> State {
         self.pages.reserve(HEADROOM);
         let index = self.pages.add();
-        self.count(index, first);
-        State::Paged(index)
+        self.count(index, bucket_of(first))
     }
 
     #[cold]

@@ -33,33 +33,34 @@ pub(super) fn note_link(
         .is_some_and(|entry| std::mem::replace(&mut numbers.ancestor_entry, entry) != entry)
 }
 
-impl TimedLink {
-    /// Starts the timers for an entry in the row at `index`. `paused` is as for [`RowTable::start`].
-    #[inline(always)]
-    pub(super) fn start(
-        &self,
-        shared: &Shared,
-        table: &mut RowTable,
-        index: RowIndex,
-        now: Nanos,
-        paused: Nanos,
-    ) {
-        let mut row = self.link.parent;
-        while row > self.link.ancestor {
-            let grouping = table.index_of(shared, row, now);
-            let (numbers, log) = table.cross_thread(grouping);
-            numbers.grouped.prepare(shared, (row, Track::Grouped), log, now, paused);
-            numbers.grouped.start(now);
-            row = shared.rows().parent(row);
-        }
-        // The timer is not started, since the row that the entry works for may yet change.
-        if let Some(row) = self.link.works_for(table[index].row) {
-            let served = table.index_of(shared, row, now);
-            let (numbers, log) = table.cross_thread(served);
-            numbers.workers.prepare(shared, (row, Track::Workers), log, self.since, Nanos::MAX);
-        }
+/// Starts the timers of a link whose entry is in the row at `index`. Its time as a worker counts
+/// from `since`, and `paused` is as for [`RowTable::start`].
+#[inline(always)]
+pub(super) fn start(
+    shared: &Shared,
+    table: &mut RowTable,
+    (index, link): (RowIndex, &Link),
+    (since, now): (Nanos, Nanos),
+    paused: Nanos,
+) {
+    let mut row = link.parent;
+    while row > link.ancestor {
+        let grouping = table.index_of(shared, row, now);
+        let (numbers, log) = table.cross_thread(grouping);
+        numbers.grouped.prepare(shared, (row, Track::Grouped), log, now, paused);
+        numbers.grouped.start(now);
+        row = shared.rows().parent(row);
     }
+    // This timer is only prepared, since the row that the entry works for may yet change. Every
+    // long gap in a worker's work ends its burst, whether or not the thread paused.
+    if let Some(row) = link.works_for(table[index].row) {
+        let served = table.index_of(shared, row, now);
+        let (numbers, log) = table.cross_thread(served);
+        numbers.workers.prepare(shared, (row, Track::Workers), log, since, Nanos::MAX);
+    }
+}
 
+impl TimedLink {
     /// Accounts for the time that an entry in the row at `index` has run since it last started.
     #[inline(always)]
     pub(super) fn stop(&self, shared: &Shared, table: &mut RowTable, index: RowIndex, now: Nanos) {
@@ -73,7 +74,18 @@ impl TimedLink {
             (child, row) = (grouping, shared.rows().parent(row));
         }
         table[child].evidence.note_outcome(shared.rows(), &self.link);
+        self.add_worker_time(shared, table, index, now);
+    }
 
+    /// Adds that time to the row that the entry works for.
+    #[inline(always)]
+    pub(super) fn add_worker_time(
+        &self,
+        shared: &Shared,
+        table: &mut RowTable,
+        index: RowIndex,
+        now: Nanos,
+    ) {
         if let Some(row) = self.link.works_for(table[index].row) {
             let served = table.index_of(shared, row, now);
             let (numbers, log) = table.cross_thread(served);

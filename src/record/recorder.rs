@@ -85,12 +85,7 @@ impl Recorder {
                 let site = thread.sites.bare(&shared.sites, metadata);
                 let span = shared.places.spans.claim(id)?;
                 span.init(site.id, site.flags, thread.placer.thread());
-                note_origin(
-                    &shared.places.spans,
-                    span,
-                    (parent, thread.placer.current()),
-                    ancestry,
-                );
+                note_origin(&shared.places.spans, span, parent, thread.placer.stack(), ancestry);
                 Some(site.has_roles)
             },
         );

@@ -70,6 +70,7 @@ impl Shared {
     /// The counter for the time inside any row of the same site, wherever in the tree.
     pub(super) fn site_wall_counter(&self, row: RowId, track: Track) -> Option<&WallCounter> {
         let first = || self.rows().get(row).first_of_site;
-        (track == Track::Inside).then(|| &self.wall_counters.get(first().0).inside_site)
+        (track == Track::Inside && row != RowId::ROOT)
+            .then(|| &self.wall_counters.get(first().0).inside_site)
     }
 }

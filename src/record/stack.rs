@@ -1,12 +1,13 @@
 //! One thread's nested timers: entering, leaving and pausing.
 
 use super::burst::Track;
-use super::linked::{TimedLink, note_link};
+use super::linked::{self, TimedLink, note_link};
 use super::numbers::{RowNumbers, RowSums};
 use super::shared::Shared;
 use super::table::{RowIndex, RowTable};
 use crate::base::clock::Nanos;
 use crate::base::paired_vec::PairedVec;
+use crate::base::thread::ThreadNumber;
 use crate::measure::LONG_GAP;
 use crate::place::Link;
 use crate::span::SpanId;
@@ -28,8 +29,9 @@ pub(super) struct Frame {
     pub paused: Nanos,
     /// Further entries of the same span, whose exits come first.
     reentries: u32,
-    /// Whether the thread has joined another thread in this row, and so works for that one.
-    pub has_joined: bool,
+    /// The row that the thread is a worker for, or the root. In that row and those above it, the
+    /// thread does not wait for workers, being one of them.
+    pub works_for: RowId,
     /// Absent for a plain child of the frame below, or of the root.
     link: Option<TimedLink>,
 }
@@ -90,24 +92,27 @@ impl Stack {
     ) -> &mut RowSums {
         let now = self.now;
         let index = self.table.index_of(shared, row, now);
-        let (mut paused, mut has_joined) = match self.frames.last() {
-            Some(below) => (below.paused, below.has_joined && below.row == row),
+        let (mut paused, mut works_for) = match self.frames.last() {
+            Some(below) => (below.paused, below.works_for),
             None => {
                 self.table.start(shared, RowIndex::ROOT, now, self.paused);
-                (self.paused, false)
+                (self.paused, RowId::ROOT)
             }
         };
-        let link = link.map(|&link| TimedLink { link, since: now });
-        if let Some(timed) = &link {
+        if let Some(link) = link {
             // Work for two entries of a parent must add up, so it cannot share a burst.
-            if note_link(shared, &mut self.table, index, &timed.link) {
+            if note_link(shared, &mut self.table, index, link) {
                 paused = now;
             }
-            has_joined = timed.link.joins(row)
-                || self.frames.iter().any(|below| below.has_joined && below.row == row);
-            self.run_only_ancestors(shared, self.frames.len(), timed.link.parent);
-            timed.start(shared, &mut self.table, index, now, paused);
+            works_for = link.may_work_for(row).unwrap_or(works_for);
+            if !self.frames.is_empty() {
+                self.interrupt(shared, link.parent, works_for);
+                let has_joined = self.frames.iter().any(|below| below.works_for == row);
+                works_for = if has_joined { row } else { works_for };
+            }
+            linked::start(shared, &mut self.table, (index, link), (now, now), paused);
         }
+        let link = link.map(|&link| TimedLink { link, since: now });
         self.frames.push(Frame {
             span,
             row,
@@ -117,29 +122,50 @@ impl Stack {
             suspended_at: None,
             paused,
             reentries: 0,
-            has_joined,
+            works_for,
             link,
         });
         self.innermost = index;
         &mut self.table.start(shared, index, now, paused).sums
     }
 
-    /// A short cut for most exits. It advances to `now` and ends the entry of `span`, if that is
-    /// the innermost one, is a plain child of another, and was last seen a moment ago.
-    #[inline(always)]
-    pub(super) fn exit_plain(&mut self, shared: &Shared, span: SpanId, now: Nanos) -> bool {
-        let [.., below, top] = &self.frames[..] else { return false };
-        if top.span != span || top.reentries > 0 || top.link.is_some() || now - self.now > LONG_GAP
-        {
-            return false;
+    /// Makes way for work that the thread takes up while it is in other spans, as when it steals
+    /// a job. The work is under `parent`, and is done for the row `works_for`.
+    #[inline(never)]
+    fn interrupt(&mut self, shared: &Shared, parent: RowId, works_for: RowId) {
+        // The time of workers is added in order, so the time spent on that row so far goes first.
+        for frame in self.frames.iter_mut() {
+            if let Some(timed) = &mut frame.link
+                && frame.suspended_at.is_none()
+                && timed.link.works_for(frame.row) == Some(works_for)
+            {
+                timed.add_worker_time(shared, &mut self.table, frame.index, self.now);
+                timed.since = self.now;
+            }
         }
-        let numbers = &mut self.table[top.index];
-        numbers.sums.innermost += now - self.now;
-        numbers.inside.stop(shared, (top.row, Track::Inside), now);
-        (self.now, self.innermost) = (now, below.index);
-        entry_ended(&mut self.table, top, now);
-        self.frames.pop();
-        true
+        self.run_only_ancestors(shared, self.frames.len(), parent);
+    }
+
+    /// Whether an exit of `span` at `now` is of the commonest kind. It is if that is the innermost
+    /// entry, is a plain child of another, and was last seen a moment ago.
+    #[inline(always)]
+    pub(super) fn is_plain_exit(&self, span: SpanId, now: Nanos) -> bool {
+        let [.., _, top] = &self.frames[..] else { return false };
+        top.span == span && top.reentries == 0 && top.link.is_none() && now - self.now <= LONG_GAP
+    }
+
+    /// A short cut that advances to `now` and makes such an exit. It returns the entry's level.
+    #[inline(always)]
+    pub(super) fn exit_plain(&mut self, shared: &Shared, now: Nanos) -> usize {
+        if let [.., below, top] = &self.frames[..] {
+            let numbers = &mut self.table[top.index];
+            numbers.sums.innermost += now - self.now;
+            numbers.inside.stop(shared, (top.row, Track::Inside), now);
+            (self.now, self.innermost) = (now, below.index);
+            entry_ended(&mut self.table, top, now);
+            self.frames.pop();
+        }
+        self.frames.len()
     }
 
     /// Ends any entry of `span`.
@@ -151,7 +177,7 @@ impl Stack {
             frame.reentries -= 1;
             return Exit::Reentry;
         }
-        frame.check_link(shared);
+        frame.check_link(shared, self.table.thread);
         self.end(shared, level);
         Exit::Ended { level }
     }
@@ -272,7 +298,7 @@ impl Stack {
     }
 
     pub(super) fn check_links(&mut self, shared: &Shared) {
-        self.frames.iter_mut().for_each(|frame| frame.check_link(shared));
+        self.frames.iter_mut().for_each(|frame| frame.check_link(shared, self.table.thread));
     }
 
     /// Stops every timer, so that the table holds all the time of the open entries. The frames
@@ -299,8 +325,14 @@ fn entry_ended(table: &mut RowTable, frame: &Frame, end: Nanos) {
 impl Frame {
     fn start(&self, shared: &Shared, table: &mut RowTable, now: Nanos) {
         table.start(shared, self.index, now, self.paused);
-        if let Some(link) = &self.link {
-            link.start(shared, table, self.index, now, self.paused);
+        if let Some(timed) = &self.link {
+            linked::start(
+                shared,
+                table,
+                (self.index, &timed.link),
+                (timed.since, now),
+                self.paused,
+            );
         }
     }
 
@@ -313,9 +345,9 @@ impl Frame {
     }
 
     #[inline(always)]
-    fn check_link(&mut self, shared: &Shared) {
+    fn check_link(&mut self, shared: &Shared, thread: ThreadNumber) {
         if let Some(timed) = &mut self.link {
-            timed.link.check(&shared.places, self.row, self.start);
+            timed.link.check(&shared.places, thread, self.row, self.start);
         }
     }
 

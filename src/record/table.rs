@@ -16,8 +16,6 @@ use crate::place::Evidence;
 use crate::profile::Distribution;
 use crate::tree::RowId;
 
-const RECENT: usize = 1024;
-
 /// Where a row is in one [`RowTable`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct RowIndex(u32);
@@ -26,16 +24,17 @@ impl RowIndex {
     pub(super) const ROOT: Self = Self(0);
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct RowTable {
-    thread: ThreadNumber,
+    pub(super) thread: ThreadNumber,
     rows: PairedVec<RowNumbers>,
     cross_thread: PairedVec<CrossThreadNumbers>,
     pub(super) histograms: Histograms,
     pub(super) log: BurstLog,
     indexes: FxHashMap<RowId, RowIndex>,
-    /// By row id, the index that was last looked up. It is checked before it is used.
-    recent: [RowIndex; RECENT],
+    /// A quicker way to the same indexes: by the low bits of a row's id, the index that was last
+    /// looked up. Its length is a power of two, with room for every row.
+    recent: Vec<RowIndex>,
 }
 
 /// One row of a [`RowTable`], as the collector reads it.
@@ -52,21 +51,6 @@ pub(crate) struct RecordedRow<'a> {
     pub inside: (Nanos, EndedThreads),
     /// The same for the time in which they had joined another thread in the row.
     pub joined: (Nanos, EndedThreads),
-}
-
-impl Default for RowTable {
-    fn default() -> Self {
-        let (rows, cross_thread, histograms, log, indexes) = Default::default();
-        Self {
-            thread: 0,
-            rows,
-            cross_thread,
-            histograms,
-            log,
-            indexes,
-            recent: [RowIndex::ROOT; RECENT],
-        }
-    }
 }
 
 impl RowTable {
@@ -89,6 +73,7 @@ impl RowTable {
         self.log.0.recycle();
         self.indexes.clear();
         self.indexes.reserve(self.rows.capacity());
+        self.grow_recent();
     }
 
     /// Has `thread` record here from `now` on.
@@ -102,11 +87,24 @@ impl RowTable {
 
     #[inline(always)]
     pub(super) fn index_of(&mut self, shared: &Shared, row: RowId, now: Nanos) -> RowIndex {
-        let index = self.recent[row.0 as usize % RECENT];
-        match self.rows.get(index.0 as usize) {
-            Some(numbers) if numbers.row == row => index,
+        match self.recent.get(self.place_in_recent(row)) {
+            Some(&index)
+                if self.rows.get(index.0 as usize).is_some_and(|found| found.row == row) =>
+            {
+                index
+            }
             _ => self.look_up(shared, row, now),
         }
+    }
+
+    #[inline(always)]
+    fn place_in_recent(&self, row: RowId) -> usize {
+        row.0 as usize & self.recent.len().wrapping_sub(1)
+    }
+
+    fn grow_recent(&mut self) {
+        let length = (2 * self.rows.capacity()).max(256).next_power_of_two();
+        self.recent.resize(length.max(self.recent.len()), RowIndex::ROOT);
     }
 
     pub(super) fn get(&self, row: RowId) -> Option<&RowNumbers> {
@@ -129,7 +127,9 @@ impl RowTable {
         if self[index].thread != self.thread {
             self.set_earlier_thread_aside(shared, index, now);
         }
-        self.recent[row.0 as usize % RECENT] = index;
+        self.grow_recent();
+        let place = self.place_in_recent(row);
+        self.recent[place] = index;
         index
     }
 

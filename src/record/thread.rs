@@ -23,8 +23,6 @@ pub(super) struct ThreadState {
     cpu: OwnCpuClocks,
     counters: CounterReader,
     buffer: Writer<ThreadBuffer>,
-    /// Whether the collector has taken any of this thread's numbers.
-    was_collected: bool,
 }
 
 impl ThreadState {
@@ -37,7 +35,7 @@ impl ThreadState {
     ) -> Self {
         let placer = Placer::new(&shared.places, Arc::clone(&thread));
         let (sites, counters) = Default::default();
-        let mut state = Self { sites, placer, cpu, counters, buffer, was_collected: false };
+        let mut state = Self { sites, placer, cpu, counters, buffer };
         let (now, clocks) =
             (shared.time.now(state.buffer.peek().now()), Arc::clone(&state.cpu.clocks));
         let reading = state.cpu.read(&shared.time, now, true);
@@ -106,19 +104,21 @@ impl ThreadState {
         self.take_foreign_exits(shared);
         // The clock comes first, so that the rest is not counted as the entry's time.
         let now = shared.time.now(self.buffer.peek().now());
-        if self.buffer.peek().stack.frames.len() < 2 {
+        let Some(level) = self.exit_plain(shared, id, now) else {
             return self.exit_otherwise(shared, id, span, now);
-        }
-        let mut buffer = self.write(shared);
-        let now = now.max(buffer.now());
-        if !buffer.stack.exit_plain(shared, id, now) {
-            drop(buffer);
-            return self.exit_otherwise(shared, id, span, now);
-        }
-        let level = buffer.stack.frames.len();
-        drop(buffer);
+        };
         self.placer.exited(&shared.places, (id, span), level, now);
         Exit::Ended { level }
+    }
+
+    /// Makes the commonest kind of exit, if this is one, and returns the entry's level.
+    #[inline(always)]
+    fn exit_plain(&mut self, shared: &Shared, id: SpanId, now: Nanos) -> Option<usize> {
+        if !self.buffer.peek().stack.is_plain_exit(id, now) {
+            return None;
+        }
+        let buffer = self.buffer.try_write()?;
+        Some(charge_counters(&mut self.counters, buffer).stack.exit_plain(shared, now))
     }
 
     #[inline(never)]
@@ -151,7 +151,7 @@ impl ThreadState {
             buffer.stack.frames.recycle();
         }
         shared.places.end_thread(self.placer.stack());
-        (!self.was_collected).then_some(self.buffer)
+        (!self.buffer.peek().follows_another).then_some(self.buffer)
     }
 
     /// Removes the entries that other threads have ended.
@@ -205,21 +205,29 @@ impl ThreadState {
         buffer
     }
 
-    /// Begins a write. The thread's innermost row only ever changes during one, so this is where
-    /// the counters are charged to it.
+    /// Begins a write, after changing buffers if the collector has asked for that.
     #[inline(always)]
     fn write(&mut self, shared: &Shared) -> Write<'_, ThreadBuffer> {
-        let counts = self.counters.rise();
-        let mut buffer = self.buffer.write(|taken, next| {
-            self.was_collected = true;
-            change_buffers(shared, &mut self.placer, &mut self.cpu, taken, next);
+        let buffer = self.buffer.write(|taken, next| {
+            change_buffers(shared, &mut self.placer, &mut self.cpu, taken, next)
         });
-        if !counts.is_empty() {
-            let stack = &mut buffer.stack;
-            stack.table[stack.innermost].sums.counts.add(&counts);
-        }
-        buffer
+        charge_counters(&mut self.counters, buffer)
     }
+}
+
+/// Charges the counters' rise to the innermost row. That row only ever changes during a write,
+/// so every write begins with this.
+#[inline(always)]
+fn charge_counters<'a>(
+    counters: &mut CounterReader,
+    mut buffer: Write<'a, ThreadBuffer>,
+) -> Write<'a, ThreadBuffer> {
+    let counts = counters.rise();
+    if !counts.is_empty() {
+        let stack = &mut buffer.stack;
+        stack.table[stack.innermost].sums.counts.add(&counts);
+    }
+    buffer
 }
 
 /// Carries on in `next`, since the collector has asked for `taken`. The time from the last event

@@ -10,6 +10,8 @@ use crate::tree::RowId;
 /// The wall counter is raised each time that a burst has grown by this fraction of itself. So a
 /// million short entries cost a few hundred writes to shared memory, and not a million.
 const STEPS_PER_DOUBLING: Nanos = 32;
+/// After its first entry, a burst must also have grown by this much.
+const LEAST_STEP: Nanos = 1_000;
 
 /// The row and track that a [`Timer`] is for.
 pub(super) type TimerId = (RowId, Track);
@@ -111,7 +113,7 @@ impl Timer {
             self.counted_for_site += raise(site, &mut self.site_counter_at_start);
         }
         let steps = if involves_others(shared, (row, track)) { STEPS_PER_DOUBLING } else { 1 };
-        self.next_raise = burst.busy + burst.busy / steps;
+        self.next_raise = burst.busy + LEAST_STEP.max(burst.busy / steps);
     }
 
     #[cold]

@@ -158,6 +158,14 @@ impl Rows {
         a
     }
 
+    /// The common ancestor, unless `a` is only inferred to be under it. An entry of `a` is then no
+    /// proof that the ancestor is entered, since it may have outlasted it.
+    pub(crate) fn certain_ancestor(&self, a: RowId, b: RowId) -> Option<RowId> {
+        let common = self.common_ancestor(a, b);
+        let mut between = self.upwards(a).take_while(|&row| row != common);
+        between.all(|row| !self.get(row).key.inferred).then_some(common)
+    }
+
     /// Whether `inner` is `outer` or lies under it.
     pub(crate) fn contains(&self, outer: RowId, inner: RowId) -> bool {
         self.upwards(inner).find(|&row| row <= outer) == Some(outer)

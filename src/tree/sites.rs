@@ -224,6 +224,12 @@ impl SiteCache {
         field: usize,
         text: &[u8],
     ) -> SiteId {
+        let known = self.with_value.get(&(site, field)).and_then(|known| known.get(text));
+        known.copied().unwrap_or_else(|| self.add_value(sites, site, field, text))
+    }
+
+    #[cold]
+    fn add_value(&mut self, sites: &Sites, site: SiteId, field: usize, text: &[u8]) -> SiteId {
         let known = self.with_value.entry((site, field)).or_default();
         let mut find = |text: &[u8]| {
             known.get(text).copied().or_else(|| {

@@ -50,6 +50,11 @@ use state as span;
 mod state {
     pub(crate) type SpanId = u64;
     pub(crate) type Span = crate::cases::Count;
+
+    pub(crate) struct Parent {
+        pub span: Option<SpanId>,
+        pub row: Option<crate::tree::RowId>,
+    }
 }
 
 mod tree {
@@ -64,8 +69,8 @@ mod tree {
     pub(crate) struct Rows;
 
     impl Rows {
-        pub(crate) fn common_ancestor(&self, a: RowId, b: RowId) -> RowId {
-            if a == b { a } else { RowId::ROOT }
+        pub(crate) fn certain_ancestor(&self, a: RowId, b: RowId) -> Option<RowId> {
+            Some(if a == b { a } else { RowId::ROOT })
         }
     }
 }

@@ -52,7 +52,6 @@ fn check(program: &Program) -> TestCaseResult {
     prop_assert_eq!(profile.elapsed_ns, 2 * time + program.model.elapsed());
     let longest = profile.rows.iter().map(|row| row.wall_ns).fold(filler.wall_ns, u64::max);
     let rest = time + program.model.rest();
-    let rest = if program.model.may_overstate_a_wall() { 0 } else { rest };
     within("the run", "Rest", profile.rest_ns, rest, profile.elapsed_ns - longest)?;
     check_rows(program, &figures, &profile, Precision::LongRun)
 }

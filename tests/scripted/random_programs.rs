@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::TestCaseError;
 use tracing_timetree::{Profile, Row};
 
-use crate::agreement::{Precision, check_call_sites, check_nesting, check_rows, within};
+use crate::agreement::{Precision, check_call_sites, check_nesting, check_rows};
 use crate::model::Figures;
 use crate::program::{Program, Shape, Style, for_programs};
 use crate::stage::path;
@@ -50,8 +50,7 @@ fn check(program: &Program) -> Result<(Profile, Option<Figures>), TestCaseError>
 fn check_whole(program: &Program, profile: &Profile) -> Result<(), TestCaseError> {
     let model = &program.model;
     prop_assert_eq!(profile.elapsed_ns, model.elapsed());
-    let least = if model.may_overstate_a_wall() { 0 } else { model.rest() };
-    within("the run", "Rest", profile.rest_ns, least, model.rest())?;
+    prop_assert_eq!(profile.rest_ns, model.rest(), "the Rest");
     check_nesting(profile)?;
     check_call_sites(program, std::slice::from_ref(profile))
 }

@@ -49,7 +49,7 @@ impl Model {
     pub(super) fn moves(&self) -> Option<Moves> {
         let [eager, reluctant] = [Reading::Eager, Reading::Reluctant].map(|how| self.moves_by(how));
         let is_open = self.is_ambiguous || self.may_outlast_while_paused();
-        (!is_open && !self.may_hold_itself() && eager.depths == reluctant.depths).then_some(eager)
+        (!is_open && eager.depths == reluctant.depths).then_some(eager)
     }
 
     /// How many levels of an entry's inferred parent lead to the nearest row that held the entry.

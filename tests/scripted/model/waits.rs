@@ -36,9 +36,7 @@ impl Model {
                 let others = others.map(|(_, other)| other);
                 let mut running = others.clone().flat_map(|other| self.running(other));
                 let gap = gaps.entry((&waiter.place, thread.last_event)).or_default();
-                if running.any(|other| self.may_work_for(other, waiter))
-                    || self.running(thread).any(|own| self.may_be_its_own_worker(own, waiter))
-                {
+                if running.any(|other| self.may_work_for(other, waiter)) {
                     gap.with_workers += slice.time;
                 }
                 if thread.computes {
@@ -48,7 +46,7 @@ impl Model {
                 // With recursion, the thread is in several spans of the row, and waits in them all.
                 let spans = || self.running(thread).filter(|entry| entry.place == waiter.place);
                 let jobs = || others.clone().filter_map(|other| self.present_job(other));
-                let jobs = || jobs().filter(|job| !self.may_be_forgotten(job));
+
                 let has_worker = |span| jobs().any(|job| self.surely_works_for(job, span, moves));
                 if spans().any(has_worker) && !spans().any(|span| self.joins_a_row(span)) {
                     waits.entry(&waiter.place).or_default().certain += slice.time;
