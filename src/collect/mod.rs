@@ -12,6 +12,8 @@ mod coverage;
 #[cfg(all(unix, feature = "signals"))]
 mod open;
 mod source;
+#[cfg(test)]
+mod tests;
 mod thread_times;
 mod totals;
 mod wall;

@@ -11,7 +11,7 @@ type Read = fn() -> Option<u64>;
 
 const COUNTERS: &[(Metric, Read)] = &[
     #[cfg(test)]
-    (Metric::Ticks, || Some(ticks::TICKS.get())),
+    (Metric::Ticks, || Some(TICKS.get())),
 ];
 
 /// A number for each counter, where it is known.
@@ -63,10 +63,8 @@ impl CounterReader {
     }
 }
 
-/// A counter for the crate's own tests.
 #[cfg(test)]
-pub(crate) mod ticks {
-    thread_local! {
-        pub(crate) static TICKS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
-    }
+thread_local! {
+    /// A counter for the crate's own tests.
+    pub(crate) static TICKS: std::cell::Cell<u64> = const { std::cell::Cell::new(0) };
 }

@@ -4,6 +4,8 @@ mod counters;
 mod cpu_clock;
 mod off_cpu;
 
+#[cfg(test)]
+pub(crate) use counters::TICKS;
 pub(crate) use counters::{CounterReader, Counts};
 pub(crate) use cpu_clock::{CpuClocks, OwnCpuClocks, Reading};
 pub(crate) use off_cpu::{LONG_GAP, OffCpu, SHORTEST_WAIT, Trust};

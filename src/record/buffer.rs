@@ -100,6 +100,9 @@ impl ThreadBuffer {
         );
         copy.off_cpu = self.off_cpu.clone();
         copy.stack.copy_frames(shared, &self.stack);
+        // The copy starts in the past, and has yet to see what workers have done since.
+        let seen = self.stack.table[self.stack.innermost].workers_seen;
+        copy.stack.table[copy.stack.innermost].workers_seen = seen;
         Some(copy)
     }
 
@@ -244,10 +247,11 @@ impl ThreadBuffer {
 
     /// Logs a gap in the innermost row, which has workers, if the thread waited in it.
     fn log_wait(&mut self, shared: &Shared, row: RowId, gap: Burst) {
-        let (numbers, log) = self.stack.table.cross_thread(self.stack.innermost);
+        let (index, table) = (self.stack.innermost, &mut self.stack.table);
         let (workers, until) = shared.wall_counter(row, Track::Waiting).read();
-        let rise = workers - std::mem::replace(&mut numbers.workers_seen, workers);
+        let rise = workers - std::mem::replace(&mut table[index].workers_seen, workers);
         if gap.busy > SHORTEST_WAIT {
+            let (numbers, log) = table.cross_thread(index);
             // If the workers had finished before the gap began, the wait was not for them.
             numbers.counted_in_waits += gap.busy.min(rise).min(until.saturating_sub(gap.start));
             log.push(row, Track::Waiting, gap, &mut numbers.overflow_waits);

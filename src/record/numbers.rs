@@ -54,6 +54,8 @@ pub(super) struct RowNumbers {
     /// The process's CPU time while `inside` ran, beyond that of one core. Home thread only.
     pub extra_process_cpu: i64,
     pub trust: Trust,
+    /// The wall counter of the row's workers, as of this thread's last long gap in the row.
+    pub workers_seen: Nanos,
     /// What [`Link::ancestor_entry`](crate::place::Link::ancestor_entry) gave most recently.
     pub ancestor_entry: u64,
     /// The relation and enclosing row of the latest link, whose rows have been flagged.
@@ -71,9 +73,7 @@ pub(super) struct CrossThreadNumbers {
     pub joined: Nanos,
     /// The waits that came after the log was full.
     pub overflow_waits: Burst,
-    /// The wall counter of the row's workers, when this thread last had a long gap in the row.
-    pub workers_seen: Nanos,
-    /// How much that counter rose while this thread waited in the row.
+    /// How much the workers' wall counter rose while this thread waited in the row.
     pub counted_in_waits: Nanos,
     /// The parts of the time inside the row, and of `joined`, that belong to earlier threads
     /// whose buffer this one has taken over.

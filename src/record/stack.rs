@@ -311,7 +311,6 @@ impl Stack {
             self.table.stop(shared, RowIndex::ROOT, self.now);
         }
         self.restart_links();
-        self.innermost = RowIndex::ROOT;
     }
 }
 

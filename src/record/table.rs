@@ -116,7 +116,9 @@ impl RowTable {
         let index = *self.indexes.entry(row).or_insert_with(|| {
             shared.rows().note_thread(row, self.thread);
             let inside = Timer::new(shared, (row, Track::Inside), now);
+            let workers_seen = shared.wall_counter(row, Track::Workers).at(now);
             self.rows.push(RowNumbers {
+                workers_seen,
                 row,
                 thread: self.thread,
                 inside,

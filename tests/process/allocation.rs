@@ -4,7 +4,8 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
@@ -17,7 +18,11 @@ thread_local! {
     static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
     /// Called on each allocation that it did not cause itself.
     static HOOK: Cell<Option<fn()>> = const { Cell::new(None) };
+    /// Set by a hook that is not to be called again.
+    static FORGET_HOOK: Cell<bool> = const { Cell::new(false) };
 }
+
+static LIVE_BYTES: AtomicI64 = AtomicI64::new(0);
 
 struct Watching;
 
@@ -28,15 +33,17 @@ static ALLOCATOR: Watching = Watching;
 unsafe impl GlobalAlloc for Watching {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        LIVE_BYTES.fetch_add(layout.size() as i64, Relaxed);
         if let Some(hook) = HOOK.take() {
             hook();
-            HOOK.set(Some(hook));
+            HOOK.set(Some(hook).filter(|_| !FORGET_HOOK.get()));
         }
         // SAFETY: the caller's promises carry over.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.fetch_sub(layout.size() as i64, Relaxed);
         // SAFETY: the caller's promises carry over.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -88,6 +95,60 @@ pub(crate) const CASES: &[Case] = &[
             5_000,
             "the count works"
         );
+    }),
+    asserts("nor_does_it_after_a_profile_has_been_taken", || {
+        let builder = tracing_timetree::builder().with_clock(Ticking::default());
+        let guard = builder.with_splits(["kind"]).with_outputs(["none"]).init();
+        let (phase, reused) = (info_span!("phase").entered(), info_span!("reused"));
+        let work = || every_kind_of_span(&phase, &reused);
+        allocations(work);
+        for _ in 0..3 {
+            guard.handle().take();
+            let before = ALLOCATIONS.get();
+            (0..100).for_each(|_| work());
+            assert_eq!(ALLOCATIONS.get(), before);
+        }
+    }),
+    asserts("memory_is_flat_however_long_nothing_is_collected", || {
+        let guard = tracing_timetree::builder().with_outputs(["none"]).init();
+        let pause = || {
+            let start = std::time::Instant::now();
+            while start.elapsed() < Duration::from_micros(15) {}
+        };
+        let job = || info_span!("job").in_scope(|| ());
+        let round = || {
+            (0..3_000).for_each(|_| (job(), pause()).0);
+            (0..300).for_each(|_| thread::spawn(job).join().unwrap());
+        };
+        round();
+        let before = LIVE_BYTES.load(Relaxed);
+        (0..3).for_each(|_| round());
+        // Each of the 900 threads would keep over 30,000 bytes if its buffer were not used again.
+        let growth = LIVE_BYTES.load(Relaxed) - before;
+        assert!(growth < 300_000, "{growth} bytes more");
+        assert_eq!(calls(&guard.handle().take()), "job 13200");
+    }),
+    asserts("a_thread_that_is_stuck_in_a_write_is_reported_and_loses_nothing", || {
+        static HELD: Barrier = Barrier::new(2);
+        let guard = tracing_timetree::builder()
+            .with_clock(Ticking::default())
+            .with_outputs(["none"])
+            .init();
+        let job = || info_span!("job").in_scope(|| ());
+        let stuck = thread::spawn(move || {
+            job();
+            // A row's second duration is the first to need a histogram, which is allocated then.
+            HOOK.set(Some(|| _ = (HELD.wait(), HELD.wait(), FORGET_HOOK.set(true))));
+            job();
+        });
+        HELD.wait();
+        let incomplete = guard.handle().take();
+        assert_eq!((calls(&incomplete).as_str(), incomplete.unread_threads), ("", 1));
+        assert!(incomplete.to_string().contains("Incomplete: 1 thread"), "{incomplete}");
+        HELD.wait();
+        stuck.join().unwrap();
+        let rest = guard.handle().take();
+        assert_eq!((calls(&rest).as_str(), rest.unread_threads), ("job 2", 0));
     }),
     asserts("an_allocator_may_make_spans_and_take_profiles", || {
         static HANDLE: std::sync::OnceLock<tracing_timetree::Handle> = std::sync::OnceLock::new();

@@ -28,6 +28,20 @@ fn steps_reported(stderr: &str) -> impl Iterator<Item = u64> {
     lines.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap_or(0))
 }
 
+/// Has a report too long for a pipe, and waits for the file to show each of two more steps.
+#[cfg(unix)]
+fn full_stderr() {
+    let _guard = tracing_timetree::builder().with_max_values(2_000).init();
+    let _serve = info_span!("serve").entered();
+    (0..2_000).for_each(|name| info_span!("row", timing.name = name).in_scope(|| ()));
+    for step in 1..=2 {
+        info_span!("step").in_scope(|| ());
+        let calls = |run: Profile| Some(run.find(["serve", "step"])?.calls);
+        wait_until(|| Profile::load("run.json").ok().and_then(calls) == Some(step));
+    }
+    info_span!("last").in_scope(|| ());
+}
+
 fn one_span() {
     let _guard = init();
     info_span!("work").in_scope(|| ());
@@ -94,6 +108,52 @@ pub(crate) const CASES: &[Case] = &[
             assert_eq!(calls(&outcome.profile()), "step 100000");
         },
     ),
+    #[cfg(unix)]
+    case(
+        "files_do_not_wait_behind_a_full_stream_which_still_gets_the_report",
+        full_stderr,
+        |child| {
+            let (mut pager, stderr) = std::io::pipe().unwrap();
+            let child = child
+                .saving()
+                .env("TIMETREE_INTERVAL", "1ms")
+                .env("TIMETREE_REPORT", "threshold=0");
+            let mut reader = None;
+            child.run_with(|command| {
+                let file = command.stderr(stderr).get_current_dir().unwrap().join("run.json");
+                reader = Some(std::thread::spawn(move || {
+                    // Nothing is read until the final report, with `serve` closed, is in the file.
+                    wait_until(|| {
+                        Profile::load(&file).is_ok_and(|run| {
+                            run.rows.iter().any(|row| row.name == "last") && !run.rows[0].open
+                        })
+                    });
+                    std::io::read_to_string(&mut pager).unwrap()
+                }));
+            });
+            let text = reader.unwrap().join().unwrap();
+            let last = text.rsplit("Timing: ").next().unwrap();
+            assert!(
+                last.contains("└─ last") && !last.contains("(open)") && last.contains("Total"),
+                "{last}"
+            );
+        },
+    ),
+    #[cfg(target_os = "linux")]
+    crate::asserts("a_layer_takes_its_thread_with_it", || {
+        use tracing_subscriber::prelude::*;
+        let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+        for has_spans in [true, false] {
+            let builder = tracing_timetree::builder().with_outputs(["none"]);
+            let (timing, guard) =
+                builder.with_interval(std::time::Duration::from_secs(3_600)).layer();
+            let scope = tracing_subscriber::registry().with(timing).set_default();
+            has_spans.then(|| info_span!("work").in_scope(|| ()));
+            assert_eq!(threads(), 2);
+            drop((guard, scope));
+            wait_until(|| threads() == 1);
+        }
+    }),
     case(
         "the_default_report_ends_with_its_findings",
         || {

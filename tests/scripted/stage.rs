@@ -27,7 +27,7 @@ use tracing::{Dispatch, Level, Metadata};
 use tracing_core::callsite::{Callsite, Identifier};
 use tracing_core::{Interest, Kind};
 use tracing_subscriber::prelude::*;
-use tracing_timetree::{Builder, Guard, Profile, Row};
+use tracing_timetree::{Builder, Guard, Handle, Profile, Row};
 
 use crate::clock::ManualClock;
 
@@ -104,6 +104,10 @@ impl Stage {
 
     pub fn dispatch(&self) -> Dispatch {
         self.dispatch.clone()
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.guard.handle()
     }
 
     pub fn snapshot(&self) -> Profile {
