@@ -51,6 +51,16 @@ fn it_does_so_even_if_the_first_thread_never_comes_back() {
 }
 
 #[test]
+fn it_ends_only_one_entry_of_a_span_that_two_threads_are_in() {
+    check(
+        "main new s; a enter s; b enter s; +5; c exit s; +10; b exit s; +20",
+        expect![[r#"
+            s: wall 15, user 20, enters 2
+        "#]],
+    );
+}
+
+#[test]
 fn a_parallel_span_that_exits_elsewhere_stops_adopting() {
     check(
         "one enter p parallel; +5; two exit p; two run w 10",
