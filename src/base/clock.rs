@@ -55,12 +55,12 @@ pub trait Clock: Send + Sync + 'static {
 
 /// The clock that all threads of one layer share.
 pub(crate) struct Time {
-    source: Source,
+    source: TimeSource,
     /// The sum of the steps backwards that the source has taken.
     offset: AtomicU64,
 }
 
-enum Source {
+enum TimeSource {
     Cycles(CycleCounter),
     Monotonic(Instant),
     Injected(Arc<dyn Clock>),
@@ -72,16 +72,16 @@ const SKEW: Nanos = 100_000;
 impl Time {
     pub(crate) fn new(injected: Option<Arc<dyn Clock>>) -> Self {
         let source = injected
-            .map(Source::Injected)
-            .or_else(|| CycleCounter::get().map(Source::Cycles))
-            .unwrap_or_else(|| Source::Monotonic(Instant::now()));
+            .map(TimeSource::Injected)
+            .or_else(|| CycleCounter::get().map(TimeSource::Cycles))
+            .unwrap_or_else(|| TimeSource::Monotonic(Instant::now()));
         Self { source, offset: AtomicU64::new(0) }
     }
 
     /// The clock that the user gave in place of the system's.
     pub(crate) fn injected(&self) -> Option<&Arc<dyn Clock>> {
         match &self.source {
-            Source::Injected(clock) => Some(clock),
+            TimeSource::Injected(clock) => Some(clock),
             _ => None,
         }
     }
@@ -94,7 +94,7 @@ impl Time {
     pub(crate) fn now(&self, earlier: Nanos) -> Nanos {
         let offset = self.offset.load(Relaxed);
         let now = offset.wrapping_add(match &self.source {
-            Source::Cycles(counter) => counter.now(),
+            TimeSource::Cycles(counter) => counter.now(),
             slower => slower.now(),
         });
         if now >= earlier { now } else { self.step_back(offset, earlier - now, earlier) }
@@ -109,7 +109,7 @@ impl Time {
     }
 }
 
-impl Source {
+impl TimeSource {
     #[inline(never)]
     fn now(&self) -> Nanos {
         match self {

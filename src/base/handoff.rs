@@ -56,11 +56,11 @@ unsafe impl<T: Send + Sync> Sync for Cell<T> {}
 impl<T> Cell<T> {
     /// The side that the reader wants.
     ///
-    /// This is a write that leaves the side as it is. Of two writes to one atomic, the later sees
+    /// This is a write, though adding 2 leaves the lowest bit as it is. Of two writes to one atomic, the later sees
     /// all that came before the earlier. So either the writer sees the reader's request, or the
     /// reader sees that a write has begun.
     #[inline(always)]
-    fn meet(&self) -> usize {
+    fn synchronise(&self) -> usize {
         self.wanted.fetch_add(2 * SIDE, AcqRel) & SIDE
     }
 
@@ -95,7 +95,7 @@ impl<T> Writer<T> {
     pub(crate) fn write(&mut self, switch: impl FnOnce(&T, &mut T)) -> Write<'_, T> {
         let (cell, side) = (&*self.cell, self.side);
         cell.state.store(side | WRITING, Release);
-        if cell.meet() != side {
+        if cell.synchronise() != side {
             self.change_sides(switch);
         }
         Write { value: self.value, state: &self.cell.state, side: self.side }
@@ -107,7 +107,7 @@ impl<T> Writer<T> {
         let (cell, side) = (&*self.cell, self.side);
         cell.state.store(side | WRITING, Release);
         let write = Write { value: self.value, state: &cell.state, side };
-        (cell.meet() == side).then_some(write)
+        (cell.synchronise() == side).then_some(write)
     }
 
     #[cold]
@@ -211,12 +211,11 @@ impl<T> Reader<T> {
 
     /// Whether the writer has not begun a write since the value that was last taken.
     pub(crate) fn is_unchanged(&self) -> bool {
-        self.cell.meet();
+        self.cell.synchronise();
         !self.has_asked && self.cell.state.load(Acquire) == self.side ^ SIDE
     }
 
-    /// Whether the writer has been dropped.
-    pub(crate) fn is_alone(&mut self) -> bool {
+    pub(crate) fn is_writer_dropped(&mut self) -> bool {
         Arc::get_mut(&mut self.cell).is_some()
     }
 }

@@ -37,13 +37,13 @@ struct Assembly<'a> {
     /// A parent comes before its children.
     nodes: Vec<Node<'a>>,
     /// The rows that were recorded as having workers that turned out not to be theirs.
-    wrongly_served: FxHashSet<RowId>,
+    disproved_parent: FxHashSet<RowId>,
 }
 
 pub(super) fn assemble(rows: &Rows, sites: &Sites, totals: &Totals, open: &OpenRows) -> Profile {
     let nothing = RowTotals::default();
     let mut assembly =
-        Assembly { rows, totals, open, nodes: Vec::new(), wrongly_served: FxHashSet::default() };
+        Assembly { rows, totals, open, nodes: Vec::new(), disproved_parent: FxHashSet::default() };
     assembly.place_rows(&nothing);
 
     let walls = assembly.walls();
@@ -104,7 +104,7 @@ impl<'a> Assembly<'a> {
             node.inferred |= position.inferred;
             node.detached |= position.detached;
             node_of.insert(row, index);
-            self.wrongly_served.extend(position.wrongly_served);
+            self.disproved_parent.extend(position.disproved_parent);
         }
     }
 
@@ -219,7 +219,7 @@ impl<'a> Assembly<'a> {
             let members = || node.members.iter();
             let mut waited = members().map(|member| member.1.waited).fold(0, Nanos::saturating_add);
             // Only the workers that are still under the row can be what it waited for.
-            if members().any(|member| self.wrongly_served.contains(&member.0)) {
+            if members().any(|member| self.disproved_parent.contains(&member.0)) {
                 let joiners = members()
                     .filter(|member| member.1.joiners.count() > 0)
                     .map(|member| member.1.workers_wall);
@@ -264,7 +264,7 @@ impl<'a> Assembly<'a> {
             row.threads = times.to_profile();
             // The recorded balance is of the row's children before any moved, and leaves joiners out.
             if members.iter().all(|(id, numbers)| {
-                !self.wrongly_served.contains(id) && numbers.joiners.count() == 0
+                !self.disproved_parent.contains(id) && numbers.joiners.count() == 0
             }) {
                 members.iter().for_each(|member| {
                     Balance::add_to(&mut row.balance, member.1.balance.as_ref())

@@ -99,10 +99,9 @@ impl Collector {
     }
 
     fn collect<R>(&self, then: impl FnOnce(&mut Collected) -> R) -> Option<R> {
-        self.recorder.exclusively(|| {
+        self.recorder.without_recording(|| {
             let mut collected = lock(&self.collected);
-            collected.sources.extend(self.recorder.take_new_buffers().into_iter().map(Source::new));
-            collected.bring_up_to_date(self.recorder.shared());
+            collected.bring_up_to_date(&self.recorder);
             then(&mut collected)
         })
     }
@@ -129,10 +128,15 @@ impl Collector {
 }
 
 impl Collected {
-    fn bring_up_to_date(&mut self, shared: &Shared) {
-        // Both of these come before the buffers are asked for. So whatever a thread does on its
-        // next buffer happens after `now`, and it takes these exits when it changes over.
+    fn bring_up_to_date(&mut self, recorder: &Recorder) {
+        let (shared, new_sources) =
+            (recorder.shared(), || recorder.take_new_buffers().into_iter().map(Source::new));
+        self.sources.extend(new_sources());
         self.sources.iter_mut().for_each(Source::prepare);
+        // That can take milliseconds, in which more threads may have started.
+        self.sources.extend(new_sources());
+        // The exits and the time are read before any buffer is asked for. So a thread takes these
+        // exits when it changes over, and whatever it does on its next buffer comes after `now`.
         let stacks = shared.places.stacks();
         let exits = stacks.iter().map(|stack| (stack.thread.number, stack.foreign_exits()));
         let exits: Vec<_> = exits.filter(|(_, exits)| !exits.is_empty()).collect();
@@ -142,8 +146,11 @@ impl Collected {
 
         let mut window = Window::new(shared.rows(), (self.now, now));
         self.unread_threads = wait_for_buffers(shared, &mut self.sources, &mut window);
+        // If this thread was preempted while it asked, some buffers run on well past `now`.
+        let end = self.sources.iter().filter_map(Source::latest_event).fold(now, Nanos::max);
         for source in &mut self.sources {
-            source.account(shared, &mut window, self.stopped_at.unwrap_or(now), &exits);
+            let until = if source.is_idle() { end } else { now };
+            source.account(&mut window, self.stopped_at.unwrap_or(until), &exits);
         }
 
         let ended =

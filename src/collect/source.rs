@@ -19,7 +19,7 @@ pub(super) struct Source {
     thread: Option<Arc<Thread>>,
     /// A copy of that buffer's stack, if it had any span entered. The time since the buffer's last
     /// event is charged to this, until the thread begins on its next buffer.
-    stack: Option<Box<ThreadBuffer>>,
+    stack: Option<ThreadBuffer>,
     /// The thread's clocks, as read soon after the moment of the collection.
     reading: Reading,
     /// Whether the thread had ended when the collection began.
@@ -46,7 +46,7 @@ impl Source {
 
     /// Begins a collection, with the work that would otherwise slow [`Self::ask`].
     pub(super) fn prepare(&mut self) {
-        self.has_ended = self.reader.is_alone();
+        self.has_ended = self.reader.is_writer_dropped();
         self.stage = if matches!(self.stage, Stage::Asked | Stage::Overdue) {
             Stage::Overdue
         } else {
@@ -76,7 +76,7 @@ impl Source {
     /// Tries to get the thread's buffer, and says whether there is no more to wait for.
     pub(super) fn poll(&mut self, shared: &Shared, window: &mut Window<'_>) -> bool {
         if self.stage == Stage::Overdue && self.reader.take() {
-            self.add_taken(shared, window);
+            self.add_taken(window);
             self.stage = Stage::ToAsk;
         }
         self.ask();
@@ -85,53 +85,63 @@ impl Source {
         }
         let latest = match self.stage {
             Stage::Taken => self.reader.taken(),
-            Stage::Unchanged => self.stack.as_deref(),
+            Stage::Unchanged => self.stack.as_ref(),
             _ => return false,
         };
         if let Some(latest) = latest.filter(|latest| latest.open_rows().next().is_some()) {
-            self.reading = latest.clocks.read(shared.time.now(latest.now()));
+            self.reading = latest.owner.clocks.read(shared.time.now(latest.now()));
         }
         true
+    }
+
+    /// The end of the buffer that this collection has taken.
+    pub(super) fn latest_event(&self) -> Option<Nanos> {
+        self.reader.taken().filter(|_| self.stage == Stage::Taken).map(ThreadBuffer::now)
+    }
+
+    /// Whether the thread has yet to begin on its next buffer.
+    pub(super) fn is_idle(&self) -> bool {
+        self.reader.is_unchanged()
     }
 
     /// Adds the thread's time up to `now` to the window, if it could be read. `exits` are those
     /// that other threads have made for any thread, and that it has not yet taken.
     pub(super) fn account(
         &mut self,
-        shared: &Shared,
         window: &mut Window<'_>,
         now: Nanos,
         exits: &[(ThreadNumber, Vec<ForeignExit>)],
     ) {
         match self.stage {
-            Stage::Taken => self.add_taken(shared, window),
+            Stage::Taken => self.add_taken(window),
             Stage::Unchanged => {}
             _ => return,
         }
         let Some(mut stack) = self.stack.take() else { return };
-        let exits = exits.iter().find(|exits| exits.0 == stack.thread.number);
+        let exits = exits.iter().find(|exits| exits.0 == stack.owner.thread.number);
         let now = now.min(self.reading.now);
-        stack.catch_up(shared, exits.map_or(&[], |exits| &exits.1), (now, self.reading), |_| ());
+        stack.catch_up(exits.map_or(&[], |exits| &exits.1), now, self.reading);
         // If the thread has moved on, its entries may have ended before their parents did. Its
         // next buffer will tell.
-        stack.check_links_if(shared, || self.reader.is_unchanged());
-        stack.stop_all(shared);
+        stack.check_links_if(|| self.is_idle());
+        stack.stop_all();
         window.add(&stack);
-        self.stack = stack.copy_stack(shared);
+        self.stack = stack.copy_stack();
     }
 
     /// Adds the buffer that was just taken, and the time between the previous one and its start.
-    fn add_taken(&mut self, shared: &Shared, window: &mut Window<'_>) {
+    fn add_taken(&mut self, window: &mut Window<'_>) {
         let Some(buffer) = self.reader.taken() else { return };
         if let Some(mut stack) = self.stack.take() {
-            stack.catch_up(shared, &buffer.exits_before, (buffer.began.now, buffer.began), |_| ());
-            stack.stop_all(shared);
+            stack.catch_up(&buffer.exits_before, buffer.began.now, buffer.began);
+            stack.stop_all();
             window.add(&stack);
         }
         window.add(buffer);
-        self.stack = buffer.copy_stack(shared);
-        let earlier = self.thread.replace(Arc::clone(&buffer.thread));
-        if let Some(earlier) = earlier.filter(|earlier| !Arc::ptr_eq(earlier, &buffer.thread)) {
+        self.stack = buffer.copy_stack();
+        let earlier = self.thread.replace(Arc::clone(&buffer.owner.thread));
+        if let Some(earlier) = earlier.filter(|earlier| !Arc::ptr_eq(earlier, &buffer.owner.thread))
+        {
             earlier.is_finished.store(true, Relaxed);
         }
     }

@@ -6,7 +6,7 @@ use super::thread_times::ThreadTimes;
 use crate::base::clock::Nanos;
 use crate::place::{Evidence, Observed};
 use crate::profile::{Balance, Distribution, GpuGaps, GpuTime};
-use crate::record::{Counted, RowSums};
+use crate::record::RowSums;
 use crate::tree::{RowId, Rows};
 
 #[derive(Clone, Default)]
@@ -31,8 +31,6 @@ pub(super) struct RowTotals {
     pub latencies: Distribution,
     /// From the start of its first burst to the end of its last.
     pub extent: Option<(Nanos, Nanos)>,
-    /// Used only within one window, where a log has overflowed.
-    pub counted: Counted,
     pub wall: Nanos,
     /// The wall time of the children of its spans that were never entered.
     pub grouped: Nanos,

@@ -7,7 +7,7 @@ use super::coverage::Coverage;
 use super::totals::{RowTotals, Totals};
 use crate::base::clock::Nanos;
 use crate::base::thread::ThreadNumber;
-use crate::record::{Burst, Counted, LoggedBurst, Track};
+use crate::record::{Burst, BurstKind, LoggedBurst, Track};
 use crate::tree::{RowId, RowInfo, Rows};
 
 /// A burst, with what it is grouped by.
@@ -31,80 +31,72 @@ pub(super) fn add_wall_times(rows: &Rows, bursts: &mut [ThreadBurst], totals: &m
     bursts.sort_by_key(|burst| (burst.first_of_site, burst.first_twin));
     for of_site in bursts.chunk_by_mut(|a, b| a.first_of_site == b.first_of_site) {
         let ThreadBurst { first_of_site, first_twin, .. } = of_site[0];
-        let mut counted = Counted::default();
         let sets_of_twins = of_site.chunk_by_mut(|a, b| a.first_twin == b.first_twin);
-        let apart: Nanos = sets_of_twins.map(|twins| add_twins(twins, totals, &mut counted)).sum();
+        let apart: Nanos = sets_of_twins.map(|twins| add_twins(twins, totals)).sum();
         let may_overlap = rows.has_several_threads(first_of_site)
             && of_site.iter().any(|burst| burst.first_twin != first_twin);
-        totals.row(first_of_site).site_wall =
-            if may_overlap { site_wall(of_site, counted.inside_site) } else { apart };
+        totals.row(first_of_site).site_wall = if may_overlap { site_wall(of_site) } else { apart };
     }
 }
 
-/// Adds the times of a set of twins, and returns their wall time together. What they added to
-/// the wall counters goes to `of_site`.
-fn add_twins(bursts: &mut [ThreadBurst], totals: &mut Totals, of_site: &mut Counted) -> Nanos {
+/// Adds the times of a set of twins, and returns their wall time together.
+fn add_twins(bursts: &mut [ThreadBurst], totals: &mut Totals) -> Nanos {
     bursts.sort_by_key(|burst| (burst.logged.row, burst.logged.burst.end));
-    let (mut apart, mut counted) = (0, Counted::default());
-    for of_row in bursts.chunk_by(|a, b| a.logged.row == b.logged.row) {
-        let totals = totals.row(of_row[0].logged.row);
-        add_row(of_row, totals);
-        apart += totals.wall;
-        counted.add(totals.counted);
-    }
-    of_site.add(counted);
+    let each_twin = bursts.chunk_by(|a, b| a.logged.row == b.logged.row);
+    let apart: Nanos =
+        each_twin.map(|bursts| add_row(bursts, totals.row(bursts[0].logged.row))).sum();
     if bursts[0].logged.row == bursts[bursts.len() - 1].logged.row {
         return apart;
     }
     bursts.sort_by_key(|burst| burst.logged.burst.end);
-    let together = coverage(bursts, Track::Inside, counted.inside).total();
+    let together = coverage(bursts, Track::Inside).total();
     totals.row(bursts[0].first_twin).twins_overlap += apart.saturating_sub(together);
     together
 }
 
-/// Sets the times of one row, whose bursts are in order of their ends.
-fn add_row(bursts: &[ThreadBurst], totals: &mut RowTotals) {
-    let counted = totals.counted;
-    let workers = coverage(bursts, Track::Workers, counted.workers);
-    totals.waited = waited(bursts, &workers, counted.workers_during_waits);
+/// Sets the times of one row, whose bursts are in order of their ends, and returns its wall time.
+fn add_row(bursts: &[ThreadBurst], totals: &mut RowTotals) -> Nanos {
+    let workers = coverage(bursts, Track::Workers);
+    totals.waited = waited(bursts, &workers);
     totals.workers_wall = workers.total();
-    totals.grouped = coverage(bursts, Track::Grouped, counted.grouped).total();
-    totals.wall = coverage(bursts, Track::Inside, counted.inside).total();
+    totals.grouped = coverage(bursts, Track::Grouped).total();
+    totals.wall = coverage(bursts, Track::Inside).total();
+    totals.wall
 }
 
 /// The time that threads waited in a row while workers ran for it.
-fn waited(bursts: &[ThreadBurst], workers: &Coverage, counted: Nanos) -> Nanos {
+fn waited(bursts: &[ThreadBurst], workers: &Coverage) -> Nanos {
     if !has_overflow(bursts, Track::Workers) && !has_overflow(bursts, Track::Waiting) {
         let covered = on_track(bursts, Track::Waiting)
             .map(|wait| workers.within(wait.start, wait.end).min(wait.busy));
         return covered.fold(0, Nanos::saturating_add);
     }
     // It is not known when the waits and the work were, so only what is certain counts: the work
-    // that was counted during the waits, or else the overlap that there was no room to avoid.
+    // that was counted during the waits, or else the waits plus the work, less the time they spanned.
     let waits = merged(bursts, Track::Waiting);
     let both = waits.merge(merged(bursts, Track::Workers));
     let room = both.end - both.start;
+    let counted = busy(bursts, Track::Waiting, BurstKind::Counted);
     counted.max((waits.busy.min(room) + workers.total()).saturating_sub(room))
 }
 
-/// The time that one track's bursts cover. They must be in order of their ends, and `counted` is
-/// what they added to their wall counter.
-fn coverage(bursts: &[ThreadBurst], track: Track, counted: Nanos) -> Coverage {
-    Coverage::of(on_track(bursts, track).chain(counted_burst(bursts, track, counted)))
+/// The time that one track's bursts cover. They must be in order of their ends.
+fn coverage(bursts: &[ThreadBurst], track: Track) -> Coverage {
+    Coverage::of(on_track(bursts, track).chain(counted_burst(bursts, track, BurstKind::Counted)))
 }
 
-/// If any log overflowed, one more burst that spans the track and holds the `counted` time.
-/// Without it, the overflows of threads that took turns would be laid over each other.
-fn counted_burst(bursts: &[ThreadBurst], track: Track, counted: Nanos) -> Option<Burst> {
+/// If any log overflowed, one more burst that spans the track and holds what was added to its wall
+/// counter. Without it, the overflows of threads that took turns would be laid over each other.
+fn counted_burst(bursts: &[ThreadBurst], track: Track, kind: BurstKind) -> Option<Burst> {
     let all = has_overflow(bursts, track).then(|| merged(bursts, track))?;
-    Some(Burst { busy: counted.min(all.end - all.start), ..all })
+    Some(Burst { busy: busy(bursts, track, kind).min(all.end - all.start), ..all })
 }
 
 /// The wall time of all of a site's rows together.
 ///
 /// One thread can go back and forth between two of the rows, which gives it two bursts that
 /// overlap although the work did not. A burst that spans both makes sure that they add up.
-fn site_wall(bursts: &mut [ThreadBurst], counted: Nanos) -> Nanos {
+fn site_wall(bursts: &mut [ThreadBurst]) -> Nanos {
     bursts.sort_by_key(|burst| (burst.thread, burst.logged.burst.start));
     let mut all: Vec<Burst> = on_track(bursts, Track::Inside).collect();
     for of_thread in bursts.chunk_by(|a, b| a.thread == b.thread) {
@@ -119,13 +111,19 @@ fn site_wall(bursts: &mut [ThreadBurst], counted: Nanos) -> Nanos {
         });
         all.append(&mut spanning);
     }
-    all.extend(counted_burst(bursts, Track::Inside, counted));
+    all.extend(counted_burst(bursts, Track::Inside, BurstKind::CountedForSite));
     all.sort_by_key(|burst| burst.end);
     Coverage::of(all).total()
 }
 
 fn has_overflow(bursts: &[ThreadBurst], track: Track) -> bool {
-    bursts.iter().any(|burst| burst.logged.track == track && burst.logged.is_overflow)
+    busy(bursts, track, BurstKind::Overflow) > 0
+}
+
+fn busy(bursts: &[ThreadBurst], track: Track, kind: BurstKind) -> Nanos {
+    let picked =
+        bursts.iter().filter(|burst| (burst.logged.track, burst.logged.kind) == (track, kind));
+    picked.map(|burst| burst.logged.burst.busy).fold(0, Nanos::saturating_add)
 }
 
 fn merged(bursts: &[ThreadBurst], track: Track) -> Burst {
@@ -133,5 +131,8 @@ fn merged(bursts: &[ThreadBurst], track: Track) -> Burst {
 }
 
 fn on_track(bursts: &[ThreadBurst], track: Track) -> impl Iterator<Item = Burst> {
-    bursts.iter().filter(move |burst| burst.logged.track == track).map(|burst| burst.logged.burst)
+    let logged = bursts.iter().map(|burst| burst.logged);
+    logged
+        .filter(move |logged| logged.track == track && logged.kind.is_work())
+        .map(|logged| logged.burst)
 }

@@ -6,7 +6,7 @@ use super::wall::{ThreadBurst, add_wall_times};
 use crate::base::clock::Nanos;
 use crate::base::thread::HOME;
 use crate::profile::GpuTime;
-use crate::record::{LateNumbers, ThreadBuffer, Track};
+use crate::record::{LateNumbers, LoggedBurst, ThreadBuffer, Track};
 use crate::tree::{RowFlag, RowId, Rows};
 
 /// The time from one collection to the next.
@@ -25,36 +25,35 @@ impl<'a> Window<'a> {
     }
 
     pub(super) fn add(&mut self, buffer: &ThreadBuffer) {
-        let (rows, thread) = (self.rows, &buffer.thread);
-        let (has_thread_clock, has_process_clock) = buffer.has_cpu_clocks();
+        let (rows, thread, table) = (self.rows, &buffer.owner.thread, buffer.table());
         // A busy thread may have had one more event before it saw the collector's request.
-        self.totals.end = self.totals.end.max(buffer.now());
-        self.totals.has_cpu |= has_thread_clock;
+        self.totals.end = self.totals.end.max(table.now);
+        self.totals.has_cpu |= buffer.off_cpu.has_thread_clock();
         self.totals.readings += buffer.readings;
-        for recorded in buffer.rows() {
-            self.totals.home_calls += if thread.number == HOME { recorded.sums.calls } else { 0 };
-            let totals = self.totals.row(recorded.row);
-            totals.sums.add(recorded.sums);
-            totals.counted.add(recorded.counted);
-            totals.evidence.add(rows, recorded.evidence);
-            totals.durations.merge(&recorded.durations);
-            totals.latencies.merge(&recorded.latencies);
-            totals.joiners.record(thread, recorded.joined);
-            if is_shared_out(rows, recorded.row) {
-                totals.workers.record(thread, recorded.inside);
+        for recorded in table.rows() {
+            let (row, numbers) = (recorded.inside.row, &recorded.numbers);
+            self.totals.home_calls += if thread.number == HOME { numbers.sums.calls } else { 0 };
+            let (totals, inside) =
+                (self.totals.row(row), table.time_by_thread(recorded, Track::Inside));
+            totals.sums.add(&numbers.sums);
+            totals.evidence.add(rows, &numbers.evidence);
+            totals.durations.merge(&table.histograms.distribution(&numbers.durations));
+            totals.latencies.merge(&table.histograms.distribution(&numbers.latencies));
+            totals.joiners.record(thread, table.time_by_thread(recorded, Track::Joined));
+            if is_parallel_work(rows, row) {
+                totals.workers.record(thread, inside);
             }
-            if has_process_clock {
-                let (starts, extra_cpu) = (recorded.starts, recorded.extra_process_cpu);
-                totals.home.add(HomeTime { starts, busy: recorded.inside.0, extra_cpu });
+            if buffer.off_cpu.has_process_clock() {
+                let (starts, extra_cpu) = (recorded.inside.starts, numbers.extra_process_cpu);
+                totals.home.add(HomeTime { starts, busy: inside.0, extra_cpu });
             }
         }
-        for logged in buffer.bursts() {
-            let (row, burst) = (logged.row, logged.burst);
+        for logged @ LoggedBurst { row, track, kind, burst } in table.bursts() {
             self.bursts.push(ThreadBurst::new(rows, thread.number, logged));
-            if matches!(logged.track, Track::Inside | Track::Grouped) {
+            if kind.is_work() && matches!(track, Track::Inside | Track::Grouped) {
                 self.totals.row(row).extend(Some((burst.start, burst.end)));
             }
-            if logged.track == Track::Inside && is_shared_out(rows, row) {
+            if kind.is_work() && track == Track::Inside && is_parallel_work(rows, row) {
                 let parent = rows.get(rows.parent(row)).first_twin;
                 self.shares.push(Share { parent, thread: thread.number, burst });
             }
@@ -81,7 +80,7 @@ impl<'a> Window<'a> {
 
 /// Whether the row is work that is shared out among threads, so that each one's part is of
 /// interest. That is so if a worker has run it, or several threads have at the top level.
-fn is_shared_out(rows: &Rows, row: RowId) -> bool {
+fn is_parallel_work(rows: &Rows, row: RowId) -> bool {
     rows.has(row, RowFlag::RunByWorker)
         || (rows.get(row).depth == 1 && rows.has_several_threads(row))
 }

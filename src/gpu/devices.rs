@@ -88,7 +88,7 @@ impl Devices {
     #[cfg(feature = "opencl")]
     pub(super) fn attach<W: Work>(&self, new: impl FnOnce() -> W, add: impl FnOnce(&mut W, bool)) {
         let Some(entry) = self.recorder.entry_for_device_work() else {
-            self.recorder.exclusively(|| self.note(Gap::Skipped));
+            self.recorder.without_recording(|| self.note(Gap::Skipped));
             return;
         };
         self.with_driver(|| {
@@ -154,7 +154,7 @@ impl Devices {
     /// Adds a time measured elsewhere, as a row under the span that this thread is in.
     pub(super) fn record(&self, name: &str, device_ns: u64) {
         let Some(entry) = self.recorder.call_named(name) else { return };
-        self.recorder.exclusively(|| {
+        self.recorder.without_recording(|| {
             let measured =
                 Measured { entry: GpuEntry { device_ns, ..GpuEntry::default() }, start: None };
             let own = Nest::default()
@@ -183,7 +183,7 @@ impl Devices {
     /// Gives the recorder what has finished within `patience`, and the count of what has not.
     pub(crate) fn flush(&self, patience: Duration) {
         self.wait(patience);
-        self.recorder.exclusively(|| {
+        self.recorder.without_recording(|| {
             let state = lock(&self.state);
             let open = state.open.iter().filter(|open| open.1.is_some()).count();
             let unfinished = (open + state.pending.len()) as u64;
@@ -242,7 +242,7 @@ impl Devices {
 
     /// Runs `work` if a driver may be called here. Spans that the driver makes are not recorded.
     fn with_driver<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
-        may_call_driver().then(|| self.recorder.exclusively(work))?
+        may_call_driver().then(|| self.recorder.without_recording(work))?
     }
 }
 

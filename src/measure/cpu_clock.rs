@@ -43,6 +43,15 @@ enum CpuSource {
 }
 
 impl CpuClocks {
+    /// The clocks of the calling thread, whose id is `thread`.
+    pub(crate) fn new(time: &Time, thread: ThreadId, follows_process: bool) -> Self {
+        let source = match time.injected() {
+            Some(clock) => CpuSource::Injected(Arc::clone(clock), thread),
+            None => CpuSource::System(ThreadCpuClock::current()),
+        };
+        Self { source, follows_process }
+    }
+
     /// Reads the clocks, which takes a system call each. `now` is the time.
     pub(crate) fn read(&self, now: Nanos) -> Reading {
         Reading { now, process_cpu: self.process_cpu(), thread_cpu: self.thread_cpu() }
@@ -64,9 +73,9 @@ impl CpuClocks {
     }
 }
 
-/// A thread's way to read its own CPU clocks.
+/// What a thread remembers in order to read its own CPU clocks.
+#[derive(Default)]
 pub(crate) struct OwnCpuClocks {
-    pub clocks: Arc<CpuClocks>,
     /// The latest real reading, and how often the thread had left the processor before it.
     latest: Option<(Reading, u64)>,
     busy_until: Nanos,
@@ -74,33 +83,25 @@ pub(crate) struct OwnCpuClocks {
 }
 
 impl OwnCpuClocks {
-    /// The clocks of the calling thread, whose id is `thread`.
-    pub(crate) fn new(time: &Time, thread: ThreadId, follows_process: bool) -> Self {
-        let source = match time.injected() {
-            Some(clock) => CpuSource::Injected(Arc::clone(clock), thread),
-            None => CpuSource::System(ThreadCpuClock::current()),
-        };
-        Self {
-            clocks: Arc::new(CpuClocks { source, follows_process }),
-            latest: None,
-            busy_until: 0,
-            process_read_at: 0,
-        }
-    }
-
     /// The clocks at `now`, leaving out the process's unless `with_process` asks for it.
     ///
     /// If the reading is preempted, it is for the later moment at which the thread runs again.
     /// So the wait counts as part of the time before the reading, which is what caused it.
-    pub(crate) fn read(&mut self, time: &Time, now: Nanos, with_process: bool) -> Reading {
-        let is_spared =
+    pub(crate) fn read(
+        &mut self,
+        clocks: &CpuClocks,
+        time: &Time,
+        now: Nanos,
+        with_process: bool,
+    ) -> Reading {
+        let skips_process =
             now < self.busy_until && now < self.process_read_at + PROCESS_PERIOD_WHEN_BUSY;
-        let with_process = with_process && !is_spared;
-        let mut reading = self.read_once(now, with_process);
+        let with_process = with_process && !skips_process;
+        let mut reading = self.read_once(clocks, now, with_process);
         let after = time.now(now);
         if after - now > LONGEST_READING {
             self.busy_until = after + BUSY_FOR;
-            reading = self.read_once(after, with_process);
+            reading = self.read_once(clocks, after, with_process);
         }
         if with_process {
             self.process_read_at = reading.now;
@@ -108,9 +109,9 @@ impl OwnCpuClocks {
         reading
     }
 
-    fn read_once(&mut self, now: Nanos, with_process: bool) -> Reading {
-        let process_cpu = with_process.then(|| self.clocks.process_cpu()).flatten();
-        let switches = match self.clocks.source {
+    fn read_once(&mut self, clocks: &CpuClocks, now: Nanos, with_process: bool) -> Reading {
+        let process_cpu = with_process.then(|| clocks.process_cpu()).flatten();
+        let switches = match clocks.source {
             CpuSource::System(_) => platform::thread_switches(),
             CpuSource::Injected(..) => None,
         };
@@ -125,7 +126,7 @@ impl OwnCpuClocks {
                 process_cpu,
             };
         }
-        let reading = Reading { now, thread_cpu: self.clocks.thread_cpu(), process_cpu };
+        let reading = Reading { now, thread_cpu: clocks.thread_cpu(), process_cpu };
         self.latest = switches.map(|switches| (reading, switches));
         reading
     }

@@ -21,17 +21,17 @@ const THREAD_PERIOD: Nanos = 1_000_000;
 /// The process's clock is read at most this often. Its cost grows with the number of threads.
 const PROCESS_PERIOD: Nanos = 250_000;
 
-/// How long it is since one thread was seen to wait in a row. Readings are left out where it has
-/// not been for a while.
+/// Counts the readings since one thread was last seen to wait in a row. After a long streak of
+/// them, the row is trusted, and some readings are left out.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Trust {
+pub(crate) struct WaitFreeStreak {
     /// Readings with this as the innermost row, since the last that found a wait.
     as_innermost: u8,
     /// Times that the thread woke up to enter this row, since a reading found a wait under it.
     as_outermost: u8,
 }
 
-impl Trust {
+impl WaitFreeStreak {
     pub(crate) fn note_reading_inside(&mut self, found_wait: bool) {
         self.as_innermost = if found_wait { 0 } else { self.as_innermost.saturating_add(1) };
     }
@@ -69,15 +69,20 @@ impl OffCpu {
         gap > LONG_GAP || self.is_overdue(now)
     }
 
-    /// Whether a long gap inside a span does. `trust` is that of the innermost row.
-    pub(crate) fn needs_reading_inside(&self, now: Nanos, gap: Nanos, trust: Trust) -> bool {
-        trust.as_innermost < TRUSTED_AFTER || gap > TRUSTED_GAP || self.is_overdue(now)
+    /// Whether a long gap inside a span does. `streak` is that of the innermost row.
+    pub(crate) fn needs_reading_inside(
+        &self,
+        now: Nanos,
+        gap: Nanos,
+        streak: WaitFreeStreak,
+    ) -> bool {
+        streak.as_innermost < TRUSTED_AFTER || gap > TRUSTED_GAP || self.is_overdue(now)
     }
 
-    /// Whether a long gap outside any span does. `trust` is that of the row about to be entered.
+    /// Whether a long gap outside any span does. `streak` is that of the row about to be entered.
     /// A server wakes up for each request, and most of its polls never block.
-    pub(crate) fn needs_reading_outside(&self, now: Nanos, trust: Trust) -> bool {
-        trust.as_outermost < TRUSTED_AFTER || self.is_overdue(now)
+    pub(crate) fn needs_reading_outside(&self, now: Nanos, streak: WaitFreeStreak) -> bool {
+        streak.as_outermost < TRUSTED_AFTER || self.is_overdue(now)
     }
 
     #[inline(always)]

@@ -46,7 +46,7 @@ impl InferredParent {
 pub(super) struct Inference {
     pub home: Arc<PublicStack>,
     infers_from_home: AtomicBool,
-    /// What `parallel` comes to, in one word that needs no lock. The upper half counts changes.
+    /// A summary of `parallel`, in one word that needs no lock. The upper half counts changes.
     /// The lower has [`ANY_PARALLEL`] and the common ancestor of the entered parallel spans.
     parallel_row: AtomicU64,
     parallel: Mutex<ParallelSpans>,

@@ -109,7 +109,7 @@ impl Link {
         start: Nanos,
     ) {
         if self.detached && state.rows.has(row, RowFlag::SpanSharedByThreads) {
-            self.watch_current_phase(state, start);
+            self.watch_inferred_parent(state, start);
         }
         match self.watch {
             Watch::Nothing => {}
@@ -131,12 +131,12 @@ impl Link {
     /// parent then says nothing of where it runs. So from here on the link follows the parent
     /// that would have been inferred, and [`Moves`](super::moves::Moves) may put the row there.
     #[cold]
-    fn watch_current_phase(&mut self, state: &PlacementState, start: Nanos) {
+    fn watch_inferred_parent(&mut self, state: &PlacementState, start: Nanos) {
         if !matches!(self.watch, Watch::Inferred(_)) {
-            let phase = state.inference.parent().unwrap_or(InferredParent::UNKNOWN);
-            self.watch = Watch::Inferred(phase.if_entered_by(start));
-            (self.enclosing, self.overlaps) = (phase.row, true);
-            state.rows.set_upwards(phase.row, RowFlag::HasWorkers);
+            let parent = state.inference.parent().unwrap_or(InferredParent::UNKNOWN);
+            self.watch = Watch::Inferred(parent.if_entered_by(start));
+            (self.enclosing, self.overlaps) = (parent.row, true);
+            state.rows.set_upwards(parent.row, RowFlag::HasWorkers);
         }
     }
 
@@ -156,7 +156,7 @@ impl Link {
         self.may_work_for(row).filter(|_| self.overlaps || self.relation == Relation::Joiner)
     }
 
-    /// Tells the ancestor's present entry from its others, if it is entered.
+    /// An id for the ancestor's current entry, if it is entered.
     #[inline(always)]
     pub(crate) fn ancestor_entry(&self) -> Option<u64> {
         self.overlaps.then_some(match self.watch {

@@ -27,5 +27,5 @@ pub(crate) use link::{Link, Relation};
 pub(crate) use moves::{Moves, Observed};
 pub(crate) use origin::{Ancestry, GivenParent, note_origin};
 pub(crate) use rules::{Placer, task_enclosing_row};
-pub(crate) use stack::ForeignExit;
+pub(crate) use stack::{ForeignExit, OpenEntry};
 pub(crate) use state::PlacementState;

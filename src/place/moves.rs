@@ -25,7 +25,7 @@ pub(crate) struct Position {
     pub inferred: bool,
     pub detached: bool,
     /// A row that this one's threads were recorded as working for, wrongly as it turns out.
-    pub wrongly_served: Option<RowId>,
+    pub disproved_parent: Option<RowId>,
 }
 
 pub(crate) struct Moves<'a> {
@@ -50,7 +50,7 @@ impl<'a> Moves<'a> {
     pub(crate) fn position(&self, row: RowId) -> Position {
         let (key, seen) = (self.rows.get(row).key, &self.seen(row));
         if let Some(parent) = self.phase_of_shared_span(row, seen) {
-            return Position { parent, inferred: true, detached: false, wrongly_served: None };
+            return Position { parent, inferred: true, detached: false, disproved_parent: None };
         }
         // A site that mostly runs at the top level, such as a server's requests, has nothing to
         // do with whatever the home thread happens to be in.
@@ -70,15 +70,15 @@ impl<'a> Moves<'a> {
             parent,
             inferred: is_nested && key.inferred,
             detached: is_nested && (evidence.detached || outlived_parent || ran_before_parent),
-            wrongly_served: match parent == key.parent {
+            disproved_parent: match parent == key.parent {
                 true => evidence.enclosing.filter(|_| evidence.detached),
                 false => Some(key.parent),
             },
         }
     }
 
-    /// The phase that a row belongs in, if its span is one that a library created once while it
-    /// loaded, and that several threads then ran in that other phase.
+    /// A library may create a span once, in a program's loading phase, for several threads to run
+    /// in a later phase. Its row then belongs under the parent that was inferred when it ran.
     fn phase_of_shared_span(&self, row: RowId, seen: &Observed) -> Option<RowId> {
         let (rows, parent, phase) = (self.rows, self.rows.parent(row), seen.evidence.enclosing?);
         let created_once = self.seen(parent).calls <= 1;

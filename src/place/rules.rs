@@ -58,7 +58,8 @@ impl Placer {
         span.presence().is_entered().then(|| self.stack.find(id))?.map(|(level, _)| level as usize)
     }
 
-    /// Rule 4, and rule 3 where it comes to the same: the row under the span that the thread is in.
+    /// The row under the span that the thread is in. That is rule 4, and also rule 3 if that span
+    /// is the explicit parent.
     #[inline(always)]
     pub(crate) fn nest(&mut self, state: &PlacementState, span: &Span) -> Option<RowId> {
         let (_, top) = self.stack.innermost()?;
@@ -104,13 +105,14 @@ impl Placer {
     /// Notes that the entry has begun. `before` is how the span stood until then.
     #[inline(always)]
     pub(crate) fn entered(
-        &mut self,
+        &self,
         state: &PlacementState,
-        (id, span): (SpanId, &Span),
-        (row, start): (RowId, Nanos),
+        entry: OpenEntry,
+        span: &Span,
         before: Presence,
     ) {
-        self.stack.push(OpenEntry { span: id, row, start });
+        let OpenEntry { span: id, row, .. } = entry;
+        self.stack.push(entry);
         if before.is_entered()
             && span.is_ownerless()
             && span.placed_by() == Some(PlacedBy::Creation)
@@ -128,7 +130,8 @@ impl Placer {
     pub(crate) fn exited(
         &mut self,
         state: &PlacementState,
-        (id, span): (SpanId, &Span),
+        id: SpanId,
+        span: &Span,
         level: usize,
         now: Nanos,
     ) {
@@ -282,8 +285,8 @@ fn beside_home(rows: &Rows, parent: InferredParent, site: SiteId) -> RowId {
     parent.row
 }
 
-/// For an async task that has just finished, the deepest row that can have enclosed all of it, if
-/// that is news. A task whose first and last polls had different inferred parents outlived one.
+/// A task with no parent, whose first and last polls were in different rows, has outlived an
+/// inferred parent. For such a task, this gives the deepest row that can have enclosed all of it.
 pub(crate) fn task_enclosing_row(rows: &Rows, span: &Span) -> Option<RowId> {
     let (first, last) = (span.history().first_row, span.row()?);
     let has_no_parent = span.placed_by() == Some(PlacedBy::Inference)

@@ -65,7 +65,7 @@ impl Program {
         let nested = placer.nest(state, span).map(|row| (row, None));
         let (row, link) = nested.unwrap_or_else(|| placer.place(state, span));
         let before = span.presence.arrive(placer.thread());
-        placer.entered(state, (id, span), (row, self.step), before);
+        placer.entered(state, super::OpenEntry { span: id, row, start: self.step }, span, before);
         Entered { thread, id, row, start: self.step, link }
     }
 
@@ -85,7 +85,7 @@ impl Program {
         }
         let span = state.spans.get(entered.id).unwrap();
         let level = placer.level_of(entered.id, span).unwrap();
-        placer.exited(state, (entered.id, span), level, self.step);
+        placer.exited(state, entered.id, span, level, self.step);
         evidence
     }
 

@@ -2,11 +2,7 @@
 //! row's wall time, and the time that one thread only waited for others.
 
 use crate::base::clock::Nanos;
-use crate::base::paired_vec::PairedVec;
 use crate::tree::RowId;
-
-/// How many bursts a thread keeps one by one between two collections.
-const LOG_LIMIT: usize = 1024;
 
 /// A stretch of time in which one thread was `busy` with one thing for part or all of it.
 ///
@@ -32,57 +28,54 @@ impl Burst {
 
     /// One burst that spans both, and has the time of both.
     pub(crate) fn merge(self, other: Self) -> Self {
+        let (start, end) = (self.start.min(other.start), self.end.max(other.end));
         match (self.busy, other.busy) {
             (0, _) => other,
             (_, 0) => self,
-            _ => Self {
-                start: self.start.min(other.start),
-                end: self.end.max(other.end),
-                busy: self.busy.saturating_add(other.busy),
-            },
+            _ => Self { start, end, busy: self.busy.saturating_add(other.busy) },
         }
     }
 }
 
-/// What the time in a [`Burst`] was spent on.
+/// What the time in a [`Burst`] was spent on. A row has a timer for each track that it needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Track {
-    /// Being in the row.
-    Inside,
     /// Being in a child of one of the row's spans that was never entered.
     Grouped,
     /// Working for one of the row's spans that another thread had entered.
     Workers,
+    /// The part of that work that was in the row itself.
+    Joined,
     /// Being off the processor in the row, with no child running.
     Waiting,
+    /// Being in the row.
+    Inside,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LoggedBurst {
     pub row: RowId,
     pub track: Track,
-    /// Whether it stands for all the bursts that came after the log was full. It then says
-    /// little about when the thread was busy.
-    pub is_overflow: bool,
+    pub kind: BurstKind,
     pub burst: Burst,
 }
 
-/// The bursts that a thread has finished, up to a fixed number.
-#[derive(Debug, Default)]
-pub(super) struct BurstLog(pub PairedVec<LoggedBurst>);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BurstKind {
+    Single,
+    /// All the bursts that came after the log was full, merged. It says little about when the
+    /// thread was busy.
+    Overflow,
+    /// Only `busy` has a meaning: it is what the thread added to the row's wall counter. For a
+    /// wait, it is what workers added to theirs meanwhile.
+    Counted,
+    /// The same for the wall counter of the row's site.
+    CountedForSite,
+}
 
-impl BurstLog {
-    /// Makes room for the whole log, so that it never has to grow.
-    pub(super) fn reserve(&mut self) {
-        self.0.reserve(LOG_LIMIT);
-    }
-
-    /// Logs a burst, or if the log is full, merges it into `overflow`.
-    pub(super) fn push(&mut self, row: RowId, track: Track, burst: Burst, overflow: &mut Burst) {
-        if self.0.len() >= LOG_LIMIT {
-            *overflow = overflow.merge(burst);
-        } else if burst.busy > 0 {
-            self.0.push(LoggedBurst { row, track, is_overflow: false, burst });
-        }
+impl BurstKind {
+    /// Whether the burst says when a thread was busy, and is not just a count.
+    pub(crate) fn is_work(self) -> bool {
+        matches!(self, Self::Single | Self::Overflow)
     }
 }

@@ -9,7 +9,7 @@ use super::thread::ThreadState;
 use super::threads::Threads;
 use crate::base::clock::Nanos;
 use crate::base::thread::HOME;
-use crate::measure::OwnCpuClocks;
+use crate::measure::CpuClocks;
 use crate::span::{Origin, Span, SpanId};
 use crate::tree::SiteId;
 
@@ -32,9 +32,8 @@ impl Cost {
             let (shared, Some(mut thread)) = (&threads.shared, threads.start()) else {
                 return Self::default();
             };
-            let mut cpu = OwnCpuClocks::new(&shared.time, std::thread::current().id(), false);
-            let reading =
-                least_time(20, || _ = black_box(cpu.read(&shared.time, shared.time.now(0), false)));
+            let clocks = CpuClocks::new(&shared.time, std::thread::current().id(), false);
+            let reading = least_time(20, || _ = black_box(clocks.read(0)));
             // Most spans are inside another.
             enter(shared, &mut thread, 1);
             let span = least_time(100, || {

@@ -9,7 +9,7 @@ const HEADROOM: usize = 32;
 
 /// The durations of one row's entries in one buffer.
 #[derive(Clone, Debug)]
-pub(super) struct Histogram {
+pub(crate) struct Histogram {
     /// The latest duration, which is added to the other fields only when the next one comes. Its
     /// bucket depends on a clock reading that is slow to arrive, and would stall the processor.
     latest: Nanos,
@@ -40,7 +40,7 @@ impl Default for Histogram {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Histograms {
+pub(crate) struct Histograms {
     /// Page 0 is always an index, so 0 in an index can mean "no page".
     pages: Pages,
     /// Counts that no page can hold, as index page, bucket and count: entries of over a minute,
@@ -83,7 +83,7 @@ impl Histograms {
         }
     }
 
-    pub(super) fn distribution(&self, histogram: &Histogram) -> Distribution {
+    pub(crate) fn distribution(&self, histogram: &Histogram) -> Distribution {
         let Histogram { latest, total, min, max, state } = *histogram;
         let mut buckets = match state {
             State::Empty => return Distribution::default(),

@@ -49,7 +49,7 @@ pub(super) fn with<R>(
 }
 
 /// Runs `work`, which records nothing, unless the thread is inside the layer.
-pub(super) fn exclusively<R>(work: impl FnOnce() -> R) -> Option<R> {
+pub(super) fn without_recording<R>(work: impl FnOnce() -> R) -> Option<R> {
     borrow(|_| work())
 }
 

@@ -6,9 +6,10 @@
 mod buffer;
 mod burst;
 mod cost;
+mod frame;
 mod histograms;
 mod late;
-mod linked;
+mod latency;
 mod locals;
 mod numbers;
 mod pages;
@@ -22,10 +23,10 @@ mod timer;
 mod wall_counter;
 
 pub(crate) use buffer::ThreadBuffer;
-pub(crate) use burst::{Burst, LoggedBurst, Track};
+pub(crate) use burst::{Burst, BurstKind, LoggedBurst, Track};
 pub(crate) use cost::Cost;
 pub(crate) use late::LateNumbers;
 pub(crate) use locals::is_thread_ending;
-pub(crate) use numbers::{Counted, EndedThreads, RowSums};
+pub(crate) use numbers::{EndedThreads, RowSums};
 pub(crate) use recorder::{DeviceEntry, Recorder};
 pub(crate) use shared::{Settings, Shared};

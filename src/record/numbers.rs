@@ -1,11 +1,8 @@
 //! One thread's numbers for one row.
 
-use super::burst::Burst;
 use super::histograms::Histogram;
-use super::timer::Timer;
 use crate::base::clock::Nanos;
-use crate::base::thread::ThreadNumber;
-use crate::measure::{Counts, Trust};
+use crate::measure::{Counts, WaitFreeStreak};
 use crate::place::{Evidence, Relation};
 use crate::tree::RowId;
 
@@ -40,66 +37,23 @@ impl RowSums {
     }
 }
 
-/// What every row needs.
+/// Everything but the row's timers.
 #[derive(Debug, Default)]
-pub(super) struct RowNumbers {
-    pub row: RowId,
-    /// The thread that last ran the row in this buffer.
-    pub thread: ThreadNumber,
+pub(crate) struct RowNumbers {
     pub sums: RowSums,
-    pub inside: Timer,
+    pub evidence: Evidence,
+    /// The process's CPU time while the thread was in the row, beyond that of one core. Only the
+    /// home thread has any.
+    pub extra_process_cpu: i64,
     pub durations: Histogram,
     pub latencies: Histogram,
-    pub evidence: Evidence,
-    /// The process's CPU time while `inside` ran, beyond that of one core. Home thread only.
-    pub extra_process_cpu: i64,
-    pub trust: Trust,
+    pub(super) streak: WaitFreeStreak,
     /// The wall counter of the row's workers, as of this thread's last long gap in the row.
-    pub workers_seen: Nanos,
-    /// What [`Link::ancestor_entry`](crate::place::Link::ancestor_entry) gave most recently.
-    pub ancestor_entry: u64,
-    /// The relation and enclosing row of the latest link, whose rows have been flagged.
-    pub flagged: Option<(Relation, RowId)>,
-    /// Where the row's [`CrossThreadNumbers`] are, if it has any.
-    pub cross_thread: Option<u32>,
-}
-
-/// What only a row needs whose work is spread over threads.
-#[derive(Debug, Default)]
-pub(super) struct CrossThreadNumbers {
-    pub grouped: Timer,
-    pub workers: Timer,
-    /// The part of `workers` that was spent in this row itself, having joined another thread there.
-    pub joined: Nanos,
-    /// The waits that came after the log was full.
-    pub overflow_waits: Burst,
-    /// How much the workers' wall counter rose while this thread waited in the row.
-    pub counted_in_waits: Nanos,
-    /// The parts of the time inside the row, and of `joined`, that belong to earlier threads
-    /// whose buffer this one has taken over.
-    pub earlier_inside: EndedThreads,
-    pub earlier_joined: EndedThreads,
-}
-
-/// What was added to a row's wall counters.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Counted {
-    pub inside: Nanos,
-    pub inside_site: Nanos,
-    pub grouped: Nanos,
-    pub workers: Nanos,
-    /// What workers added while a thread waited in the row, summed over such threads.
-    pub workers_during_waits: Nanos,
-}
-
-impl Counted {
-    pub(crate) fn add(&mut self, other: Self) {
-        self.inside += other.inside;
-        self.inside_site += other.inside_site;
-        self.grouped += other.grouped;
-        self.workers += other.workers;
-        self.workers_during_waits += other.workers_during_waits;
-    }
+    pub(super) workers_seen: Nanos,
+    /// Which entry of its ancestor the row's latest link was to.
+    pub(super) ancestor_entry: u64,
+    /// The relation and enclosing row of that link, whose rows have been flagged.
+    pub(super) flagged: Option<(Relation, RowId)>,
 }
 
 /// The time of several threads that have ended, and are no longer told apart.

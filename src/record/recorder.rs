@@ -60,8 +60,8 @@ impl Recorder {
     }
 
     /// Runs `work` with this thread recording nothing, unless it is inside the layer already.
-    pub(crate) fn exclusively<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
-        if self.is_live() { locals::exclusively(work) } else { None }
+    pub(crate) fn without_recording<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
+        if self.is_live() { locals::without_recording(work) } else { None }
     }
 
     /// See [`Threads::take_new_buffers`].
@@ -156,11 +156,13 @@ impl Recorder {
     fn close_unusual(&self, id: SpanId, span: &Span) {
         let (shared, presence) = (self.shared(), span.presence());
         if presence.is_entered() {
-            self.exclusively(|| while self.end_foreign_entry(id, span) {});
+            self.without_recording(|| while self.end_foreign_entry(id, span) {});
         } else if presence.period() > 1 {
             locals::with(&self.0, |thread| thread.close(shared, span));
         } else if span.has(SpanFlag::Candidate) && !presence.was_ever_entered() {
-            self.exclusively(|| shared.late.add_calls(shared.places.row_at_creation(span), 0));
+            self.without_recording(|| {
+                shared.late.add_calls(shared.places.row_at_creation(span), 0)
+            });
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::burst::Track;
 use super::late::Late;
 use super::wall_counter::WallCounter;
-use crate::base::clock::{Clock, Time};
+use crate::base::clock::{Clock, Nanos, Time};
 use crate::base::lazy_array::LazyArray;
 use crate::base::thread::{HOME, Thread};
 use crate::place::PlacementState;
@@ -57,20 +57,27 @@ impl Shared {
         &self.places.rows
     }
 
-    /// Twins share their counter for [`Track::Inside`], since they are usually shown as one row.
-    /// A wait is set against the counter of the workers that it may be for.
-    pub(super) fn wall_counter(&self, row: RowId, track: Track) -> &WallCounter {
-        match track {
-            Track::Inside => &self.wall_counters.get(self.rows().get(row).first_twin.0).inside,
-            Track::Grouped => &self.wall_counters.get(row.0).grouped,
-            Track::Workers | Track::Waiting => &self.wall_counters.get(row.0).workers,
-        }
+    /// The wall counters that time on a track raises: the row's, and then perhaps its site's.
+    /// Twins share a counter for their time inside, since they are usually shown as one row.
+    pub(super) fn wall_counters(
+        &self,
+        row: RowId,
+        track: Track,
+    ) -> impl Iterator<Item = &WallCounter> {
+        let (info, of) = (self.rows().get(row), |row: RowId| self.wall_counters.get(row.0));
+        let own = match track {
+            Track::Inside => Some(&of(info.first_twin).inside),
+            Track::Grouped => Some(&of(row).grouped),
+            Track::Workers => Some(&of(row).workers),
+            Track::Joined | Track::Waiting => None,
+        };
+        let has_site = track == Track::Inside && row != RowId::ROOT;
+        own.into_iter().chain(has_site.then(|| &of(info.first_of_site).inside_site))
     }
 
-    /// The counter for the time inside any row of the same site, wherever in the tree.
-    pub(super) fn site_wall_counter(&self, row: RowId, track: Track) -> Option<&WallCounter> {
-        let first = || self.rows().get(row).first_of_site;
-        (track == Track::Inside && row != RowId::ROOT)
-            .then(|| &self.wall_counters.get(first().0).inside_site)
+    /// What those counters stood at, or zero for one that the track does not have.
+    pub(super) fn wall_counters_at(&self, row: RowId, track: Track, moment: Nanos) -> [Nanos; 2] {
+        let mut counters = self.wall_counters(row, track);
+        [(); 2].map(|()| counters.next().map_or(0, |counter| counter.at(moment)))
     }
 }

@@ -1,19 +1,18 @@
-//! The numbers of all the rows that a thread has run since they were last collected.
+//! The numbers and timers of all the rows that a thread has run since they were last collected.
 
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::burst::{BurstLog, LoggedBurst, Track};
+use super::burst::{LoggedBurst, Track};
 use super::histograms::Histograms;
-use super::numbers::{Counted, CrossThreadNumbers, EndedThreads, RowNumbers, RowSums};
+use super::numbers::{EndedThreads, RowNumbers};
 use super::shared::Shared;
-use super::timer::Timer;
+use super::timer::{BurstLog, Timer};
 use crate::base::clock::Nanos;
 use crate::base::paired_vec::PairedVec;
 use crate::base::thread::ThreadNumber;
-use crate::place::Evidence;
-use crate::profile::Distribution;
 use crate::tree::RowId;
 
 /// Where a row is in one [`RowTable`].
@@ -24,12 +23,16 @@ impl RowIndex {
     pub(super) const ROOT: Self = Self(0);
 }
 
-#[derive(Debug, Default)]
+/// Timers start and stop at `self.now`, so the caller first brings that up to date.
 pub(crate) struct RowTable {
+    pub(super) shared: Arc<Shared>,
     pub(super) thread: ThreadNumber,
-    rows: PairedVec<RowNumbers>,
-    cross_thread: PairedVec<CrossThreadNumbers>,
-    pub(super) histograms: Histograms,
+    /// The time of the thread's latest event. All time before it has been charged to a row.
+    pub now: Nanos,
+    pub histograms: Histograms,
+    rows: PairedVec<TableRow>,
+    /// The timers of the other tracks than [`Track::Inside`], which few rows need.
+    timers: PairedVec<Timer>,
     pub(super) log: BurstLog,
     indexes: FxHashMap<RowId, RowIndex>,
     /// A quicker way to the same indexes: by the low bits of a row's id, the index that was last
@@ -37,64 +40,86 @@ pub(crate) struct RowTable {
     recent: Vec<RowIndex>,
 }
 
-/// One row of a [`RowTable`], as the collector reads it.
-pub(crate) struct RecordedRow<'a> {
-    pub row: RowId,
-    pub sums: &'a RowSums,
-    pub evidence: &'a Evidence,
-    pub durations: Distribution,
-    pub latencies: Distribution,
-    pub counted: Counted,
-    pub starts: u64,
-    pub extra_process_cpu: i64,
-    /// The time inside the row: that of the buffer's thread, and of the threads before it.
-    pub inside: (Nanos, EndedThreads),
-    /// The same for the time in which they had joined another thread in the row.
-    pub joined: (Nanos, EndedThreads),
+pub(crate) struct TableRow {
+    pub inside: Timer,
+    pub numbers: RowNumbers,
+    /// By track, where the row's other timers are.
+    timers: [Option<u32>; Track::Inside as usize],
+    /// The thread that last ran the row. It is not the table's if that took over the buffer.
+    thread: ThreadNumber,
 }
 
 impl RowTable {
-    /// An empty table that is used in turns with this one.
-    pub(super) fn partner(&self) -> Self {
-        Self {
-            rows: self.rows.partner(),
-            cross_thread: self.cross_thread.partner(),
-            histograms: self.histograms.partner(),
-            log: BurstLog(self.log.0.partner()),
-            ..Self::default()
-        }
+    /// An empty table. If it is to be used in turns with a `partner`, it keeps up with that one's size.
+    pub(super) fn new(shared: &Arc<Shared>, partner: Option<&Self>) -> Self {
+        let partners = partner.map(|other| {
+            (
+                other.histograms.partner(),
+                other.rows.partner(),
+                other.timers.partner(),
+                other.log.partner(),
+            )
+        });
+        let (histograms, rows, timers, log) = partners.unwrap_or_default();
+        let (shared, (thread, now, indexes, recent)) = (Arc::clone(shared), Default::default());
+        Self { shared, thread, now, histograms, rows, timers, log, indexes, recent }
     }
 
     /// Empties the table, and gives it as much room as its partner has.
     pub(super) fn recycle(&mut self) {
-        self.rows.recycle();
-        self.cross_thread.recycle();
         self.histograms.recycle();
-        self.log.0.recycle();
+        self.rows.recycle();
+        self.timers.recycle();
+        self.log.recycle();
         self.indexes.clear();
         self.indexes.reserve(self.rows.capacity());
         self.grow_recent();
     }
 
     /// Has `thread` record here from `now` on.
-    pub(super) fn assign(&mut self, shared: &Shared, thread: ThreadNumber, now: Nanos) {
+    pub(super) fn assign(&mut self, thread: ThreadNumber, now: Nanos) {
         if std::mem::replace(&mut self.thread, thread) != thread {
             // This sends the thread's first use of each row through `look_up`.
             self.recent.fill(RowIndex::ROOT);
         }
-        self.look_up(shared, RowId::ROOT, now);
+        self.now = now;
+        self.look_up(RowId::ROOT);
     }
 
     #[inline(always)]
-    pub(super) fn index_of(&mut self, shared: &Shared, row: RowId, now: Nanos) -> RowIndex {
-        match self.recent.get(self.place_in_recent(row)) {
-            Some(&index)
-                if self.rows.get(index.0 as usize).is_some_and(|found| found.row == row) =>
-            {
-                index
+    pub(super) fn index_of(&mut self, row: RowId) -> RowIndex {
+        let index = self.recent.get(self.place_in_recent(row)).copied().unwrap_or_default();
+        let is_there = self.rows.get(index.0 as usize).is_some_and(|found| found.inside.row == row);
+        if is_there { index } else { self.look_up(row) }
+    }
+
+    pub(super) fn get(&self, row: RowId) -> Option<&RowNumbers> {
+        Some(&self[*self.indexes.get(&row)?])
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, row: RowId) -> RowIndex {
+        let (shared, now) = (&*self.shared, self.now);
+        let index = *self.indexes.entry(row).or_insert_with(|| {
+            let [workers_seen, _] = shared.wall_counters_at(row, Track::Workers, now);
+            let numbers = RowNumbers { workers_seen, ..RowNumbers::default() };
+            let inside = Timer::new(shared, row, Track::Inside, now);
+            self.rows.push(TableRow { inside, numbers, timers: Default::default(), thread: 0 });
+            RowIndex(self.rows.len() as u32 - 1)
+        });
+        let found = &mut self.rows[index.0 as usize];
+        if std::mem::replace(&mut found.thread, self.thread) != self.thread {
+            shared.rows().note_thread(row, self.thread);
+            let joined =
+                found.timers[Track::Joined as usize].map(|at| &mut self.timers[at as usize]);
+            for timer in joined.into_iter().chain([&mut found.inside]) {
+                timer.earlier_threads.add_one(timer.latest_threads_time(now));
             }
-            _ => self.look_up(shared, row, now),
         }
+        self.grow_recent();
+        let place = self.place_in_recent(row);
+        self.recent[place] = index;
+        index
     }
 
     #[inline(always)]
@@ -107,169 +132,71 @@ impl RowTable {
         self.recent.resize(length.max(self.recent.len()), RowIndex::ROOT);
     }
 
-    pub(super) fn get(&self, row: RowId) -> Option<&RowNumbers> {
-        Some(&self[*self.indexes.get(&row)?])
-    }
-
-    #[inline(never)]
-    fn look_up(&mut self, shared: &Shared, row: RowId, now: Nanos) -> RowIndex {
-        let index = *self.indexes.entry(row).or_insert_with(|| {
-            shared.rows().note_thread(row, self.thread);
-            let inside = Timer::new(shared, (row, Track::Inside), now);
-            let workers_seen = shared.wall_counter(row, Track::Workers).at(now);
-            self.rows.push(RowNumbers {
-                workers_seen,
-                row,
-                thread: self.thread,
-                inside,
-                ..RowNumbers::default()
-            });
-            RowIndex(self.rows.len() as u32 - 1)
-        });
-        if self[index].thread != self.thread {
-            self.set_earlier_thread_aside(shared, index, now);
-        }
-        self.grow_recent();
-        let place = self.place_in_recent(row);
-        self.recent[place] = index;
-        index
-    }
-
-    /// Keeps the time of the thread that last ran a row from being put down to the present one.
-    #[cold]
-    fn set_earlier_thread_aside(&mut self, shared: &Shared, index: RowIndex, now: Nanos) {
-        shared.rows().note_thread(self[index].row, self.thread);
-        let (inside, joined) = self.thread_times(&self[index], now);
-        let (cross_thread, _) = self.cross_thread(index);
-        (cross_thread.earlier_inside, cross_thread.earlier_joined) = (inside.1, joined.1);
-        self[index].thread = self.thread;
-    }
-
-    /// The row's numbers for work across threads, and the log that their bursts go to.
+    /// One of a row's timers, with what its methods need.
     #[inline(always)]
-    pub(super) fn cross_thread(
+    pub(super) fn timer(
         &mut self,
         index: RowIndex,
-    ) -> (&mut CrossThreadNumbers, &mut BurstLog) {
-        let position = *self.rows[index.0 as usize].cross_thread.get_or_insert_with(|| {
-            self.cross_thread.push(CrossThreadNumbers::default());
-            self.cross_thread.len() as u32 - 1
-        });
-        (&mut self.cross_thread[position as usize], &mut self.log)
-    }
-
-    /// Starts the row's timer. `paused` is the end of the thread's latest pause above the row.
-    #[inline(always)]
-    pub(super) fn start(
-        &mut self,
-        shared: &Shared,
-        index: RowIndex,
-        now: Nanos,
-        paused: Nanos,
-    ) -> &mut RowNumbers {
-        let numbers = &mut self.rows[index.0 as usize];
-        numbers.inside.prepare(shared, (numbers.row, Track::Inside), &mut self.log, now, paused);
-        numbers.inside.start(now);
-        numbers
-    }
-
-    #[inline(always)]
-    pub(super) fn stop(&mut self, shared: &Shared, index: RowIndex, now: Nanos) {
-        let numbers = &mut self[index];
-        numbers.inside.stop(shared, (numbers.row, Track::Inside), now);
-    }
-
-    #[inline(always)]
-    pub(super) fn record_duration(&mut self, index: RowIndex, duration: Nanos) {
-        self.histograms.record(&mut self.rows[index.0 as usize].durations, duration);
-    }
-
-    pub(super) fn record_latency(&mut self, index: RowIndex, latency: Nanos) {
-        self.histograms.record(&mut self.rows[index.0 as usize].latencies, latency);
-    }
-
-    /// The rows, with running timers counted up to `now`.
-    pub(super) fn rows(&self, now: Nanos) -> impl Iterator<Item = RecordedRow<'_>> {
-        self.rows.iter().map(move |numbers| {
-            let (inside, joined) = self.thread_times(numbers, now);
-            let cross_thread = self.cross_thread_of(numbers);
-            RecordedRow {
-                counted: Counted {
-                    inside: numbers.inside.counted,
-                    inside_site: numbers.inside.counted_for_site,
-                    grouped: cross_thread.map_or(0, |numbers| numbers.grouped.counted),
-                    workers: cross_thread.map_or(0, |numbers| numbers.workers.counted),
-                    workers_during_waits: cross_thread
-                        .map_or(0, |numbers| numbers.counted_in_waits),
-                },
-                row: numbers.row,
-                sums: &numbers.sums,
-                evidence: &numbers.evidence,
-                durations: self.histograms.distribution(&numbers.durations),
-                latencies: self.histograms.distribution(&numbers.latencies),
-                starts: numbers.inside.starts,
-                extra_process_cpu: numbers.extra_process_cpu,
-                inside,
-                joined,
-            }
-        })
-    }
-
-    /// Every burst, with running timers counted up to `now`.
-    pub(super) fn bursts(&self, now: Nanos) -> impl Iterator<Item = LoggedBurst> {
-        let inside = self
-            .rows
-            .iter()
-            .flat_map(move |numbers| numbers.inside.unlogged((numbers.row, Track::Inside), now));
-        let others = self
-            .rows
-            .iter()
-            .filter_map(|numbers| Some((numbers.row, self.cross_thread_of(numbers)?)));
-        let others = others.flat_map(move |(row, numbers)| {
-            let waits = LoggedBurst {
-                row,
-                track: Track::Waiting,
-                is_overflow: true,
-                burst: numbers.overflow_waits,
-            };
-            let grouped = numbers.grouped.unlogged((row, Track::Grouped), now);
-            grouped
-                .into_iter()
-                .chain(numbers.workers.unlogged((row, Track::Workers), now))
-                .chain([waits])
-        });
-        self.log
-            .0
-            .iter()
-            .copied()
-            .chain(inside)
-            .chain(others)
-            .filter(|logged| logged.burst.busy > 0)
-    }
-
-    fn cross_thread_of(&self, numbers: &RowNumbers) -> Option<&CrossThreadNumbers> {
-        Some(&self.cross_thread[numbers.cross_thread? as usize])
-    }
-
-    /// Splits the time inside a row, and the time joined there, between this thread and earlier ones.
-    fn thread_times(
-        &self,
-        numbers: &RowNumbers,
-        now: Nanos,
-    ) -> ((Nanos, EndedThreads), (Nanos, EndedThreads)) {
-        let split = |total: Nanos, mut earlier: EndedThreads| {
-            let latest = total - earlier.busy;
-            if numbers.thread == self.thread {
-                return (latest, earlier);
-            }
-            earlier.add_one(latest);
-            (0, earlier)
+        track: Track,
+    ) -> (&mut Timer, &Shared, &mut BurstLog) {
+        let TableRow { inside, timers, .. } = &mut self.rows[index.0 as usize];
+        let Some(position) = timers.get_mut(track as usize) else {
+            return (inside, &self.shared, &mut self.log);
         };
-        let (joined, earlier_inside, earlier_joined) = self
-            .cross_thread_of(numbers)
-            .map(|cross| (cross.joined, cross.earlier_inside, cross.earlier_joined))
-            .unwrap_or_default();
-        (split(numbers.inside.total(now), earlier_inside), split(joined, earlier_joined))
+        let position = *position.get_or_insert_with(|| {
+            self.timers.push(Timer::new(&self.shared, inside.row, track, 0));
+            self.timers.len() as u32 - 1
+        });
+        (&mut self.timers[position as usize], &self.shared, &mut self.log)
+    }
+
+    /// Starts a timer. `last_pause` is the end of the thread's latest pause outside the row.
+    #[inline(always)]
+    pub(super) fn start(&mut self, index: RowIndex, track: Track, last_pause: Nanos) {
+        let (now, (timer, shared, log)) = (self.now, self.timer(index, track));
+        timer.prepare(shared, log, now, last_pause);
+        timer.start(now);
+    }
+
+    #[inline(always)]
+    pub(super) fn stop(&mut self, index: RowIndex, track: Track) {
+        let (now, (timer, shared, _)) = (self.now, self.timer(index, track));
+        timer.stop(shared, now);
+    }
+
+    /// A row's numbers, and the storage that its histograms are in.
+    #[inline(always)]
+    pub(super) fn with_histograms(
+        &mut self,
+        index: RowIndex,
+    ) -> (&mut RowNumbers, &mut Histograms) {
+        (&mut self.rows[index.0 as usize].numbers, &mut self.histograms)
+    }
+
+    pub(crate) fn rows(&self) -> &[TableRow] {
+        &self.rows
+    }
+
+    /// Every burst, with running timers counted up to the latest event.
+    pub(crate) fn bursts(&self) -> impl Iterator<Item = LoggedBurst> {
+        let timers = self.rows.iter().map(|row| &row.inside).chain(self.timers.iter());
+        let unlogged = timers.flat_map(|timer| timer.unlogged(self.now));
+        self.log.iter().copied().chain(unlogged).filter(|logged| logged.burst.busy > 0)
+    }
+
+    /// The time on one of a row's tracks: that of the table's thread, and of those before it.
+    pub(crate) fn time_by_thread(&self, row: &TableRow, track: Track) -> (Nanos, EndedThreads) {
+        let timer = match row.timers.get(track as usize) {
+            None => &row.inside,
+            Some(Some(position)) => &self.timers[*position as usize],
+            Some(None) => return Default::default(),
+        };
+        let (mut latest, mut earlier) =
+            (timer.latest_threads_time(self.now), timer.earlier_threads);
+        if row.thread != self.thread {
+            earlier.add_one(std::mem::take(&mut latest));
+        }
+        (latest, earlier)
     }
 }
 
@@ -278,13 +205,13 @@ impl Index<RowIndex> for RowTable {
 
     #[inline(always)]
     fn index(&self, index: RowIndex) -> &RowNumbers {
-        &self.rows[index.0 as usize]
+        &self.rows[index.0 as usize].numbers
     }
 }
 
 impl IndexMut<RowIndex> for RowTable {
     #[inline(always)]
     fn index_mut(&mut self, index: RowIndex) -> &mut RowNumbers {
-        &mut self.rows[index.0 as usize]
+        &mut self.rows[index.0 as usize].numbers
     }
 }

@@ -2,21 +2,22 @@
 
 use std::sync::Arc;
 
-use super::buffer::ThreadBuffer;
+use super::buffer::{Owner, ThreadBuffer};
+use super::latency::record_close;
 use super::shared::Shared;
 use super::stack::Exit;
 use crate::base::clock::Nanos;
 use crate::base::handoff::{Write, Writer};
-use crate::base::thread::Thread;
 use crate::measure::{CounterReader, OwnCpuClocks};
-use crate::place::{Link, Placer};
+use crate::place::{Link, OpenEntry, Placer};
 use crate::span::{Span, SpanId};
 use crate::tree::{RowId, SiteCache};
 
 /// What a thread keeps for as long as it lives, whatever is collected.
 ///
 /// The collector cannot read a buffer while it is being written. So placement and the reading of
-/// clocks, which can block or be preempted, are done before the write begins.
+/// clocks, which can block or be preempted, are done before the write begins. A change of buffers
+/// reads the clocks too, but by then the collector is free to read the old one.
 pub(super) struct ThreadState {
     pub sites: SiteCache,
     pub placer: Placer,
@@ -29,18 +30,15 @@ impl ThreadState {
     /// Starts recording on the calling thread.
     pub(super) fn new(
         shared: &Shared,
-        thread: Arc<Thread>,
-        cpu: OwnCpuClocks,
-        buffer: Writer<ThreadBuffer>,
+        owner: &Arc<Owner>,
+        mut buffer: Writer<ThreadBuffer>,
     ) -> Self {
-        let placer = Placer::new(&shared.places, Arc::clone(&thread));
-        let (sites, counters) = Default::default();
-        let mut state = Self { sites, placer, cpu, counters, buffer };
-        let (now, clocks) =
-            (shared.time.now(state.buffer.peek().now()), Arc::clone(&state.cpu.clocks));
-        let reading = state.cpu.read(&shared.time, now, true);
-        state.buffer.write(|_, _| ()).begin(shared, (&thread, &clocks), reading);
-        state
+        let (sites, mut cpu, counters): (_, OwnCpuClocks, _) = Default::default();
+        let reading =
+            cpu.read(&owner.clocks, &shared.time, shared.time.now(buffer.peek().now()), true);
+        buffer.write(|_, _| ()).begin(owner, reading);
+        let placer = Placer::new(&shared.places, Arc::clone(&owner.thread));
+        Self { sites, placer, cpu, counters, buffer }
     }
 
     pub(super) fn is_in_span(&self) -> bool {
@@ -64,7 +62,10 @@ impl ThreadState {
 
     #[cold]
     fn reenter(&mut self, shared: &Shared, id: SpanId) {
-        self.write(shared).stack.reenter(id);
+        let stack = &mut self.write(shared).stack;
+        if let Some(level) = stack.level_of(id) {
+            stack.frames[level].reentries += 1;
+        }
     }
 
     #[inline(never)]
@@ -87,7 +88,7 @@ impl ThreadState {
         let now = shared.time.now(self.buffer.peek().now());
         let mut buffer = self.write_at(shared, now, row);
         let now = buffer.now();
-        let sums = buffer.stack.enter(shared, id, row, link);
+        let sums = &mut buffer.stack.enter(id, row, link).sums;
         sums.enters += 1;
         if !before.was_ever_entered() {
             sums.calls += 1;
@@ -96,7 +97,7 @@ impl ThreadState {
             sums.idle = sums.idle.saturating_add(span.note_later_entry(now));
         }
         drop(buffer);
-        self.placer.entered(&shared.places, (id, span), (row, now), before);
+        self.placer.entered(&shared.places, OpenEntry { span: id, row, start: now }, span, before);
     }
 
     #[inline(always)]
@@ -104,37 +105,37 @@ impl ThreadState {
         self.take_foreign_exits(shared);
         // The clock comes first, so that the rest is not counted as the entry's time.
         let now = shared.time.now(self.buffer.peek().now());
-        let Some(level) = self.exit_plain(shared, id, now) else {
+        let Some(level) = self.exit_plain(id, now) else {
             return self.exit_otherwise(shared, id, span, now);
         };
-        self.placer.exited(&shared.places, (id, span), level, now);
+        self.placer.exited(&shared.places, id, span, level, now);
         Exit::Ended { level }
     }
 
     /// Makes the commonest kind of exit, if this is one, and returns the entry's level.
     #[inline(always)]
-    fn exit_plain(&mut self, shared: &Shared, id: SpanId, now: Nanos) -> Option<usize> {
+    fn exit_plain(&mut self, id: SpanId, now: Nanos) -> Option<usize> {
         if !self.buffer.peek().stack.is_plain_exit(id, now) {
             return None;
         }
         let buffer = self.buffer.try_write()?;
-        Some(charge_counters(&mut self.counters, buffer).stack.exit_plain(shared, now))
+        Some(charge_counters(&mut self.counters, buffer).stack.exit_plain(now))
     }
 
     #[inline(never)]
     fn exit_otherwise(&mut self, shared: &Shared, id: SpanId, span: &Span, now: Nanos) -> Exit {
         let mut buffer = self.write_at(shared, now, RowId::ROOT);
-        let (exit, now) = (buffer.stack.exit(shared, id), buffer.now());
+        let (exit, now) = (buffer.stack.exit(id), buffer.now());
         drop(buffer);
         if let Exit::Ended { level } = exit {
-            self.placer.exited(&shared.places, (id, span), level, now);
+            self.placer.exited(&shared.places, id, span, level, now);
         }
         exit
     }
 
     /// Accounts for the close of a span that was entered more than once.
     pub(super) fn close(&mut self, shared: &Shared, span: &Span) {
-        self.write(shared).close(shared, span);
+        record_close(shared.rows(), &mut self.write(shared).stack.table, span);
     }
 
     /// Stops this thread's clock for good. The entries that it leaves open stay on its public
@@ -144,10 +145,10 @@ impl ThreadState {
     /// already knows this thread, which would then be listed twice.
     pub(super) fn end(mut self, shared: &Shared) -> Option<Writer<ThreadBuffer>> {
         if !self.buffer.peek().stack.frames.is_empty() {
-            self.catch_up(shared, true);
+            self.apply_foreign_exits(shared, true);
             let mut buffer = self.write(shared);
-            buffer.stack.check_links(shared);
-            buffer.stop_all(shared);
+            buffer.stack.check_links();
+            buffer.stack.stop_all();
             buffer.stack.frames.recycle();
         }
         shared.places.end_thread(self.placer.stack());
@@ -158,18 +159,18 @@ impl ThreadState {
     #[inline(always)]
     fn take_foreign_exits(&mut self, shared: &Shared) {
         if self.placer.stack().has_foreign_exits() {
-            self.catch_up(shared, false);
+            self.apply_foreign_exits(shared, false);
         }
     }
 
     #[cold]
-    fn catch_up(&mut self, shared: &Shared, is_ending: bool) {
-        let reading = self.cpu.read(&shared.time, shared.time.now(self.buffer.peek().now()), true);
-        let stack = Arc::clone(self.placer.stack());
+    fn apply_foreign_exits(&mut self, shared: &Shared, is_ending: bool) {
+        let (before, stack) = (self.buffer.peek(), Arc::clone(self.placer.stack()));
+        let reading =
+            self.cpu.read(&before.owner.clocks, &shared.time, shared.time.now(before.now()), true);
         let mut buffer = self.write(shared);
-        let (exits, mut levels) =
-            (stack.take_foreign_exits(is_ending.then_some(reading.now)), Vec::new());
-        buffer.catch_up(shared, &exits, (reading.now, reading), |level| levels.push(level));
+        let exits = stack.take_foreign_exits(is_ending.then_some(reading.now));
+        let levels = buffer.catch_up(&exits, reading.now, reading);
         drop(buffer);
         levels.into_iter().for_each(|level| self.placer.forget(level));
     }
@@ -198,10 +199,12 @@ impl ThreadState {
         now: Nanos,
         entering: RowId,
     ) -> Write<'_, ThreadBuffer> {
-        let wanted = self.buffer.peek().wanted_reading(now, entering);
-        let reading = wanted.map(|with_process| self.cpu.read(&shared.time, now, with_process));
+        let before = self.buffer.peek();
+        let reading = before.wanted_reading(now, entering).map(|with_process| {
+            self.cpu.read(&before.owner.clocks, &shared.time, now, with_process)
+        });
         let mut buffer = self.write(shared);
-        buffer.cross_gap(shared, now, reading, entering);
+        buffer.cross_gap(now, reading, entering);
         buffer
     }
 
@@ -241,13 +244,16 @@ fn change_buffers(
     next: &mut ThreadBuffer,
 ) {
     let exits = placer.stack().take_foreign_exits(None);
-    next.follow(shared, taken, cpu.read(&shared.time, shared.time.now(taken.now()), true));
+    next.follow(
+        taken,
+        cpu.read(&taken.owner.clocks, &shared.time, shared.time.now(taken.now()), true),
+    );
     for exit in &exits {
         if let Some(level) = next.level_of(exit) {
-            next.stack.remove(shared, level);
+            next.stack.remove(level);
             placer.forget(level);
         }
     }
-    next.stack.check_links(shared);
+    next.stack.check_links();
     next.exits_before = exits;
 }

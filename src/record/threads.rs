@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::buffer::ThreadBuffer;
+use super::buffer::{Owner, ThreadBuffer};
 use super::shared::{Settings, Shared};
 use super::thread::ThreadState;
+use super::timer::LOG_LIMIT;
 use crate::base::fork::Process;
 use crate::base::handoff::{Reader, Writer, handoff};
 use crate::base::sync::lock;
 use crate::base::thread::{HOME, Thread};
-use crate::measure::OwnCpuClocks;
+use crate::measure::CpuClocks;
 
 /// How many ended threads keep their buffers until the next collection, and so can be listed by
 /// name. Past that, each new thread carries on in the oldest of those buffers. So a program that
@@ -19,7 +20,7 @@ use crate::measure::OwnCpuClocks;
 const MOST_ENDED: usize = 64;
 
 pub(super) struct Threads {
-    pub shared: Shared,
+    pub shared: Arc<Shared>,
     pub process: Process,
     started: AtomicU64,
     buffers: Mutex<Buffers>,
@@ -36,7 +37,12 @@ struct Buffers {
 impl Threads {
     pub(super) fn new(settings: Settings) -> Self {
         let (started, buffers) = Default::default();
-        Self { shared: Shared::new(settings), process: Process::current(), started, buffers }
+        Self {
+            shared: Arc::new(Shared::new(settings)),
+            process: Process::current(),
+            started,
+            buffers,
+        }
     }
 
     /// Starts recording on the calling thread, unless this is a forked child.
@@ -51,17 +57,20 @@ impl Threads {
         };
         let current = std::thread::current();
         let thread = Arc::new(Thread::new(number, current.name()));
-        let cpu = OwnCpuClocks::new(&self.shared.time, current.id(), number == HOME);
+        let clocks = CpuClocks::new(&self.shared.time, current.id(), number == HOME);
+        let owner = Arc::new(Owner { thread, clocks });
         let reused = {
             let ended = &mut lock(&self.buffers).ended;
             (ended.len() > MOST_ENDED).then(|| ended.pop_front()).flatten()
         };
         if let Some(buffer) = reused {
-            return Some(ThreadState::new(&self.shared, thread, cpu, buffer));
+            return Some(ThreadState::new(&self.shared, &owner, buffer));
         }
-        let [first, second] = ThreadBuffer::pair(&thread, &cpu.clocks);
+        let mut first = ThreadBuffer::new(&self.shared, &owner, None);
+        first.stack.table.log.reserve(LOG_LIMIT);
+        let second = ThreadBuffer::new(&self.shared, &owner, Some(&first));
         let (writer, reader) = handoff(first, second);
-        let state = ThreadState::new(&self.shared, thread, cpu, writer);
+        let state = ThreadState::new(&self.shared, &owner, writer);
         lock(&self.buffers).new.push(reader);
         Some(state)
     }

@@ -46,7 +46,7 @@ fn handle(signal: Signal) {
 /// Reports, and then lists on stderr where each thread is.
 fn report_status(session: &Session) {
     let recorder = &session.recorder;
-    let Some(spans) = recorder.exclusively(|| open_spans(recorder.shared())) else { return };
+    let Some(spans) = recorder.without_recording(|| open_spans(recorder.shared())) else { return };
     session.report_live(true).map(|written| written.recv());
     let options = &session.plan.outputs.layout.options;
     let _ = Stream::Stderr.send(options, |options, out| report::open_spans(&spans, options, out));

@@ -1,6 +1,6 @@
 //! The state of one live span. Any thread that holds the span may read and write it.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use super::presence::{Presence, SharedPresence};
@@ -53,6 +53,7 @@ pub(crate) struct History {
     pub last_exit: Nanos,
 }
 
+/// Row ids are stored with `Release`, so that a thread that reads one can also see the row.
 #[derive(Debug, Default)]
 pub(crate) struct Span {
     pub presence: SharedPresence,
@@ -77,7 +78,7 @@ impl Span {
     #[inline]
     pub(crate) fn init(&self, site: SiteId, flags: u8, creator: ThreadNumber) {
         self.presence.reset();
-        self.row.store(NO_ROW, Relaxed);
+        self.row.store(NO_ROW, Release);
         self.set_site(site);
         self.creator.store(creator, Relaxed);
         self.flags.store(flags, Relaxed);
@@ -105,7 +106,7 @@ impl Span {
     #[inline]
     pub(crate) fn note_first_entry(&self, now: Nanos, row: RowId) {
         self.first_entry.store(now, Relaxed);
-        self.first_row.store(row.0, Relaxed);
+        self.first_row.store(row.0, Release);
     }
 
     /// Notes an entry after a time in which no thread was inside, and returns that time.
@@ -121,7 +122,7 @@ impl Span {
     pub(crate) fn history(&self) -> History {
         History {
             first_entry: self.first_entry.load(Relaxed),
-            first_row: RowId(self.first_row.load(Relaxed)),
+            first_row: RowId(self.first_row.load(Acquire)),
             exit_before_last_entry: self.exit_before_last_entry.load(Relaxed),
             last_entry: self.last_entry.load(Relaxed),
             last_exit: self.last_exit.load(Relaxed),
@@ -131,12 +132,12 @@ impl Span {
     /// The row of the latest entry. A span that was never entered gets one when a child needs it.
     #[inline]
     pub(crate) fn row(&self) -> Option<RowId> {
-        known(self.row.load(Relaxed))
+        known(self.row.load(Acquire))
     }
 
     #[inline]
     pub(crate) fn set_row(&self, row: RowId, placed_by: PlacedBy, parent: Parent) {
-        self.row.store(row.0, Relaxed);
+        self.row.store(row.0, Release);
         self.placed_by.store(placed_by as u8, Relaxed);
         self.set_parent(parent);
     }
@@ -162,13 +163,13 @@ impl Span {
     #[inline]
     pub(crate) fn parent(&self) -> Parent {
         let span = Some(self.parent.load(Relaxed)).filter(|&id| id != 0);
-        Parent { span, row: known(self.parent_row.load(Relaxed)) }
+        Parent { span, row: known(self.parent_row.load(Acquire)) }
     }
 
     #[inline]
     fn set_parent(&self, parent: Parent) {
         self.parent.store(parent.span.unwrap_or(0), Relaxed);
-        self.parent_row.store(parent.row.map_or(NO_ROW, |row| row.0), Relaxed);
+        self.parent_row.store(parent.row.map_or(NO_ROW, |row| row.0), Release);
     }
 
     #[inline]
@@ -203,8 +204,8 @@ impl Span {
         };
     }
 
-    /// Whether the first thread inside was only given the span to run, as others may have been.
-    /// Threads that enter it meanwhile are then its equals, and not workers that it waits for.
+    /// Whether the first thread inside neither created the span nor was in another. Threads that
+    /// enter it meanwhile are then that thread's peers, and not workers that it waits for.
     #[inline]
     pub(crate) fn is_ownerless(&self) -> bool {
         self.is_ownerless.load(Relaxed)

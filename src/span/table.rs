@@ -10,7 +10,7 @@ use super::state::{Span, SpanId};
 use crate::base::sync::AtomicU64;
 
 /// How many slots in a row a span may be in, at each level.
-const WINDOW: usize = 8;
+const PROBES: usize = 8;
 /// Slots in the first level, as a power of two. Each further level is twice the one before.
 const FIRST_LEVEL_BITS: u32 = 11;
 const LEVELS: usize = 22;
@@ -18,7 +18,7 @@ const FREE: SpanId = 0;
 
 /// An open-addressing table that grows by adding levels, so that no slot ever moves.
 pub(crate) struct SpanTable {
-    first: Box<[Slot; (1 << FIRST_LEVEL_BITS) + WINDOW]>,
+    first: Box<[Slot; (1 << FIRST_LEVEL_BITS) + PROBES]>,
     further: [OnceLock<Box<[Slot]>>; LEVELS],
 }
 
@@ -46,7 +46,7 @@ impl Slot {
     }
 }
 
-/// Where an id's window starts in a level of this size.
+/// The first slot that an id may be in, in a level of this size.
 ///
 /// The registry counts the reuses of an id in its top 13 bits. Leaving them out keeps a
 /// thread's short spans in slots that are already in its cache. Any id works regardless.
@@ -104,29 +104,36 @@ impl SpanTable {
 
     #[inline(never)]
     fn search(&self, id: SpanId) -> Option<&Slot> {
-        window(&self.first[..], FIRST_LEVEL_BITS, id).find(|slot| slot.holds(id)).or_else(|| {
-            let mut levels =
-                self.further.iter().map_while(OnceLock::get).zip(FIRST_LEVEL_BITS + 1..);
-            levels.find_map(|(slots, bits)| window(slots, bits, id).find(|slot| slot.holds(id)))
-        })
+        candidates(&self.first[..], FIRST_LEVEL_BITS, id).find(|slot| slot.holds(id)).or_else(
+            || {
+                let mut levels =
+                    self.further.iter().map_while(OnceLock::get).zip(FIRST_LEVEL_BITS + 1..);
+                levels.find_map(|(slots, bits)| {
+                    candidates(slots, bits, id).find(|slot| slot.holds(id))
+                })
+            },
+        )
     }
 
     #[inline(never)]
     fn search_and_claim(&self, id: SpanId) -> Option<&Slot> {
-        window(&self.first[..], FIRST_LEVEL_BITS, id).find(|slot| slot.claim(id)).or_else(|| {
-            self.further.iter().zip(FIRST_LEVEL_BITS + 1..).find_map(|(slots, bits)| {
-                window(slots.get_or_init(|| level(bits)), bits, id).find(|slot| slot.claim(id))
-            })
-        })
+        candidates(&self.first[..], FIRST_LEVEL_BITS, id).find(|slot| slot.claim(id)).or_else(
+            || {
+                self.further.iter().zip(FIRST_LEVEL_BITS + 1..).find_map(|(slots, bits)| {
+                    candidates(slots.get_or_init(|| level(bits)), bits, id)
+                        .find(|slot| slot.claim(id))
+                })
+            },
+        )
     }
 }
 
 /// The slots of one level that a span may be in, in the order in which they are claimed.
 #[inline(always)]
-fn window(slots: &[Slot], bits: u32, id: SpanId) -> std::slice::Iter<'_, Slot> {
-    slots[start(id, bits)..][..WINDOW].iter()
+fn candidates(slots: &[Slot], bits: u32, id: SpanId) -> std::slice::Iter<'_, Slot> {
+    slots[start(id, bits)..][..PROBES].iter()
 }
 
 fn level(bits: u32) -> Box<[Slot]> {
-    (0..(1 << bits) + WINDOW).map(|_| Slot::default()).collect()
+    (0..(1 << bits) + PROBES).map(|_| Slot::default()).collect()
 }

@@ -32,9 +32,9 @@ pub(crate) enum FieldRole {
     /// `timing.parallel` or `timing.gpu`
     Flag(SpanFlag),
     /// `timing.tune`, whose value is the problem. Every other field then splits the row.
-    Problem,
+    TuningProblem,
     /// `timing.pick` or `timing.feasible`
-    Remark,
+    TuningNote,
     /// A field whose values split the row.
     Split,
 }
@@ -54,8 +54,8 @@ impl FieldRoles {
                 "timing.category" => Some(FieldRole::Category),
                 "timing.parallel" => Some(FieldRole::Flag(SpanFlag::Parallel)),
                 "timing.gpu" => Some(FieldRole::Flag(SpanFlag::Gpu)),
-                "timing.tune" => Some(FieldRole::Problem),
-                "timing.pick" | "timing.feasible" => Some(FieldRole::Remark),
+                "timing.tune" => Some(FieldRole::TuningProblem),
+                "timing.pick" | "timing.feasible" => Some(FieldRole::TuningNote),
                 _ => (splits || is_candidate).then_some(FieldRole::Split),
             }
         });
@@ -65,7 +65,7 @@ impl FieldRoles {
 
     /// Whether the spans are candidates for a tuning table.
     pub(crate) fn is_candidate(&self) -> bool {
-        self.0.contains(&Some(FieldRole::Problem))
+        self.0.contains(&Some(FieldRole::TuningProblem))
     }
 
     pub(crate) fn is_empty(&self) -> bool {

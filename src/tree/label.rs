@@ -23,7 +23,7 @@ impl Label {
     /// The text. If it was cut, `limit` has been met.
     pub(crate) fn finish(&self, limit: &Limit) -> &[u8] {
         if self.is_cut {
-            limit.meet();
+            limit.note_met();
         }
         &self.bytes
     }

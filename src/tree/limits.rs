@@ -39,13 +39,13 @@ impl Limit {
     /// Whether `amount` is within the limit.
     pub(crate) fn allows(&self, amount: usize) -> bool {
         if amount > self.most {
-            self.meet();
+            self.note_met();
         }
         amount <= self.most
     }
 
     /// Notes that something went past the limit.
-    pub(crate) fn meet(&self) {
+    pub(crate) fn note_met(&self) {
         if !self.met.load(Relaxed) {
             self.met.store(true, Relaxed);
         }

@@ -1,6 +1,6 @@
 //! What a row is called: a call site, plus the values of the fields that label it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, RwLock};
 
 use dashmap::DashMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -9,7 +9,6 @@ use tracing_core::Metadata;
 use super::fields::{FieldRole, FieldRoles, SpanFlag, Splits};
 use super::limits::{Limit, Limits};
 use crate::base::memo::Memo;
-use crate::base::sync::lock;
 use crate::profile::OTHER;
 
 /// The target of the rows for times that were measured elsewhere.
@@ -34,7 +33,7 @@ pub(crate) struct Callsite {
     pub metadata: &'static Metadata<'static>,
     pub roles: FieldRoles,
     /// The distinct values seen in each field.
-    values: Mutex<Vec<FxHashSet<Arc<str>>>>,
+    values: RwLock<Vec<FxHashSet<Arc<str>>>>,
 }
 
 /// The value of each field of a call site, where it has been recorded and labels the row.
@@ -48,12 +47,14 @@ pub(crate) struct Site {
 }
 
 impl Site {
-    /// The name without marks, such as `system{name=physics}`.
+    /// The name as reports show it, such as `system{name=physics}`.
     fn label(&self) -> String {
         let name = self.value(FieldRole::Name).or_else(|| self.value(FieldRole::OtelName));
         let name = name.unwrap_or(self.callsite.metadata.name());
-        let problem =
-            self.value(FieldRole::Problem).filter(|&problem| problem != "true").map(str::to_owned);
+        let problem = self
+            .value(FieldRole::TuningProblem)
+            .filter(|&problem| problem != "true")
+            .map(str::to_owned);
         let splits = problem
             .into_iter()
             .chain(self.fields(FieldRole::Split).map(|(field, value)| format!("{field}={value}")));
@@ -65,7 +66,7 @@ impl Site {
 
     /// The fields that tell the row from its siblings of the same call site, with their values.
     pub(crate) fn values(&self) -> Vec<(String, String)> {
-        let fields = [FieldRole::Problem, FieldRole::Split, FieldRole::Remark]
+        let fields = [FieldRole::TuningProblem, FieldRole::Split, FieldRole::TuningNote]
             .into_iter()
             .flat_map(|role| self.fields(role));
         fields.map(|(field, value)| (field.to_owned(), value.to_owned())).collect()
@@ -143,17 +144,21 @@ impl Sites {
     /// `site` with `text` in one field, or nothing if that would pass a limit.
     fn with_value(&self, site: SiteId, field: usize, text: &str) -> Option<SiteId> {
         let Site { callsite, values } = self.get(site)?;
+        // A tuning table or an engine's list of layers is no use with rows missing.
+        let is_listing =
+            callsite.roles.is_candidate() || callsite.metadata.target() == RECORDED_TARGET;
+        let limit = if is_listing { &self.count_limit } else { &self.value_limit };
+        let fits = |seen: &FxHashSet<Arc<str>>| {
+            text == OTHER
+                || seen.contains(text)
+                || limit.allows(seen.len() + usize::from(!seen.contains(OTHER)))
+        };
+        // Every span with a value past the limit comes here, so those must not shut each other out.
+        callsite.values.read().ok()?.get(field).filter(|seen| fits(seen))?;
         let value = {
-            let mut seen = lock(&callsite.values);
-            let seen = seen.get_mut(field)?;
-            let count = seen.len() - usize::from(seen.contains(OTHER));
-            // A tuning table or an engine's list of layers is no use with rows missing.
-            let is_listing =
-                callsite.roles.is_candidate() || callsite.metadata.target() == RECORDED_TARGET;
-            let limit = if is_listing { &self.count_limit } else { &self.value_limit };
-            if !seen.contains(text) && (text == OTHER || limit.allows(count + 1)) {
-                seen.insert(text.into());
-            }
+            let mut seen = callsite.values.write().ok()?;
+            let seen = seen.get_mut(field).filter(|seen| fits(seen))?;
+            seen.insert(text.into());
             Arc::clone(seen.get(text)?)
         };
         let mut values = values.clone();

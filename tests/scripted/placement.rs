@@ -347,6 +347,30 @@ fn a_task_that_shares_its_span_stays_under_its_parent() {
 }
 
 #[test]
+fn a_child_is_detached_if_its_parent_left_and_came_back_meanwhile() {
+    check(
+        "main enter p; a enter w parent=p; +1; main exit p; main enter p; +1; a exit w; main exit p",
+        expect![[r#"
+            p: wall 2, self 0, enters 2
+            p/w: wall 2, detached
+        "#]],
+    );
+}
+
+#[test]
+fn a_shared_span_stays_where_it_was_made_if_that_is_no_one_off() {
+    check(
+        "main run load#1 1; main enter load#2; main new model; main exit load#2
+         main enter infer; a enter model; b enter model; +10; a exit model; b exit model; main exit infer",
+        expect![[r#"
+            load: wall 1, user 21, self 1, calls 2
+            infer: wall 10
+            load/model: wall 10, user 20, enters 2, detached
+        "#]],
+    );
+}
+
+#[test]
 fn call_sites_that_share_a_name_stay_apart_in_first_seen_order() {
     check(
         "main run z 1; main run a@1 2; main run a@22 3; main run z#2 4",
