@@ -2,18 +2,37 @@
 
 use super::table::RowTable;
 use crate::base::clock::Nanos;
+use crate::measure::LONG_GAP;
 use crate::place::task_enclosing_row;
-use crate::span::Span;
+use crate::span::{History, Span};
 use crate::tree::Rows;
 
-/// An instrumented future enters its span once more when it is dropped. Nothing marks that
-/// entry, so a span's last one is taken for it if it is shorter than this.
+/// A longer entry is never taken for a drop.
 const LONGEST_DROP: Nanos = 250_000;
+/// A shorter entry cannot have been a poll that followed a wait.
+const SHORTEST_POLL: Nanos = 100;
+/// An executor drops a finished future within this time, even if it is briefly preempted.
+const LONGEST_WAIT_FOR_DROP: Nanos = 1_000_000;
+
+/// Whether the span's last entry is the one that `tracing`'s `Instrumented` makes when it is
+/// dropped. Nothing marks that entry, and other ways of instrumenting a future make none.
+///
+/// To take a last poll for a drop would cut a whole wait out of the latency. So after a real
+/// wait, an entry is taken for one only if most of the row's calls so far have ended in drops.
+fn was_dropped(history: History, mostly_drops: bool) -> bool {
+    let entry = history.last_exit.saturating_sub(history.last_entry);
+    let wait = history.last_entry.saturating_sub(history.exit_before_last_entry);
+    let life = history.exit_before_last_entry.saturating_sub(history.first_entry);
+    let is_prompt = wait <= LONG_GAP || wait < LONGEST_WAIT_FOR_DROP.min(life / 2);
+    entry < SHORTEST_POLL || (entry < LONGEST_DROP && (is_prompt || mostly_drops))
+}
 
 pub(super) fn record_close(rows: &Rows, table: &mut RowTable, span: &Span) {
     let (history, Some(last_row)) = (span.history(), span.row()) else { return };
     let [first, last] = [history.first_row, last_row].map(|row| table.index_of(row));
-    let was_dropped = history.last_exit.saturating_sub(history.last_entry) < LONGEST_DROP;
+    let sums = &mut table[first].sums;
+    let was_dropped = was_dropped(history, 2 * sums.drops > sums.closes);
+    sums.closes += 1;
     let end = if was_dropped { history.exit_before_last_entry } else { history.last_exit };
     let (numbers, histograms) = table.with_histograms(first);
     histograms.record(&mut numbers.latencies, end.saturating_sub(history.first_entry));

@@ -17,6 +17,8 @@ pub(crate) struct RowSums {
     pub off_cpu: Nanos,
     /// Time between the entries of one span.
     pub idle: Nanos,
+    /// Spans that closed after having been entered more than once.
+    pub closes: u64,
     /// The entries that futures made when they were dropped.
     pub drops: u64,
     /// The part of `idle` that came just before those entries.
@@ -31,6 +33,7 @@ impl RowSums {
         self.innermost = self.innermost.saturating_add(other.innermost);
         self.off_cpu = self.off_cpu.saturating_add(other.off_cpu);
         self.idle = self.idle.saturating_add(other.idle);
+        self.closes += other.closes;
         self.drops += other.drops;
         self.unpolled = self.unpolled.saturating_add(other.unpolled);
         self.counts.add(&other.counts);

@@ -5,5 +5,5 @@ mod state;
 mod table;
 
 pub(crate) use presence::Presence;
-pub(crate) use state::{Origin, Parent, PlacedBy, Span, SpanId};
+pub(crate) use state::{History, Origin, Parent, PlacedBy, Span, SpanId};
 pub(crate) use table::SpanTable;

@@ -10,7 +10,7 @@ use tracing::{Instrument, Span, dispatcher, info_span, instrument};
 use tracing_timetree::Profile;
 
 use crate::clock::ManualClock;
-use crate::stage::{MS, Stage, path};
+use crate::stage::{MS, Stage, path, play};
 
 /// Runs `program` on the home thread with each runtime, and checks each row's calls and self time.
 #[track_caller]
@@ -152,4 +152,21 @@ fn requests_are_not_swallowed_by_what_the_main_thread_is_doing() {
     let profile = stage.play("a run request 0; a close request").take();
     let requests: Vec<_> = profile.rows.iter().filter(|row| row.name == "request").collect();
     assert!(matches!(requests[..], [row] if row.parent.is_none() && row.calls == 5), "{profile}");
+}
+
+#[test]
+fn a_short_last_poll_keeps_the_wait_before_it_in_the_latency() {
+    // As under `tracing_futures::Instrument`, which does not enter its span when it is dropped.
+    for (wait, nanos) in [(50.0, 50_017_000), (0.2, 217_000)] {
+        let call = format!("a run r 0.01; +{wait}; a run r 0.007; a close r;");
+        let row = &play(&call.repeat(3)).rows[0];
+        assert_eq!((row.drops, row.unpolled_ns, row.latencies.min_ns()), (0, 0, Some(nanos)));
+    }
+}
+
+#[test]
+fn among_calls_that_end_in_drops_the_same_entry_is_a_cancellation() {
+    let finished = "a run r 1; +5; a run r 1; a run r 0.001; a close r;".repeat(2);
+    let row = &play(&format!("{finished} a run r 1; +50; a run r 0.007; a close r")).rows[0];
+    assert_eq!((row.drops, row.unpolled_ns, row.latencies.max_ns()), (3, 50 * MS, Some(7 * MS)));
 }

@@ -34,6 +34,15 @@ fn a_parent_from_an_earlier_window_still_holds_its_child() {
 }
 
 #[test]
+fn a_row_stays_detached_when_later_entries_are_not() {
+    let mut stage = Stage::new(|builder| builder);
+    stage.play("main new p; main run p 1; a run w#1 2 parent=p").snapshot();
+    stage.play("main enter p; a run w#2 4 parent=p; main exit p");
+    let expected = "p: wall 5, user 7, self 1, idle 2, enters 2\np/w: wall 6, calls 2, detached\n";
+    assert_eq!(outline(&stage.take()), expected);
+}
+
+#[test]
 fn moves_are_decided_for_each_profile() {
     let mut stage = Stage::new(|builder| builder);
     stage.play("main enter init; a enter logger; +5");
