@@ -1,14 +1,16 @@
 //! Real signals, which each program sends to itself through `kill`.
 
+#![allow(unsafe_code)]
+
 use std::process::Command;
-use std::{fs, thread};
+use std::{fs, io, mem, ptr, thread};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info_span;
 use tracing_timetree::{builder, init};
 
 use crate::child::{calls, wait_until};
-use crate::{Case, case};
+use crate::{Case, asserts, case};
 
 fn send(signal: &str) {
     let kill = format!("kill -s {signal} {}", std::process::id());
@@ -39,7 +41,51 @@ fn shuts_down() {
     info_span!("drain").in_scope(|| thread::sleep(std::time::Duration::from_millis(100)));
 }
 
+/// Blocks SIGTERM, before the layer is built or after, and takes it with `sigwait`.
+fn waits_for_sigterm() {
+    // SAFETY: all zeroes is a valid set, and only this thread's mask changes.
+    let block = || unsafe {
+        let mut set = mem::zeroed();
+        libc::sigemptyset(&mut set);
+        libc::sigaddset(&mut set, libc::SIGTERM);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &set, ptr::null_mut());
+        set
+    };
+    let early = std::env::var_os("EARLY").map(|_| block());
+    let _guard = init();
+    let set = early.unwrap_or_else(block);
+
+    info_span!("serve").in_scope(|| wait_until(|| fs::exists("run.json").unwrap()));
+    // Nothing waits for it yet, so any thread that has not blocked it would get it.
+    send("TERM");
+    let mut signal = 0;
+    // SAFETY: both pointers are to live values.
+    unsafe { libc::sigwait(&set, &mut signal) };
+    assert_eq!(signal, libc::SIGTERM);
+    info_span!("drain").in_scope(|| ());
+}
+
+/// Raises signals faster than they are served, until the handler's pipe is full and its write fails.
+fn floods_itself() {
+    let _guard = builder().with_signals(true).with_outputs(["none"]).init();
+    let errno = fs::metadata("missing").unwrap_err().raw_os_error();
+    for _ in 0..100_000 {
+        // SAFETY: this only sends a signal to this thread, which has a handler for it.
+        unsafe { libc::raise(libc::SIGUSR1) };
+        assert_eq!(io::Error::last_os_error().raw_os_error(), errno);
+    }
+}
+
 pub(crate) const CASES: &[Case] = &[
+    asserts("the_handler_keeps_errno", floods_itself),
+    case("a_program_that_uses_sigwait_gets_its_signal", waits_for_sigterm, |child| {
+        let child = child.saving().env("TIMETREE_INTERVAL", "100ms");
+        for child in [child.env("TIMETREE_SIGNALS", "on"), child] {
+            for child in [child.env("EARLY", "1"), child] {
+                assert_eq!(calls(&child.run().profile()), "drain 1, serve 1");
+            }
+        }
+    }),
     case("sigint_and_sigterm_report_and_then_end_the_process", hangs, |child| {
         for signal in ["INT", "TERM"] {
             let child = child.saving().env("SIGNAL", signal).ending_with(&format!("(SIG{signal})"));

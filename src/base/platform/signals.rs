@@ -9,6 +9,19 @@ use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 use std::{mem, ptr};
 
+#[cfg(any(target_os = "illumos", target_os = "solaris"))]
+use libc::___errno as errno_location;
+#[cfg(any(target_os = "android", target_os = "netbsd", target_os = "openbsd"))]
+use libc::__errno as errno_location;
+#[cfg(any(
+    target_os = "linux",
+    target_os = "dragonfly",
+    target_os = "hurd",
+    target_os = "redox"
+))]
+use libc::__errno_location as errno_location;
+#[cfg(any(target_vendor = "apple", target_os = "freebsd"))]
+use libc::__error as errno_location;
 use libc::{SIG_DFL, SIGINT, SIGTERM, SIGUSR1, c_int, sighandler_t};
 
 #[derive(Clone, Copy)]
@@ -56,8 +69,19 @@ fn our_handler() -> sighandler_t {
     on_signal as extern "C" fn(c_int) as sighandler_t
 }
 
-/// Makes only async-signal-safe calls.
+/// The code that was interrupted may be about to read `errno`, so this leaves it as it was.
 extern "C" fn on_signal(signal: c_int) {
+    // SAFETY: the pointer is to this thread's `errno`, which is valid for as long as the thread.
+    unsafe {
+        let errno = errno_location();
+        let before = *errno;
+        pass_on(signal);
+        *errno = before;
+    }
+}
+
+/// Makes only async-signal-safe calls.
+fn pass_on(signal: c_int) {
     let is_ours = handler_of(signal) == our_handler();
     let has_listener = LISTENER_PROCESS.load(SeqCst) == std::process::id() as i32;
     if signal != SIGUSR1 && !is_ours {
