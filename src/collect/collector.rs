@@ -8,7 +8,7 @@ use super::source::Source;
 use super::totals::Totals;
 use super::window::Window;
 use crate::base::clock::Nanos;
-use crate::base::identity::Identity;
+use crate::base::identity::{Identity, timestamp};
 use crate::base::sync::lock;
 use crate::profile::Profile;
 use crate::record::{Cost, Recorder, Shared};
@@ -24,6 +24,8 @@ const PATIENCE_PER_THREAD: Duration = Duration::from_millis(10);
 pub(crate) struct Collector {
     recorder: Recorder,
     identity: Identity,
+    /// The reading of the clock when the layer was built.
+    built_at: Nanos,
     /// Only the threads that ask for profiles take this lock, never those that record.
     collected: Mutex<Collected>,
 }
@@ -57,6 +59,7 @@ impl Collector {
         Self {
             recorder,
             identity,
+            built_at: now,
             collected: Mutex::new(Collected { now, ..Collected::default() }),
         }
     }
@@ -112,12 +115,15 @@ impl Collector {
         let profile = assemble(shared.rows(), &shared.sites, totals, &collected.open);
         let enters = profile.rows.iter().map(|row| row.enters).sum();
         let cost = shared.time.injected().is_none().then(Cost::get);
-        let Identity { program, host, rank, started_at, cores } = self.identity.clone();
+        let Identity { program, host, rank, started, cores } = self.identity.clone();
         Profile {
             program,
             host,
             rank,
-            started_at,
+            started_at: timestamp(
+                started,
+                totals.end.saturating_sub(self.built_at + totals.elapsed),
+            ),
             available_cores: cores,
             span_cost_ns: cost.map(|cost| cost.span),
             overhead_ns: cost.map(|cost| cost.of(enters, totals.readings)),

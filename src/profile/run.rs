@@ -38,7 +38,8 @@ pub struct Profile {
     /// The rank that a launcher such as `mpirun` gave the process.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rank: Option<u32>,
-    /// When the layer was built, in UTC, such as `2026-03-01T09:30:00.250Z`.
+    /// When the time that it covers began, in UTC, such as `2026-03-01T09:30:00.250Z`. That is when
+    /// the layer was built, or when the profile before this one was taken.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<String>,
     /// How many cores the process could use.

@@ -37,11 +37,23 @@ pub(crate) const CASES: &[Case] = &[
             (slurm.env("OMPI_COMM_WORLD_RANK", "2"), 2),
             (slurm.env("PMI_RANK", "3"), 3),
             (slurm.env("PMIX_RANK", "1").env("RANK", "4").env("LOCAL_RANK", "0"), 4),
+            (slurm.env("FLUX_TASK_RANK", "0").env("PMI_RANK", "5"), 5),
         ];
         for (child, rank) in launchers {
             let (name, profile) = only_file(&child.run());
             assert_eq!((name, profile.rank), (format!("{rank}.json"), Some(rank)));
         }
+    }),
+    case("a_batch_scripts_rank_hides_no_launchers", prints_its_id, |child| {
+        let child = child.env("TIMETREE_OUTPUT", "{rank}.json");
+        let batch = child.env("SLURM_JOB_ID", "77").env("SLURM_PROCID", "0");
+        for variable in ["PMI_ID", "PALS_RANKID", "MV2_COMM_WORLD_RANK", "FLUX_TASK_RANK"] {
+            assert_eq!(only_file(&batch.env(variable, "3").run()).0, "3.json", "{variable}");
+        }
+        assert_eq!(only_file(&batch.env("SLURM_STEP_ID", "0").run()).0, "0.json");
+        // The processes of an unknown launcher must not all write to `0.json`.
+        let outcome = batch.run();
+        assert_eq!(only_file(&outcome).0, format!("{}.json", outcome.stdout));
     }),
     case("with_no_launcher_files_still_stay_apart", prints_its_id, |child| {
         let outcome = child.env("TIMETREE_OUTPUT", "{rank}-{job}.json").run();
