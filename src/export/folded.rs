@@ -3,17 +3,21 @@
 use std::io::{self, Write};
 
 use crate::profile::{Profile, Step, Tree};
-use crate::report::text;
+use crate::report::{Origins, text};
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let mut stack = Vec::new();
+    let origins = Origins::in_tree(&profile.rows);
+    // The frames down to the present row, and the length of that text before each was added.
+    let (mut stack, mut lengths) = (String::new(), Vec::new());
     for step in Tree::new(&profile.rows).walk() {
         let Step::Enter(row) = step else {
-            stack.pop();
+            stack.truncate(lengths.pop().unwrap_or(0));
             continue;
         };
-        stack.push(frame(&profile.rows[row].name));
-        writeln!(out, "{} {}", stack.join(";"), profile.rows[row].self_ns)?;
+        let separator = if stack.is_empty() { "" } else { ";" };
+        lengths.push(stack.len());
+        stack.extend([separator, &frame(&origins.name(&profile.rows, row))]);
+        writeln!(out, "{stack} {}", profile.rows[row].self_ns)?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use flate2::write::GzEncoder;
 use prost::Message;
 
 use crate::profile::{Figure, Profile, Row, Unit, lineage};
-use crate::report::text;
+use crate::report::{Origins, text};
 
 /// The figures of a sample, before any counters. The first is the default.
 const FIGURES: [Figure; 4] = [Figure::SelfTime, Figure::Calls, Figure::Cpu, Figure::Gpu];
@@ -18,7 +18,10 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let rows = &profile.rows;
     let figures: Vec<_> = FIGURES.into_iter().chain(Figure::counters_in(rows)).collect();
     let mut tables = Tables::new(profile, &figures);
-    let locations: Vec<_> = rows.iter().map(|row| tables.location(row)).collect();
+    // pprof adds up the functions that have one name, whatever their files and lines.
+    let origins = Origins::by_name(rows);
+    let locations: Vec<_> =
+        (0..rows.len()).map(|row| tables.location(&origins.name(rows, row), &rows[row])).collect();
     let mut gzip = GzEncoder::new(out, Compression::fast());
     gzip.write_all(&tables.message.encode_to_vec())?;
 
@@ -102,9 +105,8 @@ impl Tables {
     }
 
     /// The id of the row's location, which is also that of its function.
-    fn location(&mut self, row: &Row) -> u64 {
-        let (name, filename) =
-            (self.string(&row.name), self.string(row.file.as_deref().unwrap_or("")));
+    fn location(&mut self, name: &str, row: &Row) -> u64 {
+        let (name, filename) = (self.string(name), self.string(row.file.as_deref().unwrap_or("")));
         let line = row.line.unwrap_or(0).into();
         let proto::Profile { function, location, .. } = &mut self.message;
         *self.locations.entry((name, filename, line)).or_insert_with(|| {

@@ -7,9 +7,9 @@ use super::row::Row;
 use super::run::Profile;
 use super::tree::{Step, Tree};
 
-/// One row for each name and target, in the tree's order.
+/// One row for each name and call site, in the tree's order.
 ///
-/// A row that lies within another of the same name adds its calls and self time, but its other
+/// A row that lies within another of the same kind adds its calls and self time, but its other
 /// times are part of the outer row's already. So is its wall, unless it is detached from it.
 pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
     let mut flat: Vec<Row> = Vec::new();
@@ -27,9 +27,15 @@ pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
             continue;
         };
         let row = &profile.rows[row];
-        let index = *index_of.entry((&row.name, &row.target)).or_insert(flat.len());
+        let index = *index_of.entry((&row.name, row.call_site())).or_insert(flat.len());
         if index == flat.len() {
-            flat.push(Row { name: row.name.clone(), target: row.target.clone(), ..Row::default() });
+            flat.push(Row {
+                name: row.name.clone(),
+                target: row.target.clone(),
+                file: row.file.clone(),
+                line: row.line,
+                ..Row::default()
+            });
             on_path.push(0);
             members.push(Vec::new());
         }

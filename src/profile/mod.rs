@@ -36,7 +36,7 @@ pub use metric::Metric;
 #[cfg(all(unix, feature = "signals"))]
 pub(crate) use open::OpenSpan;
 pub use row::Row;
-pub(crate) use row::{OTHER, round_cores};
+pub(crate) use row::{CallSite, OTHER, round_cores};
 pub use run::Profile;
 pub use spread::{Merged, Spread};
 pub(crate) use sums::Sums;

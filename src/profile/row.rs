@@ -128,7 +128,14 @@ metric_table! {
     }
 }
 
+/// Where a span is written in the source: its target, file and line.
+pub(crate) type CallSite<'a> = (&'a str, Option<&'a str>, Option<u32>);
+
 impl Row {
+    pub(crate) fn call_site(&self) -> CallSite<'_> {
+        (&self.target, self.file.as_deref(), self.line)
+    }
+
     /// Whether most of the row's spans ended as an instrumented future does.
     pub(crate) fn is_future(&self) -> bool {
         self.drops > 0 && self.drops >= self.latencies.count().div_ceil(2)
@@ -137,6 +144,11 @@ impl Row {
     /// All the time between its entries.
     pub(crate) fn waited_ns(&self) -> u64 {
         self.idle_ns.saturating_add(self.unpolled_ns)
+    }
+
+    /// Whether a span of the row was entered again after an exit, and so has a latency to show.
+    pub(crate) fn has_latency(&self) -> bool {
+        !self.latencies.is_empty() || self.waited_ns() > 0
     }
 
     /// Whether it only holds the time of rows that were past a limit or cut off.

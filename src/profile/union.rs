@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::row::Row;
+use super::row::{CallSite, Row};
 
 /// Siblings with one name. There is nearly always just one.
 type Namesakes = SmallVec<[usize; 1]>;
@@ -85,6 +85,6 @@ impl Union {
     }
 }
 
-fn site(row: &Row) -> (&str, Option<&str>, Option<u32>, &str) {
-    (&row.target, row.file.as_deref(), row.line, &row.category)
+fn site(row: &Row) -> (CallSite<'_>, &str) {
+    (row.call_site(), &row.category)
 }

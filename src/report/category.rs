@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use super::metric::{MetricEntry, MetricTable};
 use super::notes;
 use super::options::Options;
+use super::origins::Origins;
 use super::sort::Sort;
 use super::table::page::Page;
 use crate::profile::{Profile, Row};
@@ -24,14 +25,21 @@ pub fn category(profile: &Profile, options: &Options, mut out: impl Write) -> io
         None => (|row| row.self_ns, "µs of self time"),
     };
     let mut self_times = BTreeMap::<_, u64>::new();
-    for row in profile.rows.iter().filter(|row| self_ns(row) > 0) {
-        let time = self_times.entry((&row.name, &row.target, &row.category)).or_default();
+    let origins = Origins::by_name(&profile.rows);
+    for (index, row) in profile.rows.iter().enumerate().filter(|(_, row)| self_ns(row) > 0) {
+        let entry = (&row.name, origins.of(index), &row.target, &row.category);
+        let time = self_times.entry(entry).or_default();
         *time = time.saturating_add(self_ns(row));
     }
     let micros = |nanos: u64| nanos as f64 / 1e3;
     let mut table = MetricTable::new(metric, "entries").with_all_rows(options.threshold == 0.0);
-    table.extend(self_times.into_iter().map(|((name, target, category), time)| {
-        let text = if target.is_empty() { name.clone() } else { format!("{name} ({target})") };
+    table.extend(self_times.into_iter().map(|((name, origin, target, category), time)| {
+        let name = format!("{name}{origin}");
+        let text = if target.is_empty() || !origin.is_empty() {
+            name.clone()
+        } else {
+            format!("{name} ({target})")
+        };
         MetricEntry::new(text, micros(time)).with_short_text(name).with_category(category)
     }));
 

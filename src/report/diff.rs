@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use super::names::with_ancestors;
+use super::names::Names;
 use super::options::Options;
 use super::outline::{Item, Outline};
 use super::table::content::{Cell, Column, Line};
@@ -157,15 +157,16 @@ impl DiffView<'_> {
         let in_spans = diff.total.base.unwrap_or(0).saturating_sub(diff.rest.base.unwrap_or(0));
         let least = in_spans as f64 * options.threshold / 100.0;
         let rows =
-            diff.rows.iter().zip(&diff.compared).map(|(row, compared)| (Some(row), compared.own));
+            diff.compared.iter().enumerate().map(|(row, compared)| (Some(row), compared.own));
         let mut causes: Vec<_> = rows
             .chain([(None, diff.rest)])
             .filter(|(_, own)| own.stands_out() && own.growth().abs() as f64 >= least)
             .collect();
         causes.sort_by_key(|(_, own)| Reverse(own.growth().abs()));
         causes.truncate(if options.threshold == 0.0 { usize::MAX } else { MOST_CAUSES });
+        let names = Names::new(&diff.rows);
         let lines = causes.into_iter().map(|(row, own)| {
-            let name = row.map_or_else(|| "Rest".to_owned(), |row| with_ancestors(&diff.rows, row));
+            let name = row.map_or_else(|| "Rest".to_owned(), |row| names.with_ancestors(row));
             let line = self.line(own, false, name);
             Line { marks: shape(own).unwrap_or_default().to_owned(), ..line }
         });

@@ -5,7 +5,7 @@
 use serde::Serialize;
 
 use super::diff::DiffView;
-use super::names::origins;
+use super::origins::Origins;
 use super::pipeline::{self, Pipeline};
 use super::table::content::{Column, Line};
 use super::table::style::{GOOD, HOT};
@@ -76,11 +76,9 @@ impl Grid {
         mut describe: impl FnMut(usize, String) -> (Line, u64),
     ) -> Self {
         let tree = Tree::new(rows);
-        let mut all_origins = origins(rows, tree.children(None));
-        all_origins.extend((0..rows.len()).flat_map(|row| origins(rows, tree.children(Some(row)))));
-        let described: Vec<_> = (0..rows.len())
-            .map(|row| describe(row, all_origins.remove(&row).unwrap_or_default()))
-            .collect();
+        let origins = Origins::in_tree(rows);
+        let described: Vec<_> =
+            (0..rows.len()).map(|row| describe(row, origins.of(row).to_owned())).collect();
 
         let lines = || described.iter().map(|row| &row.0).chain(&totals);
         let used: Vec<_> = (0..columns.len())

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use super::names::with_ancestors;
+use super::names::Names;
 use super::options::Options;
 use super::table::content::{Column, Line};
 use super::table::page::Page;
@@ -35,26 +35,21 @@ const LEAST_UNPOLLED_NS: u64 = 1_000_000;
 /// Writes, for each async row, its calls and polls, its busy and idle time, its longest poll,
 /// and the quantiles of the time from a span's first entry to its last exit.
 ///
-/// Async rows are those with several closed spans that were entered more than once, or if there
-/// are none, those with idle time. The entry that a future makes when it is dropped is left out,
-/// and a long wait for that entry has a column of its own.
+/// A row is listed if any of its spans was entered again after an exit, whether or not it has
+/// closed. The entry that a future makes when it is dropped is left out, and a long wait for that
+/// entry has a column of its own.
 ///
 /// # Errors
 ///
 /// Only those of `out`.
 pub fn latency(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
-    let those = |is_async: fn(&Row) -> bool| {
-        profile.rows.iter().filter(|row| is_async(row)).collect::<Vec<_>>()
-    };
-    let mut rows = those(|row| row.latencies.count() > 1);
-    if rows.is_empty() {
-        rows = those(|row| row.waited_ns() > 0);
-    }
+    let mut rows: Vec<_> =
+        profile.rows.iter().enumerate().filter(|(_, row)| row.has_latency()).collect();
     let mut page = Page { out: &mut out, options };
     if rows.is_empty() {
         return page.sentence("Latency: no span was entered more than once", STRONG);
     }
-    rows.sort_by_key(|row| Reverse(lifetime(row)));
+    rows.sort_by_key(|(_, row)| Reverse(lifetime(row)));
     let shown = if options.threshold == 0.0 || rows.len() <= MOST_ROWS + 1 {
         rows.len()
     } else {
@@ -63,11 +58,14 @@ pub fn latency(profile: &Profile, options: &Options, mut out: impl Write) -> io:
     let (shown, folded) = rows.split_at(shown);
 
     let mut notes = notes::Notes::new(profile);
-    let mut lines: Vec<_> =
-        shown.iter().map(|row| Line::new(cells(row), with_ancestors(&profile.rows, row))).collect();
+    let names = Names::new(&profile.rows);
+    let mut lines: Vec<_> = shown
+        .iter()
+        .map(|&(index, row)| Line::new(cells(row), names.with_ancestors(index)))
+        .collect();
     if !folded.is_empty() {
         let mut sum = Row::default();
-        for row in folded {
+        for (_, row) in folded {
             sum.add_own(row);
             sum.durations.merge(&row.durations);
         }
@@ -79,7 +77,7 @@ pub fn latency(profile: &Profile, options: &Options, mut out: impl Write) -> io:
     )?;
     page.table(&COLUMNS, "Name", &lines)?;
     let legend = "Quantiles run from first entry to last exit, over the spans that have closed.";
-    let cancelled = rows.iter().any(|row| unpolled(row).is_some()).then_some(
+    let cancelled = rows.iter().any(|(_, row)| unpolled(row).is_some()).then_some(
         "Unpolled runs from a last poll to the drop, as when cancelled, and is in no other column.",
     );
     let legend = [legend].into_iter().chain(cancelled).map(str::to_owned);

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::options::Options;
+use super::origins::Origins;
 use super::table::content::{Column, Line};
 use super::table::page::Page;
 use super::table::style::STRONG;
@@ -20,8 +21,8 @@ const COLUMNS: [Column; 5] = [
 ];
 
 #[derive(Default)]
-struct Layer<'a> {
-    name: &'a str,
+struct Layer {
+    name: String,
     self_ns: u64,
     runs: u64,
     /// The whole time of each run.
@@ -30,8 +31,8 @@ struct Layer<'a> {
     has_children: bool,
 }
 
-/// Writes self time for each name, in first-seen order, as inference engines do: on the device
-/// if the profile has any device time, and else on the host.
+/// Writes self time for each name and call site, in first-seen order, as inference engines do: on
+/// the device if the profile has any device time, and else on the host.
 ///
 /// Names with no time are left out. The iterations are the runs of the first name.
 ///
@@ -40,12 +41,13 @@ struct Layer<'a> {
 /// Only those of `out`.
 pub fn layers(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
     let on_device = profile.total_gpu_ns().is_some();
-    let mut layers: Vec<Layer<'_>> = Vec::new();
+    let mut layers: Vec<Layer> = Vec::new();
     let mut index_of = FxHashMap::default();
-    for row in &profile.rows {
-        let index = *index_of.entry(&row.name).or_insert(layers.len());
+    let origins = Origins::by_name(&profile.rows);
+    for (place, row) in profile.rows.iter().enumerate() {
+        let index = *index_of.entry((&row.name, row.call_site())).or_insert(layers.len());
         if index == layers.len() {
-            layers.push(Layer { name: &row.name, ..Layer::default() });
+            layers.push(Layer { name: origins.name(&profile.rows, place), ..Layer::default() });
         }
         layers[index].add(row, on_device);
     }
@@ -72,7 +74,7 @@ pub fn layers(profile: &Profile, options: &Options, mut out: impl Write) -> io::
             layer.self_ns,
             layer.runs,
             layer.durations.quantile_ns(0.5).filter(|_| !layer.has_children),
-            layer.name,
+            layer.name.as_str(),
         )
     });
     let lines: Vec<_> =
@@ -91,7 +93,7 @@ pub fn layers(profile: &Profile, options: &Options, mut out: impl Write) -> io::
     page.notes(&notes::on_profile(profile).collect::<Vec<_>>())
 }
 
-impl Layer<'_> {
+impl Layer {
     fn add(&mut self, row: &Row, on_device: bool) {
         let (self_ns, whole_ns, runs, durations) = match &row.gpu {
             Some(gpu) => (gpu.self_ns, gpu.total.device_ns, gpu.durations.count(), &gpu.durations),

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::names::origins;
 use super::notes::Notes;
 use super::options::{Options, Threshold};
+use super::origins::Origins;
 use super::sort::Sort;
 use super::table::content::{Column, Line};
 use super::table::page::Page;
@@ -18,7 +18,7 @@ const KERNEL_COLUMNS: [Column; 3] = [
     Column::spare("Cycles (est.)", 8),
 ];
 
-/// Writes the rows merged by name and target, with self time and the spread of their entries.
+/// Writes the rows merged by name and call site, with self time and the spread of their entries.
 /// Recursion counts once.
 ///
 /// # Errors
@@ -29,7 +29,7 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
     let mut order: Vec<_> = (0..rows.len()).collect();
     let sort = options.sort.unwrap_or(Sort::Wall);
     sort.apply(&rows, &mut order);
-    let origins = origins(&rows, &order);
+    let origins = Origins::by_name(&rows);
     let (shown, folded) = fold(&rows, order, options.threshold(profile), sort);
 
     let is_sorted_by = |figure| sort.figure() == Some(figure);
@@ -50,7 +50,7 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
     let mut lines = Vec::with_capacity(shown.len() + 1);
     for index in shown {
         let row = &rows[index];
-        let marks = origins.get(&index).cloned().unwrap_or_default() + &notes.after(row);
+        let marks = origins.of(index).to_owned() + &notes.after(row);
         lines.push(Line { marks, ..Line::new(cells(row), &row.name) });
     }
     if !folded.is_empty() {

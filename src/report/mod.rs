@@ -30,6 +30,7 @@ mod notes;
 #[cfg(all(unix, feature = "signals"))]
 mod open;
 mod options;
+mod origins;
 mod outline;
 mod pipeline;
 mod ranks;
@@ -37,6 +38,7 @@ mod sort;
 pub(crate) mod table;
 pub(crate) mod text;
 mod threads;
+mod tokio_tasks;
 mod tuning;
 mod view;
 
@@ -51,6 +53,7 @@ pub use metric::{MetricEntry, MetricTable, MetricTables};
 pub(crate) use open::open_spans;
 pub(crate) use options::Markup;
 pub use options::{Options, Order};
+pub(crate) use origins::Origins;
 pub use pipeline::pipeline;
 pub use ranks::ranks;
 pub use sort::Sort;

@@ -1,6 +1,6 @@
 //! The marks on rows, and the notes below a table that explain them.
 
-use super::text;
+use super::{text, tokio_tasks};
 use crate::profile::{GpuGaps, Profile, Row};
 
 /// A span is too short to trust if it lasts less than this many times the layer's own work.
@@ -84,7 +84,7 @@ impl<'a> Notes<'a> {
             (self.folded, FOLDED),
         ];
         let marks = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1.to_owned());
-        marks.chain(on_profile(self.profile)).collect()
+        marks.chain(tokio_tasks::hint(self.profile)).chain(on_profile(self.profile)).collect()
     }
 }
 

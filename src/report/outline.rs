@@ -1,7 +1,7 @@
 //! Lists a tree depth first, with the rows that do not matter folded together.
 
 use super::branches::{self, Branch};
-use super::names::origins;
+use super::origins::Origins;
 use super::sort::Sort;
 use super::table::content::{Column, Line};
 use super::table::page::Page;
@@ -71,13 +71,12 @@ fn fold(
     matters: &[bool],
     are_top_level: bool,
 ) -> impl DoubleEndedIterator<Item = Item> + use<> {
-    let mut origins = origins(rows, &siblings);
+    let origins = Origins::among(rows, &siblings);
     let (mut shown, mut folded): (Vec<_>, Vec<_>) = siblings.iter().partition(|&&row| matters[row]);
     // Naming one row takes no more room than saying that there is one more.
     if folded.len() == 1 || (are_top_level && siblings.len() <= FEW_TOP_LEVEL) {
         (shown, folded) = (siblings, Vec::new());
     }
-    let shown =
-        shown.into_iter().map(move |row| Item::Row(row, origins.remove(&row).unwrap_or_default()));
+    let shown = shown.into_iter().map(move |row| Item::Row(row, origins.of(row).to_owned()));
     shown.chain((!folded.is_empty()).then_some(Item::Folded(folded)))
 }

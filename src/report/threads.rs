@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use super::names::with_ancestors;
+use super::names::Names;
 use super::notes::Notes;
 use super::options::Options;
 use super::table::content::{Column, Line};
 use super::table::page::Page;
 use super::table::style::{FAINT, STRONG};
 use super::text;
-use crate::profile::{Profile, Row, Step, ThreadTime, Tree};
+use crate::profile::{Profile, Step, ThreadTime, Tree};
 
 const COLUMNS: [Column; 4] =
     [Column::new("Wall"), Column::new("Busy"), Column::new("% of wall"), Column::new("Imbalance")];
@@ -40,7 +40,8 @@ pub fn threads(profile: &Profile, options: &Options, mut out: impl Write) -> io:
     let (folded, shown): (Vec<_>, Vec<_>) =
         groups.iter().partition(|group| folds && is_small(group));
     let mut notes = Notes::new(profile);
-    let mut lines: Vec<_> = shown.iter().flat_map(|group| group.lines(profile)).collect();
+    let names = Names::new(&profile.rows);
+    let mut lines: Vec<_> = shown.iter().flat_map(|group| group.lines(profile, &names)).collect();
     if !folded.is_empty() {
         let busy = folded.iter().map(|group| busy(group.threads)).fold(0, u64::saturating_add);
         lines.push(Line {
@@ -81,7 +82,7 @@ fn groups(profile: &Profile) -> Vec<Group<'_>> {
                 Some(detached) => row.wall_ns.max(detached).max(longest.unwrap_or(0)),
                 None => row.wall_ns,
             };
-            groups.push(Group { row: Some(row), wall_ns, threads: &row.threads });
+            groups.push(Group { row: Some(index), wall_ns, threads: &row.threads });
         }
     }
     groups
@@ -89,17 +90,17 @@ fn groups(profile: &Profile) -> Vec<Group<'_>> {
 
 /// The threads under one row, or at the top level.
 struct Group<'a> {
-    row: Option<&'a Row>,
+    row: Option<usize>,
     /// The row's wall time, or that of its detached work if it is longer.
     wall_ns: u64,
     threads: &'a [ThreadTime],
 }
 
 impl Group<'_> {
-    fn lines(&self, profile: &Profile) -> Vec<Line> {
+    fn lines(&self, profile: &Profile, names: &Names<'_>) -> Vec<Line> {
         let (count, total) = (thread_count(self.threads), busy(self.threads));
         let longest = self.threads.iter().map(|thread| thread.longest_ns).max().unwrap_or(0);
-        let (longest, even) = match self.row.and_then(|row| row.balance.as_ref()) {
+        let (longest, even) = match self.row.and_then(|row| profile.rows[row].balance.as_ref()) {
             Some(balance) => (balance.longest_ns, balance.even_ns),
             None => (longest, total.checked_div(count).unwrap_or(0)),
         };
@@ -115,10 +116,7 @@ impl Group<'_> {
             style: STRONG,
             ..Line::new(
                 cells,
-                self.row.map_or_else(
-                    || "(top level)".to_owned(),
-                    |row| with_ancestors(&profile.rows, row),
-                ),
+                self.row.map_or_else(|| "(top level)".to_owned(), |row| names.with_ancestors(row)),
             )
         };
 

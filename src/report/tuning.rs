@@ -3,9 +3,11 @@
 use std::cmp::Ordering;
 use std::io::{self, Write};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::names::Names;
 use super::options::{Options, Order};
+use super::origins::Origins;
 use super::table::content::{Column, Line};
 use super::table::page::Page;
 use super::table::style::{FAINT, HOT, PLAIN, STRONG};
@@ -15,6 +17,9 @@ use crate::profile::{Profile, Row};
 const PROBLEM: &str = "timing.tune";
 const PICK: &str = "timing.pick";
 const FEASIBLE: &str = "timing.feasible";
+/// At most this many fields get a column. Otherwise a table whose candidates each have another
+/// field would grow with the square of their number.
+const MOST_FIELDS: usize = 32;
 
 /// Writes a table for each span whose rows differ by their fields: a line for each candidate,
 /// a column for each field, the runs, the mean time of one, and `*` on the fastest.
@@ -55,35 +60,43 @@ pub fn tuning(profile: &Profile, options: &Options, mut out: impl Write) -> io::
             STRONG,
         );
     }
-    for (index, table) in tables.into_iter().enumerate() {
+    let names = Names::new(&profile.rows);
+    let labels =
+        tables.iter().map(|table| (table.first, (span_name(table.rows[0]), table.rows[0].parent)));
+    let origins = Origins::by_label(&profile.rows, labels);
+    for (index, table) in tables.iter().enumerate() {
         if index > 0 {
             page.blank()?;
         }
-        table.write(profile, &mut page)?;
+        table.write(&table.title(&names, &origins), &mut page)?;
     }
     let legend = "* the fastest, by mean time per run".to_owned();
     page.notes(&[legend].into_iter().chain(notes::on_profile(profile)).collect::<Vec<_>>())
 }
 
 /// The rows of one call site and one problem, under one parent.
-struct Candidates<'a>(Vec<&'a Row>);
+struct Candidates<'a> {
+    /// The index of the first of them in the profile.
+    first: usize,
+    rows: Vec<&'a Row>,
+}
 
 fn tables(profile: &Profile) -> Vec<Candidates<'_>> {
     let mut tables: Vec<Candidates<'_>> = Vec::new();
     let mut index_of = FxHashMap::default();
-    for row in profile.rows.iter().filter(|row| !row.fields.is_empty()) {
-        let key = (row.parent, &row.file, row.line, span_name(row), field(row, PROBLEM));
+    for (first, row) in profile.rows.iter().enumerate().filter(|(_, row)| !row.fields.is_empty()) {
+        let key = (row.parent, row.call_site(), span_name(row), field(row, PROBLEM));
         let index = *index_of.entry(key).or_insert(tables.len());
-        tables.resize_with(tables.len().max(index + 1), || Candidates(Vec::new()));
-        tables[index].0.push(row);
+        tables.resize_with(tables.len().max(index + 1), || Candidates { first, rows: Vec::new() });
+        tables[index].rows.push(row);
     }
     // A span that is split by problem, and holds the candidates, is a heading and not a contest.
-    let headings: Vec<_> =
-        tables.iter().filter_map(|table| profile.rows.get(table.0[0].parent?)).collect();
-    let is_heading = |row: &&Row| {
-        field(row, PROBLEM).is_none() && headings.iter().any(|&heading| std::ptr::eq(heading, *row))
-    };
-    tables.retain(|table| !table.0.iter().any(is_heading));
+    let parents: FxHashSet<_> = tables.iter().filter_map(|table| table.rows[0].parent).collect();
+    let headings = parents.into_iter().filter_map(|parent| profile.rows.get(parent));
+    let headings: FxHashSet<_> =
+        headings.filter(|row| field(row, PROBLEM).is_none()).map(std::ptr::from_ref).collect();
+    tables
+        .retain(|table| !table.rows.iter().any(|&row| headings.contains(&std::ptr::from_ref(row))));
     tables
 }
 
@@ -96,10 +109,10 @@ struct Candidate<'a> {
 }
 
 impl<'a> Candidates<'a> {
-    fn write(&self, profile: &Profile, page: &mut Page<'_>) -> io::Result<()> {
-        let on_device = self.0.iter().any(|row| row.gpu_ns.is_some());
+    fn write(&self, title: &str, page: &mut Page<'_>) -> io::Result<()> {
+        let on_device = self.is_on_device();
         let mut candidates: Vec<_> =
-            self.0.iter().map(|row| Candidate::new(row, on_device)).collect();
+            self.rows.iter().map(|row| Candidate::new(row, on_device)).collect();
         let best = candidates
             .iter()
             .filter(|candidate| candidate.mean_ns.is_some())
@@ -116,14 +129,15 @@ impl<'a> Candidates<'a> {
         }
 
         let fields = self.fields();
-        let columns: Vec<_> = fields
+        let in_columns = &fields[..fields.len().min(MOST_FIELDS)];
+        let columns: Vec<_> = in_columns
             .iter()
             .chain(&["Runs", "Mean", "× best"])
             .map(|title| Column::titled(title))
             .collect();
         let lines: Vec<_> =
-            candidates.iter().map(|candidate| candidate.line(&fields, best)).collect();
-        page.sentence(&self.title(profile, on_device), STRONG)?;
+            candidates.iter().map(|candidate| candidate.line(in_columns, best)).collect();
+        page.sentence(title, STRONG)?;
         page.table(&columns, "", &lines)?;
         match &page.options.order {
             Order::Field(name) if !fields.iter().any(|field| field.eq_ignore_ascii_case(name)) => {
@@ -133,36 +147,35 @@ impl<'a> Candidates<'a> {
         }
     }
 
-    fn title(&self, profile: &Profile, on_device: bool) -> String {
-        let first = self.0[0];
+    fn is_on_device(&self) -> bool {
+        self.rows.iter().any(|row| row.gpu_ns.is_some())
+    }
+
+    fn title(&self, names: &Names<'_>, origins: &Origins) -> String {
+        let first = self.rows[0];
         let problem = field(first, PROBLEM)
             .filter(|&problem| problem != "true")
             .map(|problem| format!(" {problem}"));
         let parent = first
             .parent
-            .and_then(|parent| profile.rows.get(parent))
-            .map(|parent| format!(" in {}", parent.name));
+            .filter(|&parent| parent < self.first)
+            .map(|parent| format!(" in {}", names.of(parent)));
         format!(
-            "Tuning: {}{}{}, {}, {} time",
+            "Tuning: {}{}{}{}, {}, {} time",
             span_name(first),
+            origins.of(self.first),
             problem.unwrap_or_default(),
             parent.unwrap_or_default(),
-            text::counted(self.0.len() as u64, "candidate", "candidates"),
-            if on_device { "device" } else { "host" },
+            text::counted(self.rows.len() as u64, "candidate", "candidates"),
+            if self.is_on_device() { "device" } else { "host" },
         )
     }
 
     /// The fields of any candidate, in first-seen order.
     fn fields(&self) -> Vec<&'a str> {
-        let mut names = Vec::new();
-        for (name, _) in self.0.iter().flat_map(|row| &row.fields) {
-            if ![PROBLEM, PICK, FEASIBLE].contains(&name.as_str())
-                && !names.contains(&name.as_str())
-            {
-                names.push(name.as_str());
-            }
-        }
-        names
+        let mut seen = FxHashSet::default();
+        let names = self.rows.iter().flat_map(|row| parameters(row)).map(|(name, _)| name);
+        names.filter(|&name| seen.insert(name)).collect()
     }
 }
 
@@ -196,16 +209,24 @@ impl<'a> Candidate<'a> {
             (!is_feasible(self.row), "infeasible"),
             (is_feasible(self.row) && self.mean_ns.is_none(), "not measured"),
         ];
-        let remarks: Vec<_> =
-            remarks.into_iter().filter(|remark| remark.0).map(|remark| remark.1).collect();
+        let remarks = remarks.into_iter().filter(|remark| remark.0).map(|remark| remark.1);
         let style = match self.mean_ns {
             _ if is_best => HOT,
             Some(_) => PLAIN,
             None => FAINT,
         };
         let cells: Vec<_> = values.chain(times.map(Option::unwrap_or_default)).collect();
-        Line { marks: remarks.join(" "), style, ..Line::new(cells, "") }
+        let without_column = parameters(self.row).filter(|(name, _)| !fields.contains(name));
+        let without_column = without_column.map(|(name, value)| format!("{name}={value}"));
+        let marks: Vec<_> = remarks.map(str::to_owned).chain(without_column).collect();
+        Line { marks: marks.join(" "), style, ..Line::new(cells, "") }
     }
+}
+
+/// The names and values of the fields that describe the candidate itself.
+fn parameters(row: &Row) -> impl Iterator<Item = (&str, &str)> {
+    let fields = row.fields.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    fields.filter(|(name, _)| ![PROBLEM, PICK, FEASIBLE].contains(name))
 }
 
 fn is_feasible(row: &Row) -> bool {

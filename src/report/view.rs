@@ -16,7 +16,7 @@ use super::table::page::Page;
 use super::threads::{has_threads, threads};
 use super::tuning::tuning;
 use crate::base::error::{Error, choose, name_of};
-use crate::profile::Profile;
+use crate::profile::{Profile, Row};
 
 /// One of the views, for choosing what a report shows. It parses from and prints as the name of
 /// its function.
@@ -62,7 +62,7 @@ impl View {
             Self::Pipeline | Self::List | Self::Category | Self::Layers => true,
             Self::Threads => has_threads(profile),
             Self::Tuning => profile.rows.iter().any(|row| !row.fields.is_empty()),
-            Self::Latency => profile.rows.iter().any(|row| row.waited_ns() > 0),
+            Self::Latency => profile.rows.iter().any(Row::has_latency),
             Self::Ranks => profile.merged.is_some(),
             Self::Findings => has_findings(profile),
         })

@@ -245,3 +245,40 @@ fn at_most_five_are_given_with_the_largest_first() {
     let names: Vec<_> = text.lines().filter_map(|line| line.split('`').nth(1)).collect();
     assert_eq!(names, ["wait_6", "wait_5", "wait_4", "wait_3", "wait_2"]);
 }
+
+/// Plays a task whose one poll takes 500 ms, in a span with tokio's name and the given target.
+fn tokio_task(target: &str) -> Profile {
+    let task = "runtime.spawn";
+    let mut profile = play(&format!("a run {task} 500; a run {task} 0; a close {task}"));
+    profile.rows[0].target = target.to_owned();
+    profile
+}
+
+#[test]
+fn tokios_worker_loops_and_blocking_tasks_are_meant_to_block() {
+    check(
+        tokio_task,
+        "tokio::task",
+        vec!["tokio::task::blocking"],
+        expect![[r#"
+        1. `runtime.spawn` had 1 poll of 10.00 ms or more, the longest 500.0 ms; no other task can run on that thread meanwhile.
+    "#]],
+    );
+}
+
+#[test]
+fn tokios_tasks_get_a_hint_until_they_are_split_by_line() {
+    let has_hint =
+        |profile: &Profile| profile.to_string().contains("TIMETREE_SPLIT=loc.file,loc.line");
+    let targets = ["tokio::task", "tokio::task::blocking", "app"];
+    assert_eq!(targets.map(|target| has_hint(&tokio_task(target))), [true, true, false]);
+
+    let mut stage = Stage::new(|builder| builder.with_splits(["loc.file", "loc.line"]));
+    stage.on("a", |_| {
+        for line in [10, 20] {
+            tracing::info_span!(target: "tokio::task", "runtime.spawn", loc.file = "main.rs", loc.line = line).in_scope(|| ());
+        }
+    });
+    let split = stage.take();
+    assert_eq!((split.rows.len(), has_hint(&split)), (2, false));
+}

@@ -85,7 +85,7 @@ fn a_request_that_spans_windows_has_its_whole_latency_in_the_last() {
 }
 
 #[test]
-fn without_closed_spans_any_row_with_idle_time_is_shown() {
+fn a_span_that_has_not_closed_is_shown_by_its_idle_time() {
     let show = |script| show(LATENCY, &play(script), &Options::default());
     expect![[r#"
         Latency: 1 async row
@@ -97,4 +97,20 @@ fn without_closed_spans_any_row_with_idle_time_is_shown() {
     "#]]
     .assert_eq(&show("a run main_loop 5; +100; a run main_loop 5; a run sync 1"));
     assert_eq!(show("a run sync 1"), "Latency: no span was entered more than once\n");
+}
+
+#[test]
+fn a_row_is_shown_however_few_calls_it_has_beside_others() {
+    let script = request("connect", 1.0, 498.0) + &request("get", 1.0, 3.0).repeat(2);
+    let profile = play(&(script + "a run main_loop 5; +100; a run main_loop 5"));
+    expect![[r#"
+        Latency: 3 async rows
+
+        Calls  Polls      Busy      Idle  Busy/call  Idle/call  Max poll       p50       p90       p99       Max  Name
+            1      2  2.000 ms  498.0 ms   2.000 ms   498.0 ms  1.000 ms  500.0 ms  500.0 ms  500.0 ms  500.0 ms  connect
+            1      2  10.00 ms  100.0 ms   10.00 ms   100.0 ms  5.000 ms                                          main_loop
+            2      4  4.000 ms  6.000 ms   2.000 ms   3.000 ms  1.000 ms  5.000 ms  5.000 ms  5.000 ms  5.000 ms  get
+
+        Quantiles run from first entry to last exit, over the spans that have closed.
+    "#]].assert_eq(&show(LATENCY, &profile, &Options::default()));
 }

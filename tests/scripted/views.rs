@@ -2,7 +2,7 @@
 
 use expect_test::expect;
 use tracing_timetree::report::{self, Options, Sort};
-use tracing_timetree::{Format, Profile, Report};
+use tracing_timetree::{Diff, Format, Metric, Profile, Report, Row};
 use unicode_width::UnicodeWidthStr;
 
 use crate::stage::{Stage, play};
@@ -90,7 +90,7 @@ fn pipeline_leaves_out_columns_that_would_say_nothing() {
 #[test]
 fn list() {
     expect![[r#"
-        List: 11 names, sorted by wall
+        List: 12 names, sorted by wall
 
             Wall      %      User      Self       CPU  Calls  Enters       Min      Mean       p50       p99       Max  Name
          1.210 s  92.2%   1.620 s  16.50 ms   1.580 s      1       1   1.210 s   1.210 s   1.210 s   1.210 s   1.210 s  prove
@@ -98,8 +98,9 @@ fn list() {
         489.5 ms  37.3%  859.5 ms  859.5 ms  859.5 ms      3       3  119.5 ms  286.5 ms  370.0 ms  370.0 ms  370.0 ms  dft
         473.7 ms  36.1%  473.7 ms  473.7 ms  473.7 ms      1       1  473.7 ms  473.7 ms  473.7 ms  473.7 ms  473.7 ms  merkle_tree
         230.4 ms  17.6%  270.4 ms      0 ns  230.4 ms      1       1  230.4 ms  230.4 ms  230.4 ms  230.4 ms  230.4 ms  open
-        230.0 ms  17.5%  230.0 ms  230.0 ms  230.0 ms      2       2  30.00 ms  115.0 ms  30.00 ms  200.0 ms  200.0 ms  query
+        200.0 ms  15.2%  200.0 ms  200.0 ms  200.0 ms      1       1  200.0 ms  200.0 ms  200.0 ms  200.0 ms  200.0 ms  query (app.rs:7)
         40.00 ms   3.0%  40.00 ms  40.00 ms      0 ns      1       2  15.00 ms  20.00 ms  15.00 ms  25.00 ms  25.00 ms  task
+        30.00 ms   2.3%  30.00 ms  30.00 ms  30.00 ms      1       1  30.00 ms  30.00 ms  30.00 ms  30.00 ms  30.00 ms  query (app.rs:8)
         20.00 ms   1.5%  20.00 ms  20.00 ms      0 ns      1       1                                                    verify (open)
         420.0 µs   0.0%  420.0 µs  420.0 µs  420.0 µs      3       3                                                    … 3 more
 
@@ -111,15 +112,16 @@ fn list() {
 #[test]
 fn list_by_calls_in_a_narrow_terminal() {
     expect![[r#"
-        List: 11 names, sorted by calls
+        List: 12 names, sorted by calls
 
             Wall      %      Self  Calls      Mean  Name
         489.5 ms  37.3%  859.5 ms      3  286.5 ms  dft
-        230.0 ms  17.5%  230.0 ms      2  115.0 ms  query
         963.2 ms  73.4%      0 ns      1  963.2 ms  commit_to_the_trace_of_a_rather_lon…
         473.7 ms  36.1%  473.7 ms      1  473.7 ms  merkle_tree
         230.4 ms  17.6%      0 ns      1  230.4 ms  open
          1.210 s  92.2%  16.50 ms      1   1.210 s  prove
+        200.0 ms  15.2%  200.0 ms      1  200.0 ms  query (app.rs:7)
+        30.00 ms   2.3%  30.00 ms      1  30.00 ms  query (app.rs:8)
         40.00 ms   3.0%  40.00 ms      1  20.00 ms  task
         20.00 µs   0.0%  20.00 µs      1  20.00 µs  tinier
            42 ns   0.0%     42 ns      1     42 ns  tiniest
@@ -134,25 +136,26 @@ fn list_by_calls_in_a_narrow_terminal() {
 #[test]
 fn category() {
     expect![[r#"
-        Categories: 1,682,120 µs of self time, 42,000 (2.50%) not accounted for; entries: 9
+        Categories: 1,682,120 µs of self time, 42,000 (2.50%) not accounted for; entries: 10
 
            Amount   Share        Σ  By category
         1,333,200  79.26%   81.75%  commit
           859,500  51.10%             · dft
           473,700  28.16%             · merkle_tree
           306,920  18.25%  100.00%  app
-          230,000  13.67%             · query
+          200,000  11.89%             · query (app.rs:7)
            40,000   2.38%             · task
+           30,000   1.78%             · query (app.rs:8)
            20,000   1.19%             · verify
            16,500   0.98%             · prove
-              400   0.02%             · tiny
-               20   0.00%             · … 2 more
+              420   0.02%             · … 3 more
 
          Amount   Share        Σ  All entries
         859,500  51.10%   53.59%  dft (app)
         473,700  28.16%   81.75%  merkle_tree (app)
-        230,000  13.67%   95.43%  query (app)
-         40,000   2.38%   97.81%  task (app)
+        200,000  11.89%   93.64%  query (app.rs:7)
+         40,000   2.38%   96.02%  task (app)
+         30,000   1.78%   97.81%  query (app.rs:8)
          20,000   1.19%   98.99%  verify (app)
          16,500   0.98%   99.98%  prove (app)
             420   0.02%  100.00%  … 3 more
@@ -310,4 +313,89 @@ fn the_threads_view_measures_detached_work_by_its_own_wall() {
         Imbalance is the longest busy time over the mean in each stretch; 1.00 is even.
     "#]]
     .assert_eq(&show("a enter s#1; b run s#2 10; +30; a exit s#1"));
+}
+
+/// Two functions named `serve` in one module. Each calls `read`, on two threads, from one call site.
+fn two_servers(first_ms: u32) -> Profile {
+    let serve = |site: &str, ms: u32| {
+        format!(
+            "main enter {site}; a enter read#1; b enter read#2; +{ms}; a exit read#1; b exit read#2
+             a close read#1; b close read#2; +{ms}; main exit {site}; +1; main run {site} 0; main close {site};"
+        )
+    };
+    play(&(serve("serve@1", first_ms) + &serve("serve@22", 20)))
+}
+
+#[test]
+fn two_functions_of_one_name_are_told_apart_in_every_view() {
+    use report::View::{Category, Findings, Latency, Layers, List, Pipeline, Threads};
+
+    let profile = two_servers(30);
+    let labels = ["serve (app.rs:7)", "serve (app.rs:8)"];
+    for view in [Pipeline, List, Category, Threads, Layers, Latency, Findings] {
+        let text = written(&Report::new(&profile).with_views([view]), Format::Text);
+        assert!(labels.iter().all(|label| text.contains(label)), "{text}");
+    }
+    expect![[r#"
+        List: 3 names, sorted by wall
+
+            Wall      %      User      Self   CPU  Calls  Enters       Min      Mean       p50       p99       Max  Name
+        60.00 ms  58.8%  90.00 ms  30.00 ms  0 ns      1       2      0 ns  30.00 ms      0 ns  60.00 ms  60.00 ms  serve (app.rs:7)
+        50.00 ms  49.0%  100.0 ms  100.0 ms  0 ns      4       4  20.00 ms  25.00 ms  20.19 ms  30.00 ms  30.00 ms  read
+        40.00 ms  39.2%  60.00 ms  20.00 ms  0 ns      1       2      0 ns  20.00 ms      0 ns  40.00 ms  40.00 ms  serve (app.rs:8)
+    "#]].assert_eq(&show(LIST, &profile, &Options::default()));
+    expect![[r#"
+        serve (app.rs:7) 30000000
+        serve (app.rs:7);read 60000000
+        serve (app.rs:8) 20000000
+        serve (app.rs:8);read 40000000
+    "#]]
+    .assert_eq(&written(&Report::new(&profile), Format::Folded));
+
+    let diff = Diff::new(&[profile], &[two_servers(50)], Metric::Wall).unwrap().to_string();
+    assert!(diff.contains("  read ‹ serve (app.rs:7)\n"), "{diff}");
+}
+
+#[test]
+fn one_function_that_is_called_from_two_places_needs_no_mark() {
+    let profile = play("main enter a; main run serve#1 5; main exit a; main run serve#2 7");
+    let list = show(LIST, &profile, &Options::default());
+    assert!(list.starts_with("List: 2 names") && !list.contains("app.rs"), "{list}");
+}
+
+/// A candidate for each of `fields`, at the call site on `line`.
+fn candidates(line: u32, fields: impl Iterator<Item = String>) -> Vec<Row> {
+    let template = play("main run try 1").rows.remove(0);
+    let rows = fields.map(|field| {
+        let mut row = template.clone();
+        (row.name, row.line) = (format!("try{{{field}=1}}"), Some(line));
+        row.fields = vec![(field, "1".to_owned())];
+        row
+    });
+    rows.collect()
+}
+
+fn tuning_of(rows: Vec<Row>) -> String {
+    let mut profile = Profile::default();
+    profile.rows = rows;
+    written(&Report::new(&profile).with_views([report::View::Tuning]), Format::Text)
+}
+
+#[test]
+fn tuning_tables_of_two_functions_of_one_name_are_told_apart() {
+    let rows = [(3, "tile"), (9, "chunk")]
+        .map(|(line, field)| candidates(line, [field.to_owned()].into_iter()));
+    let text = tuning_of(rows.concat());
+    assert!(
+        text.contains("Tuning: try (app.rs:3),") && text.contains("Tuning: try (app.rs:9),"),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_tuning_view_stays_narrow_when_each_candidate_has_another_field() {
+    let text = tuning_of(candidates(1, (0..2000).map(|index| format!("f{index}"))));
+    let titles: Vec<_> = text.lines().nth(2).unwrap().split_whitespace().collect();
+    assert_eq!(titles[30..], ["f30", "f31", "Runs", "Mean", "×", "best"]);
+    assert!(text.contains("1.00  f1999=1\n") && text.len() < 2000 * 200);
 }

@@ -4,13 +4,14 @@ use super::study::{Finding, LONG_PHASE, MS, Study};
 use crate::profile::{Profile, Row, lineage};
 use crate::report::notes::{is_too_short, time_per_entry};
 use crate::report::text::{count, counted, duration, share};
+use crate::report::tokio_tasks::is_meant_to_block;
 
 const LONG_POLL: u64 = 10 * MS;
 
 impl Study<'_> {
     /// A thread that waits while the process keeps cores busy is waiting for work with no spans.
     pub(super) fn waiting(&self, index: usize) -> Option<Finding> {
-        let row = self.row(index);
+        let row = Some(self.row(index)).filter(|row| !is_meant_to_block(row))?;
         let off_cpu = self.self_off_cpu(index)?;
         let stake = as_wall(row, off_cpu);
         if share(off_cpu as f64, row.user_ns as f64) < 60.0 || !self.matters(stake) {
@@ -45,7 +46,7 @@ impl Study<'_> {
     }
 
     pub(super) fn unexplained(&self, index: usize) -> Option<Finding> {
-        let row = self.row(index);
+        let row = Some(self.row(index)).filter(|row| !is_meant_to_block(row))?;
         let stake = as_wall(row, row.self_ns);
         let is_large = share(row.self_ns as f64, row.user_ns as f64) >= 50.0
             && self.share_of_run(stake) >= 25.0;
@@ -76,11 +77,13 @@ impl Study<'_> {
 
     pub(super) fn long_poll(&self, index: usize) -> Option<Finding> {
         let row = self.row(index);
-        let longest =
-            row.durations.max_ns().filter(|&longest| longest >= LONG_POLL && row.is_future())?;
+        let longest = row
+            .durations
+            .max_ns()
+            .filter(|&longest| longest >= LONG_POLL && shares_an_executor(row))?;
         let (polls, time) = row.durations.at_least(LONG_POLL);
         let is_a_childs = self.children(index).any(|child| {
-            child.is_future()
+            shares_an_executor(child)
                 && !child.detached
                 && child.durations.at_least(LONG_POLL).1 >= time / 2
         });
@@ -130,6 +133,11 @@ impl Study<'_> {
             .fold(row.cpu_ns?, u64::saturating_sub);
         Some(row.self_ns.saturating_sub(own_cpu))
     }
+}
+
+/// Whether other tasks have to wait while one of the row's is polled.
+fn shares_an_executor(row: &Row) -> bool {
+    row.is_future() && !is_meant_to_block(row)
 }
 
 /// About how much of a row's wall time a part of its user time stands for.

@@ -24,8 +24,9 @@ impl Study<'_> {
                 continue;
             };
             let saving = (row.wall_ns as f64 * (1.0 - cores / f64::from(available))) as u64;
-            let worker =
-                self.lone_worker(index).map(|child| format!(", mostly in `{}`", child.name));
+            let worker = self
+                .lone_worker(index)
+                .map(|child| format!(", mostly in `{}`", self.names.of(child)));
             findings.push((saving, format!(
                 "{} uses {cores:.2} of {available} cores for {} ({} of the run){}; using all of them could save at most {}.",
                 self.name(index), duration(row.wall_ns), self.percent_of_run(row.wall_ns), worker.unwrap_or_default(), duration(saving),
@@ -48,9 +49,10 @@ impl Study<'_> {
     }
 
     /// In a row with workers, the child that one thread at a time computes for most of it.
-    fn lone_worker(&self, index: usize) -> Option<&Row> {
+    fn lone_worker(&self, index: usize) -> Option<usize> {
         let row = Some(self.row(index)).filter(|row| !row.threads.is_empty())?;
-        self.children(index).find(|child| {
+        self.tree.children(Some(index)).iter().copied().find(|&child| {
+            let child = self.row(child);
             is_most_of(child, row)
                 && child.user_ns <= child.wall_ns
                 && computes(child)

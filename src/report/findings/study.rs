@@ -1,7 +1,7 @@
 //! What the rules that make findings have in common.
 
 use crate::profile::{Profile, Row, Tree};
-use crate::report::names::InWords;
+use crate::report::names::Names;
 use crate::report::text::{percent, share};
 
 pub(super) const MS: u64 = 1_000_000;
@@ -16,12 +16,12 @@ pub(super) type Finding = (u64, String);
 pub(super) struct Study<'a> {
     pub profile: &'a Profile,
     pub tree: Tree,
-    names: InWords<'a>,
+    pub names: Names<'a>,
 }
 
 impl<'a> Study<'a> {
     pub(super) fn new(profile: &'a Profile) -> Self {
-        Self { profile, tree: Tree::new(&profile.rows), names: InWords::new(&profile.rows) }
+        Self { profile, tree: Tree::new(&profile.rows), names: Names::new(&profile.rows) }
     }
 
     pub(super) fn matters(&self, stake: u64) -> bool {
@@ -45,6 +45,6 @@ impl<'a> Study<'a> {
     }
 
     pub(super) fn name(&self, index: usize) -> String {
-        self.names.of(index)
+        self.names.in_words(index)
     }
 }
