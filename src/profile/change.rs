@@ -70,10 +70,15 @@ impl Sample {
     }
 }
 
-/// The margin of a t-test.
+/// The margin of Welch's t-test, which does not assume that the two sides are equally noisy.
 fn noise(base: &Sample, new: &Sample) -> Option<u64> {
     let sides = [base.uncertainty()?, new.uncertainty()?];
     let variance: f64 = sides.iter().map(|side| side.0).sum();
-    let freedom: f64 = sides.iter().map(|side| side.1).sum();
+    if variance == 0.0 {
+        return Some(0);
+    }
+    // The Welch-Satterthwaite equation. Only rounding could take its result below 1.
+    let weights = sides.iter().map(|(part, freedom)| (part / variance).powi(2) / freedom);
+    let freedom = weights.sum::<f64>().recip().max(1.0);
     Some((StudentsT::ppf(1.0 - DOUBT, freedom) * variance.sqrt()).round() as u64)
 }

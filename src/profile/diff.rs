@@ -1,5 +1,6 @@
 //! Compares two sets of runs, row by row.
 
+use super::added::judged_changes;
 use super::change::Change;
 use super::metric::Metric;
 use super::row::Row;
@@ -41,6 +42,10 @@ pub struct Diff {
     pub(crate) has_means: bool,
     /// Whether a new run ended inside a span, where no base run did.
     pub(crate) may_be_cut_short: bool,
+    /// Whether any run lacks the numbers of a thread that could not be read.
+    pub(crate) is_incomplete: bool,
+    /// The index of the first new run that has no rows, unless such runs are allowed.
+    empty_run: Option<usize>,
     /// The rows of both sides, with no numbers.
     pub(crate) rows: Vec<Row>,
     pub(crate) compared: Vec<Compared>,
@@ -56,6 +61,9 @@ pub(crate) struct Compared {
     pub change: Change,
     /// The same for the part that is not its children's.
     pub own: Change,
+    /// What the limit applies to. It is absent for a row that was removed, and for one that counts
+    /// through an added row above it.
+    judged: Option<Change>,
     /// Its percentage of the run, on the side where that is larger.
     pub share: f64,
     /// The same, of the run without its Rest.
@@ -69,11 +77,16 @@ impl Diff {
     ///
     /// If a side has no runs, or a run did not measure `metric`.
     pub fn new(base: &[Profile], new: &[Profile], metric: Metric) -> Result<Self, Error> {
+        // A run with no rows shows nothing of what was measured, so the others decide.
+        let has_rows = |run: &Profile| !run.rows.is_empty();
+        let all_are_empty = !base.iter().chain(new).any(has_rows);
+        let lacks_metric =
+            |run: &Profile| metric.of_run(run).is_none() && (has_rows(run) || all_are_empty);
         for (side, runs) in [("base", base), ("new", new)] {
             if runs.is_empty() {
                 return Err(Error(format!("there are no {side} runs")));
             }
-            if let Some(run) = runs.iter().position(|run| metric.of_run(run).is_none()) {
+            if let Some(run) = runs.iter().position(lacks_metric) {
                 return Err(Error(format!(
                     "{side} run {} has no {}",
                     run + 1,
@@ -94,21 +107,27 @@ impl Diff {
         let in_spans =
             runs.overall(|run| Some(weight.of_run(run)?.saturating_sub(weight.of_rest(run))));
         let own = runs.by_row(|rows| metric.own_figure().own_parts(rows));
-        let compared =
-            figures(metric).zip(own).zip(figures(weight)).map(|((change, own), weight)| Compared {
-                change,
-                own,
-                share: share(weight, whole),
-                share_of_spans: share(weight, in_spans),
-            });
+        let changes: Vec<_> = figures(metric).zip(own).collect();
+        let rest = runs.overall(|run| Some(metric.of_rest(run)));
+        let judged = judged_changes(&union.rows, &changes, rest, metric.about().scope);
+        let compared = changes.into_iter().zip(judged).zip(figures(weight));
+        let compared = compared.map(|(((change, own), judged), weight)| Compared {
+            change,
+            own,
+            judged,
+            share: share(weight, whole),
+            share_of_spans: share(weight, in_spans),
+        });
         Ok(Self {
             metric,
             runs: [base.len(), new.len()],
             has_means: base.iter().chain(new).any(|run| repeats(run) > 1),
             may_be_cut_short: new.iter().any(is_open) && !base.iter().any(is_open),
+            is_incomplete: base.iter().chain(new).any(|run| run.unread_threads > 0),
+            empty_run: new.iter().position(|run| !has_rows(run)),
             compared: compared.collect(),
             rows: union.rows,
-            rest: runs.overall(|run| Some(metric.of_rest(run))),
+            rest,
             total: runs.overall(|run| metric.of_run(run)),
             limit: None,
             min_share: 1.0,
@@ -116,9 +135,22 @@ impl Diff {
     }
 
     /// Makes it a regression if a row or the total grows by over this percentage, even with its
-    /// noise taken off. A row that was added counts through those above it.
+    /// noise taken off.
+    ///
+    /// Rows that were added are set against the time that they may have taken over: that of the
+    /// siblings that were removed, and what their parent's own time lost. So a renamed span
+    /// passes, and new work does not.
+    ///
+    /// A new run that timed no spans never passes, since nothing was measured in it. It is one of
+    /// the [regressions](Self::regressions), and the report names it.
     pub fn with_limit(self, percent: f64) -> Self {
         Self { limit: Some(percent), ..self }
+    }
+
+    /// Lets a new run with no rows pass the limit. This suits runs that were cut down to one
+    /// subtree, which the new side may rightly lack.
+    pub fn with_empty_runs_allowed(self) -> Self {
+        Self { empty_run: None, ..self }
     }
 
     /// Spares from the limit the rows that are under this percentage of the run on both sides.
@@ -138,19 +170,26 @@ impl Diff {
     }
 
     /// Those of the [changes](Self::changes) that pass the limit, and then `Total` if that does.
+    /// If a new run is empty, a last entry such as `(no spans in new run 2)` has the total's change.
     pub fn regressions(&self) -> impl Iterator<Item = (String, Change)> {
         let rows = (0..self.rows.len()).filter(|&row| self.regressed(row));
         let total = self.passes_limit(self.total).then(|| ("Total".to_owned(), self.total));
-        rows.map(|row| self.entry(row)).chain(total)
+        let refused =
+            self.refused_run().map(|run| (format!("(no spans in new run {run})"), self.total));
+        rows.map(|row| self.entry(row)).chain(total).chain(refused)
+    }
+
+    /// The number, from 1, of a new run that the gate refuses because it is empty.
+    pub(crate) fn refused_run(&self) -> Option<usize> {
+        self.limit.and(self.empty_run).map(|run| run + 1)
     }
 
     pub(crate) fn is_gated(&self, row: usize) -> bool {
-        let Compared { change, share, .. } = self.compared[row];
-        share >= self.min_share && change.base.is_some() && change.new.is_some()
+        self.gated_change(row).is_some()
     }
 
     pub(crate) fn regressed(&self, row: usize) -> bool {
-        self.is_gated(row) && self.passes_limit(self.compared[row].change)
+        self.gated_change(row).is_some_and(|change| self.passes_limit(change))
     }
 
     pub(crate) fn passes_limit(&self, change: Change) -> bool {
@@ -159,8 +198,13 @@ impl Diff {
 
     /// Whether only its noise keeps a row from being a regression.
     pub(crate) fn is_in_doubt(&self, row: usize) -> bool {
-        let bare = Change { noise: None, ..self.compared[row].change };
-        self.is_gated(row) && self.passes_limit(bare) && !self.regressed(row)
+        let bare = self.gated_change(row).map(|change| Change { noise: None, ..change });
+        bare.is_some_and(|bare| self.passes_limit(bare)) && !self.regressed(row)
+    }
+
+    fn gated_change(&self, row: usize) -> Option<Change> {
+        let Compared { judged, share, .. } = self.compared[row];
+        judged.filter(|_| share >= self.min_share)
     }
 
     fn entry(&self, row: usize) -> (String, Change) {
@@ -196,7 +240,11 @@ struct Runs<'a> {
 impl Runs<'_> {
     fn overall(&self, figure: impl Fn(&Profile) -> Option<u64>) -> Change {
         self.compare(
-            &self.runs.iter().map(|run| Some(figure(run.0)? / repeats(run.0))).collect::<Vec<_>>(),
+            &self
+                .runs
+                .iter()
+                .map(|run| Some(figure(run.0).unwrap_or(0) / repeats(run.0)))
+                .collect::<Vec<_>>(),
         )
     }
 

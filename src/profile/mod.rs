@@ -1,6 +1,7 @@
 //! A finished profile: plain data and its arithmetic, with no clocks and no I/O.
 
 mod add;
+mod added;
 mod amount;
 mod change;
 mod diff;

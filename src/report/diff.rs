@@ -80,6 +80,10 @@ impl DiffView<'_> {
                 self.0.may_be_cut_short,
                 "A new run ended inside a span, so it may have been cut short.",
             ),
+            (
+                self.0.is_incomplete,
+                "A run has threads that could not be read in time, so some of its calls are missing.",
+            ),
         ];
         for (_, caveat) in caveats.into_iter().filter(|caveat| caveat.0) {
             page.sentence(caveat, PLAIN)?;
@@ -127,6 +131,12 @@ impl DiffView<'_> {
 
     fn write_verdict(self, page: &mut Page<'_>) -> io::Result<()> {
         let (diff, Some(limit)) = (self.0, self.0.limit) else { return Ok(()) };
+        if let Some(run) = diff.refused_run() {
+            return page.sentence(
+                &format!("Refused: no spans were timed in new run {run}, so it cannot pass."),
+                HOT,
+            );
+        }
         let count = |test: fn(&Diff, usize) -> bool| {
             (0..diff.rows.len()).filter(|&row| test(diff, row)).count() as u64
         };
@@ -214,7 +224,10 @@ impl DiffView<'_> {
             _ if is_known => (down, GOOD),
             _ => ("", PLAIN),
         };
-        let marks = shape(change).unwrap_or(mark).to_owned();
+        let marks = match shape(change) {
+            Some(shape) if regressed => format!("{shape}{mark}"),
+            shape => shape.unwrap_or(mark).to_owned(),
+        };
         Line { marks, style, ..Line::sortable(COLUMNS.map(|(_, cell)| cell(change, unit)), name) }
     }
 }

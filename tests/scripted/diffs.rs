@@ -36,7 +36,7 @@ fn the_report_leads_with_the_rows_that_explain_the_change() {
     };
     expect![[r#"
         Diff: wall time from 789.1 ms to 941.1 ms, +19.3% (5 runs a side)
-        Regression: the Total and 3 of the 4 rows with at least 1% of the run grew by over 10% plus noise.
+        Regression: the Total and 3 of the 5 rows with at least 1% of the run grew by over 10% plus noise.
 
         Largest changes in self time:
 
@@ -188,4 +188,66 @@ fn the_metric_can_be_chosen() {
         Diff::new(&base, &[], Metric::Wall).unwrap_err().to_string(),
         "there are no new runs"
     );
+}
+
+#[test]
+fn the_margin_has_welchs_degrees_of_freedom() {
+    let noise_ms = |base: &[f64], new: &[f64]| {
+        diff(&runs(base, 900), &runs(new, 900)).total().noise.unwrap() as f64 / MS as f64
+    };
+    // All of the variance is the base's, so there are 4 degrees and not 8. The standard error is
+    // the square root of 50, and tables give 3.747 for t at 99%.
+    let one_sided = noise_ms(&[100.0, 110.0, 120.0, 130.0, 140.0], &[100.0; 5]);
+    assert!((one_sided - 3.747 * 50_f64.sqrt()).abs() < 0.01, "{one_sided}");
+    // Two equally noisy pairs have 2 degrees, for which t is 6.965.
+    let even = noise_ms(&[100.0, 102.0], &[110.0, 112.0]);
+    assert!((even - 6.965 * 2_f64.sqrt()).abs() < 0.01, "{even}");
+}
+
+/// One run of `all`, in which `steps` are followed by 900 ms of other work.
+fn run_with(steps: &str) -> [Profile; 1] {
+    [play(&format!("main enter all; {steps}; main run other 900; main exit all"))]
+}
+
+#[test]
+fn a_row_that_was_added_fails_the_gate_if_it_is_new_work() {
+    let cases: [(&str, &str, &[&str]); 8] = [
+        ("", "main run check 50", &["all/check"]),
+        ("", "main enter check; main run hash 50; main exit check", &["all/check"]),
+        ("main run sort 20", "main run slow_sort 60", &["all/slow_sort"]),
+        ("main run sort 100", "main run sort 50; main run check 50", &["all/check"]),
+        // It is under the least share.
+        ("", "main run check 5", &[]),
+        // A span was renamed, put around code that had none, or put around another.
+        ("main run sort 50", "main run order 52", &[]),
+        ("+50", "main run sort 50", &[]),
+        ("main run sort 50", "main enter phase; main run sort 50; main exit phase", &[]),
+    ];
+    for (base, new, expected) in cases {
+        assert_eq!(regressions(&diff(&run_with(base), &run_with(new))), expected, "{new}");
+    }
+    let report = diff(&run_with(""), &run_with("main run check 50")).to_string();
+    assert!(report.contains("check (added) (regression)\n"), "{report}");
+}
+
+#[test]
+fn by_self_time_an_added_row_is_judged_at_any_depth() {
+    let new = run_with("main enter check; main run hash 50; main exit check");
+    let diff = Diff::new(&run_with(""), &new, Metric::SelfTime).unwrap().with_limit(10.0);
+    assert_eq!(regressions(&diff), ["all/check/hash"]);
+}
+
+#[test]
+fn the_gate_refuses_a_new_run_that_timed_nothing() {
+    let base = runs(&[100.0, 100.0], 900);
+    let new = [base[0].clone(), play("+1000")];
+    let gated = diff(&base, &new);
+    assert_eq!(regressions(&gated), ["(no spans in new run 2)"]);
+    let report = gated.to_string();
+    assert_eq!(
+        report.lines().nth(1),
+        Some("Refused: no spans were timed in new run 2, so it cannot pass.")
+    );
+    assert_eq!(regressions(&gated.with_empty_runs_allowed()), [""; 0]);
+    assert_eq!(regressions(&Diff::new(&base, &new, Metric::Wall).unwrap()), [""; 0]);
 }

@@ -1,0 +1,59 @@
+//! Decides what the gate compares a row with, if only the new runs have it.
+//!
+//! Such a row is often old work under a new name: a span was renamed, or put around code that had
+//! none. So the rows that were added under one parent are together set against the time that they
+//! may have taken over. That is the time of the rows that were removed there, plus whatever the
+//! parent's own time lost.
+
+use rustc_hash::FxHashMap;
+
+use super::amount::sum;
+use super::change::Change;
+use super::figure::Scope;
+use super::row::Row;
+
+/// For each row, the change that the gate judges, if there is one. `changes` has each row's
+/// change and that of its own part, and `rest` is the own part of the top level.
+pub(super) fn judged_changes(
+    rows: &[Row],
+    changes: &[(Change, Change)],
+    rest: Change,
+    scope: Scope,
+) -> Vec<Option<Change>> {
+    let is_kept = |row: usize| changes[row].0.base.is_some() && changes[row].0.new.is_some();
+    // For each row, the nearest one above it that both sides have.
+    let mut anchors: Vec<Option<usize>> = Vec::with_capacity(rows.len());
+    let mut exchanges = FxHashMap::default();
+    let mut is_exchanged = vec![false; rows.len()];
+    for (index, row) in rows.iter().enumerate() {
+        let anchor = row
+            .parent
+            .and_then(|parent| if is_kept(parent) { Some(parent) } else { anchors[parent] });
+        anchors.push(anchor);
+        // An inclusive figure of a deeper row is part of its parent's already.
+        if !is_kept(index) && (scope == Scope::Own || anchor == row.parent) {
+            let own = anchor.map_or(rest, |anchor| changes[anchor].1);
+            let exchange = exchanges.entry(anchor).or_insert_with(|| given_up(own));
+            *exchange = together(*exchange, changes[index].0);
+            is_exchanged[index] = true;
+        }
+    }
+    let judged = changes.iter().enumerate().map(|(index, &(change, _))| match change {
+        Change { new: None, .. } => None,
+        Change { base: None, .. } => is_exchanged[index].then(|| exchanges[&anchors[index]]),
+        _ => Some(change),
+    });
+    judged.collect()
+}
+
+/// What a parent's own part lost, as if that were a row that was removed.
+fn given_up(own: Change) -> Change {
+    let lost = own.base.unwrap_or(0).saturating_sub(own.new.unwrap_or(0));
+    Change { base: Some(lost), new: None, noise: own.noise }
+}
+
+/// The change in the sum of two figures. Their noises are taken to be independent.
+fn together(a: Change, b: Change) -> Change {
+    let noise = a.noise.zip(b.noise).map(|(a, b)| (a as f64).hypot(b as f64).round() as u64);
+    Change { base: sum(a.base, b.base), new: sum(a.new, b.new), noise }
+}
