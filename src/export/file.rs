@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use crate::base::error::excerpt;
+
 /// Writes a new file beside `path`, and moves it into place once it is whole.
 ///
 /// A link is followed, an existing file keeps its permissions, and what is not a regular file,
@@ -36,5 +38,5 @@ pub(crate) fn replace(
 
 /// `error`, with the name of the file in front.
 pub(super) fn naming(path: &Path, error: &io::Error) -> io::Error {
-    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+    io::Error::new(error.kind(), format!("{}: {error}", excerpt(&path.to_string_lossy())))
 }

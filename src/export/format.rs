@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::base::error::{Error, choose};
+use crate::base::error::{Error, choose, excerpt};
 
 /// What a [`Report`](crate::Report) is written as. It parses from its name or its extension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +66,7 @@ impl Format {
             Some((_, known)) => enabled(known),
             None => Err(Error(format!(
                 "unknown output `{}`: use {choices} ending in {}",
-                path.display(),
+                excerpt(&path.to_string_lossy()),
                 extensions.join(", ")
             ))),
         }

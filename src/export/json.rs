@@ -4,24 +4,16 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::file::{naming, replace};
+use super::header::{FORMAT, Header, Tag};
+use crate::base::error::excerpt;
 use crate::profile::{Profile, Sums};
 
-const FORMAT: &str = "timetree";
 const VERSION: u64 = 1;
 /// Over ten times a profile at the default limit on rows.
 const MOST_BYTES: u64 = 1 << 30;
-
-/// Read first, so that a newer file is refused by its version and not by its shape.
-#[derive(Deserialize)]
-#[serde(expecting = "a timetree profile")]
-struct Header {
-    format: Option<serde_json::Value>,
-    version: Option<serde_json::Value>,
-    rest_ns: Option<serde::de::IgnoredAny>,
-}
 
 #[derive(Serialize)]
 struct Document<'a> {
@@ -90,8 +82,9 @@ impl Profile {
     }
 }
 
+/// The cause may quote a value of any size, which is cut short.
 fn invalid(cause: String) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, cause)
+    io::Error::new(io::ErrorKind::InvalidData, excerpt(&cause))
 }
 
 fn check_size(bytes: u64) -> io::Result<()> {
@@ -109,12 +102,12 @@ fn parse(text: &str) -> Result<Profile, String> {
         true => format!("the profile is cut off: {error}"),
         false => format!("not a timetree profile: {error}"),
     })?;
-    if header.format.is_none_or(|format| format != FORMAT) {
+    if header.format != Some(Tag::OurFormat) {
         return Err(format!("not a timetree profile: it lacks \"format\": \"{FORMAT}\""));
     }
-    match header.version.and_then(|version| version.as_u64()) {
-        Some(VERSION) => {}
-        Some(newer) if newer > VERSION => {
+    match header.version {
+        Some(Tag::Number(VERSION)) => {}
+        Some(Tag::Number(newer)) if newer > VERSION => {
             return Err(format!(
                 "the profile is version {newer}, and this tracing-timetree reads up to version {VERSION}"
             ));

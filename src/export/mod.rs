@@ -7,6 +7,7 @@ mod csv;
 mod file;
 mod folded;
 mod format;
+mod header;
 #[cfg(feature = "html")]
 mod html;
 mod json;

@@ -1,12 +1,14 @@
 //! Parts of a profile: one subtree, or the upper levels.
 
+use std::collections::BTreeSet;
+
 use super::flat::stand_in;
 use super::gpu::GpuTime;
 use super::row::{DEEPER, Row};
 use super::run::Profile;
 use super::spread::{Merged, Spread};
 use super::tree::{Tree, lineage, path_of};
-use crate::base::error::Error;
+use crate::base::error::{Error, excerpt};
 
 /// An error lists at most this many of the paths that fit.
 const MOST_CHOICES: usize = 8;
@@ -33,7 +35,20 @@ impl Profile {
     ///
     /// If no row has such a path, or rows in different places do.
     pub fn focus(&self, path: &str) -> Result<Self, Error> {
+        self.focus_if_present(path)?
+            .ok_or_else(|| Error(format!("no row has the path `{}`", excerpt(path))))
+    }
+
+    /// As [`focus`](Self::focus), but gives nothing if no row has the path.
+    ///
+    /// # Errors
+    ///
+    /// If rows in different places have the path.
+    pub fn focus_if_present(&self, path: &str) -> Result<Option<Self>, Error> {
         let roots = self.rows_at(path)?;
+        if roots.is_empty() {
+            return Ok(None);
+        }
         let mut places = vec![None; self.rows.len()];
         let mut rows = Vec::new();
         for (index, row) in self.rows.iter().enumerate() {
@@ -54,7 +69,14 @@ impl Profile {
         });
         let (threads, overhead_ns) = Default::default();
         let elapsed_ns = whole.wall_ns;
-        Ok(Self { elapsed_ns, rest_ns: 0, threads, overhead_ns, merged, ..self.with_rows(rows) })
+        Ok(Some(Self {
+            elapsed_ns,
+            rest_ns: 0,
+            threads,
+            overhead_ns,
+            merged,
+            ..self.with_rows(rows)
+        }))
     }
 
     /// The top `levels` levels of the tree. What lies below a row of the last level becomes one
@@ -109,17 +131,25 @@ impl Profile {
         let found = searches
             .map(|(fold, from_top)| self.outermost(&fold(path), fold, from_top))
             .find(|found| !found.is_empty())
-            .ok_or_else(|| Error(format!("no row has the path `{path}`")))?;
+            .unwrap_or_default();
 
-        let mut paths: Vec<_> = found.iter().map(|&row| path_of(&self.rows, row)).collect();
-        paths.sort_unstable();
-        paths.dedup();
-        if paths.len() == 1 {
+        let mut paths = BTreeSet::new();
+        for &row in &found {
+            paths.insert(path_of(&self.rows, row));
+            if paths.len() > MOST_CHOICES + 1 {
+                paths.pop_last();
+            }
+        }
+        if paths.len() <= 1 {
             return Ok(found);
         }
         let more = if paths.len() > MOST_CHOICES { ", …" } else { "" };
-        paths.truncate(MOST_CHOICES);
-        Err(Error(format!("`{path}` fits several rows: use one of `{}`{more}", paths.join("`, `"))))
+        let choices: Vec<_> = paths.iter().take(MOST_CHOICES).map(|path| excerpt(path)).collect();
+        Err(Error(format!(
+            "`{}` fits several rows: use one of `{}`{more}",
+            excerpt(path),
+            choices.join("`, `")
+        )))
     }
 
     fn outermost(&self, path: &str, fold: fn(&str) -> String, from_top: bool) -> Vec<usize> {

@@ -3,9 +3,9 @@
 use std::fs;
 
 use expect_test::expect;
-use tracing_timetree::Profile;
+use tracing_timetree::{Diff, Merger, Metric, Profile};
 
-use crate::stage::play;
+use crate::stage::{Stage, play};
 
 /// Only the keys that every writer has to give, and some that no reader knows.
 const MINIMAL: &str = r#"{"format": "timetree", "version": 1, "elapsed_ns": 100, "later": {"a": 1}, "rows": [
@@ -113,4 +113,53 @@ fn errors_name_the_file() {
     for error in [Profile::load(&path).unwrap_err(), Profile::default().save(&path).unwrap_err()] {
         assert!(error.to_string().starts_with(path.to_str().unwrap()), "{error}");
     }
+}
+
+#[test]
+fn an_error_quotes_only_the_ends_of_a_huge_value() {
+    let huge = "é".repeat(500_000);
+    let errors = [
+        read(&MINIMAL.replace(r#""calls": 2"#, &format!(r#""calls": "{huge}""#))).unwrap_err(),
+        read(&format!("\"{huge}\"")).unwrap_err(),
+        huge.parse::<Metric>().unwrap_err().to_string(),
+        tracing_timetree::Format::of_path(&huge).unwrap_err().to_string(),
+        read(MINIMAL).unwrap().focus(&huge).unwrap_err().to_string(),
+        Profile::load(&huge).unwrap_err().to_string(),
+    ];
+    for error in &errors {
+        assert!(error.contains("é…é") && error.chars().count() < 400, "{error:.500}");
+    }
+    assert!(errors[0].contains("expected u64 at line 3"), "{}", errors[0]);
+}
+
+#[test]
+fn a_profile_starts_when_the_one_before_it_was_taken() {
+    let mut stage = Stage::new(|builder| builder);
+    let first = stage.play("main run a 5000").take();
+    let peek = stage.play("main run b 300").snapshot();
+    let second = stage.play("+700").take();
+    let profiles = [first, peek, second, stage.take()];
+    let starts = profiles.map(|it| humantime::parse_rfc3339(&it.started_at.unwrap()).unwrap());
+    let millis = starts.map(|start| start.duration_since(starts[0]).unwrap().as_millis());
+    assert_eq!(millis, [0, 5000, 5000, 6000]);
+}
+
+#[test]
+fn unread_threads_survive_a_save_and_a_merge_and_are_reported() {
+    let whole = play("main run a 1");
+    let mut partial = whole.clone();
+    partial.unread_threads = 1;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.json");
+    partial.save(&path).unwrap();
+    assert!(fs::read_to_string(&path).unwrap().contains(r#""unread_threads":1,"#));
+
+    let loaded = Profile::load(&path).unwrap();
+    let mut merger = Merger::default();
+    [&loaded, &whole, &loaded].into_iter().for_each(|run| merger.add("run", run).unwrap());
+    let note = "Incomplete: 2 threads could not be read in time, so some calls are missing.";
+    assert!(merger.finish().to_string().contains(note));
+    assert!(!whole.to_string().contains("Incomplete"));
+    let diff = Diff::new(&[whole], &[loaded], Metric::Wall).unwrap();
+    assert!(diff.to_string().contains("threads that could not be read in time"));
 }
