@@ -139,6 +139,11 @@ fn report_writes_each_output_in_its_format() {
 #[test]
 fn the_status_of_a_diff_is_its_verdict() {
     let shell = Shell::new();
+    for (copy, of) in
+        [("fast2.json", "fast.json"), ("slow2.json", "slow.json"), ("slow3.json", "slow.json")]
+    {
+        shell.write(copy, shell.read(of));
+    }
     let cases = [
         ("fast.json slow.json", 0),
         ("fast.json slow.json --fail-over 10%", 1),
@@ -147,8 +152,8 @@ fn the_status_of_a_diff_is_its_verdict() {
         ("fast.json slow.json --fail-over 25% --min-share 0.1%", 1),
         ("fast.json slow.json --fail-over 10% --focus read", 0),
         ("fast.json slow.json --fail-over 10% --metric calls", 0),
-        ("--base fast.json fast.json --new slow.json slow.json --fail-over 10%", 1),
-        ("--base fast.json slow.json --new slow.json slow.json --fail-over 5%", 0),
+        ("--base fast.json fast2.json --new slow.json slow2.json --fail-over 10%", 1),
+        ("--base fast.json slow.json --new slow2.json slow3.json --fail-over 5%", 0),
     ];
     for (arguments, status) in cases {
         assert!(shell.run(&format!("diff {arguments}"), status).starts_with("Diff: "));
@@ -305,4 +310,108 @@ fn a_reader_that_stops_early_ends_it_quietly() {
 fn completions_know_the_flags_and_their_values() {
     let script = Shell::new().run("completions Bash", 0);
     assert!(script.contains("--fail-over") && script.contains("pipeline list category"));
+}
+
+#[test]
+fn a_diff_can_focus_on_a_row_that_one_side_lacks() {
+    let shell = Shell::new();
+    shell.write("more.json", profile(&[("read", 600), ("sort", 400), ("check", 50)]));
+    let added = shell.run("diff fast.json more.json --focus check --fail-over 10%", 1);
+    assert!(
+        added.contains("from 0 ns to 50.00 ms") && added.contains("check (added) (regression)"),
+        "{added}"
+    );
+    let removed = shell.run("diff more.json fast.json --focus check --fail-over 10%", 0);
+    assert!(
+        removed.contains("from 50.00 ms to 0 ns") && removed.contains("check (removed)"),
+        "{removed}"
+    );
+    assert_eq!(
+        shell.error("diff fast.json more.json --focus chek"),
+        "timetree: on both sides, no row has the path `chek`\n"
+    );
+
+    shell.write("cpu.json", shell.read("more.json").replace(r#""calls""#, r#""cpu_ns":7,"calls""#));
+    assert!(
+        shell
+            .run("diff fast.json cpu.json --focus check --metric cpu", 0)
+            .contains("from 0 ns to 7 ns")
+    );
+}
+
+#[test]
+fn a_file_that_is_given_twice_gets_one_warning() {
+    let shell = Shell::new();
+    let commands = [
+        "diff fast.json ./fast.json",
+        "diff --base fast.json ./fast.json fast.json --new slow.json",
+        "merge fast.json slow.json ./fast.json --output all.json",
+    ];
+    for arguments in commands {
+        let output = shell.command(arguments).output().unwrap();
+        assert!(output.status.success(), "{arguments}");
+        assert_eq!(
+            String::from_utf8(output.stderr).unwrap(),
+            "timetree: warning: ./fast.json is given more than once, and counts as another run each time\n"
+        );
+    }
+}
+
+#[test]
+fn a_long_argument_is_not_repeated_in_full() {
+    let (shell, long) = (Shell::new(), "x".repeat(20_000));
+    for start in [
+        "report fast.json --view ",
+        "report fast.json --depth ",
+        "report fast.json --",
+        "report ",
+        "",
+    ] {
+        let output = shell.command(&format!("{start}{long}")).output().unwrap();
+        assert!(output.status.code() == Some(2) && output.stderr.len() < 1000, "{start}");
+    }
+}
+
+/// Runs in which the system refuses the command more than a given amount of memory.
+#[cfg(target_os = "linux")]
+mod in_little_memory {
+    use super::*;
+
+    fn command(shell: &Shell, mebibytes: u32, arguments: &str) -> Command {
+        let script = format!("ulimit -v {} && exec \"$0\" {arguments}", mebibytes * 1024);
+        let mut command = Command::new("sh");
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_timetree")]).current_dir(&shell.0);
+        command
+    }
+
+    #[test]
+    fn output_that_is_larger_than_memory_is_streamed() {
+        const DEPTH: u64 = 50_000;
+        let rows = (0..DEPTH).map(|depth| {
+            json!({"name": "f", "parent": depth.checked_sub(1), "calls": 1, "enters": 1,
+                   "wall_ns": DEPTH - depth, "user_ns": DEPTH - depth, "self_ns": 1})
+        });
+        let rows: Vec<_> = rows.collect();
+        let deep = json!({"format": "timetree", "version": 1, "elapsed_ns": DEPTH, "rows": rows});
+        let shell = Shell::new();
+        shell.write("deep.json", deep.to_string());
+
+        let mut command = command(&shell, 256, "report deep.json --format folded");
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let bytes = std::io::copy(&mut child.stdout.take().unwrap(), &mut std::io::sink()).unwrap();
+        assert!(child.wait().unwrap().success());
+        // The line at depth n has n frames of two bytes each, and then the count and a line end.
+        assert_eq!(bytes, DEPTH * (DEPTH + 1) + 2 * DEPTH);
+    }
+
+    #[test]
+    fn a_huge_array_as_the_format_is_refused() {
+        let shell = Shell::new();
+        shell.write("huge.json", format!(r#"{{"format": [{}0]}}"#, "0,".repeat(10_000_000)));
+        let output = command(&shell, 128, "report huge.json").output().unwrap();
+        assert_eq!(
+            String::from_utf8(output.stderr).unwrap(),
+            "timetree: huge.json: not a timetree profile: it lacks \"format\": \"timetree\"\n"
+        );
+    }
 }

@@ -45,10 +45,12 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let columns: Vec<_> = COLUMNS.into_iter().chain(counters).collect();
     // Quotes keep a name in one cell where the spreadsheet also splits at `;` or tabs.
     let mut csv = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
-    csv.write_record(["path", "index"].into_iter().chain(columns.iter().map(CsvColumn::title)))?;
+    csv.write_record(["path", "index"].into_iter().chain(columns.iter().map(CsvColumn::title)))
+        .map_err(as_io)?;
     for (index, row) in profile.rows.iter().enumerate() {
         let place = [inert(&path_of(&profile.rows, index)), index.to_string()];
-        csv.write_record(place.into_iter().chain(columns.iter().map(|column| column.cell(row))))?;
+        csv.write_record(place.into_iter().chain(columns.iter().map(|column| column.cell(row))))
+            .map_err(as_io)?;
     }
     csv.flush()
 }
@@ -66,6 +68,14 @@ impl CsvColumn {
             Self::Figure(figure) => optional(figure.of_row(row)),
             Self::Other(_, cell) => cell(row),
         }
+    }
+}
+
+/// Keeps the kind of an I/O error, which the usual conversion hides. A broken pipe is told by it.
+fn as_io(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => error.into(),
     }
 }
 

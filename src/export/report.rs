@@ -83,14 +83,17 @@ impl<'a> Report<'a> {
         replace(path, |out| self.write(format, out)).map_err(|error| naming(path, &error))
     }
 
-    /// Writes the report to stdout. On a terminal, text is coloured and fitted to the width.
+    /// Writes the report to stdout as it is made. On a terminal, text is coloured and fitted to
+    /// the width.
     ///
     /// # Errors
     ///
     /// As for [`write`](Self::write).
     pub fn print(&self, format: Format) -> io::Result<()> {
         io::stdout().flush()?;
-        self.send(format, Stream::Stdout)
+        Stream::Stdout.send_in_parts(&self.layout.options, |options, out| {
+            self.write_with(options, format, out)
+        })
     }
 
     pub(crate) fn with_layout(self, layout: Layout) -> Self {

@@ -1,11 +1,14 @@
 //! The standard streams, which may be terminals.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use terminal_size::{Width, terminal_size_of};
 
 use crate::base::platform;
 use crate::report::Options;
+
+/// A usual report fits in one part.
+const PART_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stream {
@@ -20,16 +23,36 @@ impl Stream {
         options: &Options,
         write: impl FnOnce(&Options, &mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
+        let mut text = Vec::new();
+        write(&self.fit(options), &mut text)?;
+        self.open()?.write_all(&text)
+    }
+
+    /// As [`send`](Self::send), but passes the output on as it is made, so that it may be larger
+    /// than memory. Another thread's output may then come in between.
+    pub(super) fn send_in_parts(
+        self,
+        options: &Options,
+        write: impl FnOnce(&Options, &mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(PART_BYTES, self.open()?);
+        write(&self.fit(options), &mut out)?;
+        out.flush()
+    }
+
+    fn open(self) -> io::Result<Box<dyn Write>> {
+        Ok(match self {
+            Self::Stderr => Box::new(platform::unlocked(io::stderr())?),
+            Self::Stdout => Box::new(platform::unlocked(io::stdout())?),
+        })
+    }
+
+    fn fit(self, options: &Options) -> Options {
         let (is_terminal, size) = match self {
             Self::Stderr => (io::stderr().is_terminal(), terminal_size_of(io::stderr())),
             Self::Stdout => (io::stdout().is_terminal(), terminal_size_of(io::stdout())),
         };
-        let mut text = Vec::new();
-        write(&fitted(options, is_terminal, size.map(|size| size.0)), &mut text)?;
-        match self {
-            Self::Stderr => platform::unlocked(io::stderr())?.write_all(&text),
-            Self::Stdout => platform::unlocked(io::stdout())?.write_all(&text),
-        }
+        fitted(options, is_terminal, size.map(|size| size.0))
     }
 }
 

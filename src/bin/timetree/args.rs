@@ -17,6 +17,7 @@ use crate::values::{COLUMNS, FORMATS, METRICS, Named, VIEWS, levels, percentage,
     max_term_width = 100,
     after_help = "\
 To save a profile, run your program with TIMETREE_OUTPUT=run.json. A FILE of - is standard input.
+A profile may be up to 1 GiB.
 The exit status is 0 for success, 1 for a regression and 2 for an error."
 )]
 pub struct Arguments {
@@ -164,6 +165,19 @@ impl Part {
         if let Some(path) = &self.focus {
             profile = profile.focus(path)?;
         }
-        Ok(self.depth.map(|levels| profile.to_depth(levels)).unwrap_or(profile))
+        Ok(self.to_depth(profile))
+    }
+
+    /// As [`of`](Self::of), but gives nothing if the profile lacks the row to focus on.
+    pub fn if_present_in(&self, profile: Profile) -> Result<Option<Profile>, Error> {
+        let focused = match &self.focus {
+            Some(path) => profile.focus_if_present(path)?,
+            None => Some(profile),
+        };
+        Ok(focused.map(|profile| self.to_depth(profile)))
+    }
+
+    fn to_depth(&self, profile: Profile) -> Profile {
+        self.depth.map(|levels| profile.to_depth(levels)).unwrap_or(profile)
     }
 }

@@ -1,8 +1,10 @@
 //! The `timetree` command. The library does the arithmetic and the writing.
 
 mod args;
+mod messages;
 mod values;
 
+use std::collections::HashMap;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -12,13 +14,15 @@ use clap::{CommandFactory, Parser};
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator, ProgressStyle};
 use tracing_timetree::{Diff, Format, Merger, Profile, Report};
 
-use crate::args::{Arguments, Command, DiffArgs, MergeArgs, Part, ReportArgs};
+use crate::args::{Arguments, Command, DiffArgs, MergeArgs, ReportArgs};
+use crate::messages::{say, shortened};
 
 const REGRESSION: u8 = 1;
 const ERROR: u8 = 2;
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| shortened(error).exit());
+    let outcome = match arguments.command {
         Command::Report(args) => report(&args),
         Command::Diff(args) => diff(&args),
         Command::Merge(args) => merge(&args),
@@ -29,18 +33,14 @@ fn main() -> ExitCode {
         }
     };
     outcome.unwrap_or_else(|error| {
-        // The message may quote a file or a row, whose name must not drive the terminal.
-        let escape =
-            |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-        let message: String = error.to_string().chars().map(escape).collect();
-        let _ = writeln!(io::stderr(), "timetree: {message}");
+        say(error);
         ExitCode::from(ERROR)
     })
 }
 
 fn report(args: &ReportArgs) -> io::Result<ExitCode> {
     check(&args.outputs, [&args.file])?;
-    let profile = load_part(&args.file, &args.part)?;
+    let profile = args.part.of(load(&args.file)?).map_err(|error| naming(&args.file, error))?;
     let mut report = Report::new(&profile).with_options(args.options());
     if !args.views.is_empty() {
         report = report.with_views(args.views.iter().copied());
@@ -58,18 +58,13 @@ fn diff(args: &DiffArgs) -> io::Result<ExitCode> {
             return Err(io::Error::other("the --output of a diff must end in .txt, .md or .html"));
         }
     }
-    let [base, new] = args.sides().map(|files| {
-        files.iter().map(|file| load_part(file, &args.part)).collect::<io::Result<Vec<_>>>()
-    });
-    let (base, new) = (base?, new?);
-    // A gate that nothing was measured for must not pass.
-    if args.fail_over.is_some()
-        && base.iter().any(|run| !run.rows.is_empty())
-        && let Some(empty) = new.iter().position(|run| run.rows.is_empty())
-    {
-        return Err(naming(&args.sides()[1][empty], "no spans were timed in this run"));
-    }
-    let diff = Diff::new(&base, &new, args.metric)?.with_min_share(args.min_share);
+    warn_of_repeats(args.sides().into_iter().flatten());
+    let [base, new] = load_sides(args)?;
+    // Runs that timed nothing were refused as they were loaded. Any that is empty now only lacks
+    // the row to focus on.
+    let diff = Diff::new(&base, &new, args.metric)?
+        .with_empty_runs_allowed()
+        .with_min_share(args.min_share);
     let diff = args.fail_over.into_iter().fold(diff, Diff::with_limit);
 
     let report = Report::of_diff(&diff).with_options(args.part.options());
@@ -78,8 +73,36 @@ fn diff(args: &DiffArgs) -> io::Result<ExitCode> {
     Ok(diff.regressions().next().map_or(ExitCode::SUCCESS, |_| REGRESSION.into()))
 }
 
+/// The chosen part of each base run and each new run. A run that lacks the row to focus on is
+/// empty, but some run must have it.
+fn load_sides(args: &DiffArgs) -> io::Result<[Vec<Profile>; 2]> {
+    let (mut sides, mut is_found) = ([Vec::new(), Vec::new()], false);
+    let must_have_spans = [false, args.fail_over.is_some()];
+    for ((runs, files), must_have_spans) in sides.iter_mut().zip(args.sides()).zip(must_have_spans)
+    {
+        for file in files {
+            let run = load(file)?;
+            // A gate that nothing was measured for must not pass.
+            if must_have_spans && run.rows.is_empty() {
+                return Err(naming(file, "no spans were timed in this run"));
+            }
+            let part = args.part.if_present_in(run).map_err(|error| naming(file, error))?;
+            is_found |= part.is_some();
+            runs.push(part.unwrap_or_default());
+        }
+    }
+    if !is_found {
+        // This fails with the library's words for a path that no row has.
+        args.part
+            .of(Profile::default())
+            .map_err(|error| io::Error::other(format!("on both sides, {error}")))?;
+    }
+    Ok(sides)
+}
+
 fn merge(args: &MergeArgs) -> io::Result<ExitCode> {
     check(&args.outputs, &args.files)?;
+    warn_of_repeats(&args.files);
     let style = ProgressStyle::with_template("Merging {wide_bar} {pos}/{len}, {eta} left");
     let progress = ProgressBar::new(args.files.len() as u64)
         .with_style(style.map_err(io::Error::other)?)
@@ -107,6 +130,23 @@ fn check<'a>(
     Ok(outputs.iter().map(Format::of_path).collect::<Result<_, _>>()?)
 }
 
+/// Warns once of each file that is given more than once, by any path. Its copies would pass for
+/// runs that agree exactly.
+fn warn_of_repeats<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>) {
+    let mut counts = HashMap::<_, usize>::new();
+    for input in inputs {
+        let Ok(file) = fs::canonicalize(input) else { continue };
+        let count = counts.entry(file).or_default();
+        *count += 1;
+        if *count == 2 {
+            say(format_args!(
+                "warning: {} is given more than once, and counts as another run each time",
+                name(input)
+            ));
+        }
+    }
+}
+
 fn save(report: &Report<'_>, outputs: &[PathBuf]) -> io::Result<()> {
     outputs.iter().try_for_each(|output| report.save(output))
 }
@@ -116,10 +156,6 @@ fn load(file: &Path) -> io::Result<Profile> {
         return Profile::load(file);
     }
     Profile::read_json(io::stdin().lock()).map_err(|error| naming(file, error))
-}
-
-fn load_part(file: &Path, part: &Part) -> io::Result<Profile> {
-    part.of(load(file)?).map_err(|error| naming(file, error))
 }
 
 fn name(file: &Path) -> String {
