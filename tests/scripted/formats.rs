@@ -210,3 +210,16 @@ fn pprof_shows_self_time_unless_asked_for_another_type() {
     "#]]
     .assert_eq(&tables.concat());
 }
+
+#[cfg(feature = "pprof")]
+#[test]
+fn pprof_names_two_functions_of_one_name_apart() {
+    use std::io::Read;
+
+    let profile = play("main enter a; main run serve@1 5; main exit a; main run serve@22 7");
+    let (mut file, mut message) = (Vec::new(), Vec::new());
+    Report::new(&profile).write(Format::Pprof, &mut file).unwrap();
+    flate2::read::GzDecoder::new(file.as_slice()).read_to_end(&mut message).unwrap();
+    let strings = String::from_utf8_lossy(&message);
+    assert!(strings.contains("serve (app.rs:7)") && strings.contains("serve (app.rs:8)"));
+}
