@@ -1,6 +1,7 @@
 //! A finished profile: plain data and its arithmetic, with no clocks and no I/O.
 
 mod add;
+mod added;
 mod amount;
 mod change;
 mod diff;
@@ -36,7 +37,7 @@ pub use metric::Metric;
 #[cfg(all(unix, feature = "signals"))]
 pub(crate) use open::OpenSpan;
 pub use row::Row;
-pub(crate) use row::{OTHER, round_cores};
+pub(crate) use row::{CallSite, OTHER, round_cores};
 pub use run::Profile;
 pub use spread::{Merged, Spread};
 pub(crate) use sums::Sums;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use super::names::with_ancestors;
+use super::names::Names;
 use super::options::Options;
 use super::outline::{Item, Outline};
 use super::table::content::{Cell, Column, Line};
@@ -80,6 +80,10 @@ impl DiffView<'_> {
                 self.0.may_be_cut_short,
                 "A new run ended inside a span, so it may have been cut short.",
             ),
+            (
+                self.0.is_incomplete,
+                "A run has threads that could not be read in time, so some of its calls are missing.",
+            ),
         ];
         for (_, caveat) in caveats.into_iter().filter(|caveat| caveat.0) {
             page.sentence(caveat, PLAIN)?;
@@ -127,6 +131,12 @@ impl DiffView<'_> {
 
     fn write_verdict(self, page: &mut Page<'_>) -> io::Result<()> {
         let (diff, Some(limit)) = (self.0, self.0.limit) else { return Ok(()) };
+        if let Some(run) = diff.refused_run() {
+            return page.sentence(
+                &format!("Refused: no spans were timed in new run {run}, so it cannot pass."),
+                HOT,
+            );
+        }
         let count = |test: fn(&Diff, usize) -> bool| {
             (0..diff.rows.len()).filter(|&row| test(diff, row)).count() as u64
         };
@@ -157,15 +167,16 @@ impl DiffView<'_> {
         let in_spans = diff.total.base.unwrap_or(0).saturating_sub(diff.rest.base.unwrap_or(0));
         let least = in_spans as f64 * options.threshold / 100.0;
         let rows =
-            diff.rows.iter().zip(&diff.compared).map(|(row, compared)| (Some(row), compared.own));
+            diff.compared.iter().enumerate().map(|(row, compared)| (Some(row), compared.own));
         let mut causes: Vec<_> = rows
             .chain([(None, diff.rest)])
             .filter(|(_, own)| own.stands_out() && own.growth().abs() as f64 >= least)
             .collect();
         causes.sort_by_key(|(_, own)| Reverse(own.growth().abs()));
         causes.truncate(if options.threshold == 0.0 { usize::MAX } else { MOST_CAUSES });
+        let names = Names::new(&diff.rows);
         let lines = causes.into_iter().map(|(row, own)| {
-            let name = row.map_or_else(|| "Rest".to_owned(), |row| with_ancestors(&diff.rows, row));
+            let name = row.map_or_else(|| "Rest".to_owned(), |row| names.with_ancestors(row));
             let line = self.line(own, false, name);
             Line { marks: shape(own).unwrap_or_default().to_owned(), ..line }
         });
@@ -213,7 +224,10 @@ impl DiffView<'_> {
             _ if is_known => (down, GOOD),
             _ => ("", PLAIN),
         };
-        let marks = shape(change).unwrap_or(mark).to_owned();
+        let marks = match shape(change) {
+            Some(shape) if regressed => format!("{shape}{mark}"),
+            shape => shape.unwrap_or(mark).to_owned(),
+        };
         Line { marks, style, ..Line::sortable(COLUMNS.map(|(_, cell)| cell(change, unit)), name) }
     }
 }
