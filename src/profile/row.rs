@@ -141,6 +141,15 @@ impl Row {
         self.drops > 0 && self.drops >= self.latencies.count().div_ceil(2)
     }
 
+    /// Whether its spans wait between polls, as a service's do. Either they end as futures do, or
+    /// there are too many of them for a span that merely happens to be entered twice.
+    pub(crate) fn is_async(&self) -> bool {
+        const MANY: u64 = 10;
+        let is_polled_again = self.enters.saturating_sub(self.drops) > self.calls;
+        let is_cancelled = self.unpolled_ns > self.wall_ns && self.drops > 1;
+        (is_polled_again && self.is_future()) || is_cancelled || self.latencies.count() >= MANY
+    }
+
     /// All the time between its entries.
     pub(crate) fn waited_ns(&self) -> u64 {
         self.idle_ns.saturating_add(self.unpolled_ns)

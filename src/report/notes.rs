@@ -106,7 +106,7 @@ pub(super) fn time_per_entry(row: &Row) -> Option<u64> {
 /// Where to find the time that futures waited, if that may be much of the Rest.
 pub(super) fn waits(profile: &Profile) -> Option<String> {
     let note = "Spans count only while entered: see their waits with TIMETREE_REPORT=latency";
-    let fills_rest = |row: &Row| row.is_future() && row.waited_ns() >= profile.rest_ns / 2;
+    let fills_rest = |row: &Row| row.is_async() && row.waited_ns() >= profile.rest_ns / 2;
     (profile.rest_ns > profile.elapsed_ns / 4 && profile.rows.iter().any(fills_rest))
         .then(|| note.to_owned())
 }

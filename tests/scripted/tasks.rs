@@ -170,3 +170,16 @@ fn among_calls_that_end_in_drops_the_same_entry_is_a_cancellation() {
     let row = &play(&format!("{finished} a run r 1; +50; a run r 0.007; a close r")).rows[0];
     assert_eq!((row.drops, row.unpolled_ns, row.latencies.max_ns()), (3, 50 * MS, Some(7 * MS)));
 }
+
+#[test]
+fn a_span_that_is_merely_entered_twice_does_not_make_the_program_a_service() {
+    let names_the_rest = |script: &str| {
+        let mut findings = Vec::new();
+        let profile = play(&format!("main computes; {script} +900"));
+        tracing_timetree::report::findings(&profile, &Default::default(), &mut findings).unwrap();
+        String::from_utf8(findings).unwrap().contains("The Rest is")
+    };
+    assert!(names_the_rest("main run s 5; main run s 0.01; main close s;"));
+    assert!(names_the_rest("main run s 5; +50; main run s 0.01; main close s;"));
+    assert!(!names_the_rest(&"main run s 0.01; +5; main run s 0.01; main close s;".repeat(10)));
+}

@@ -9,19 +9,6 @@ use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
 use std::{mem, ptr};
 
-#[cfg(any(target_os = "illumos", target_os = "solaris"))]
-use libc::___errno as errno_location;
-#[cfg(any(target_os = "android", target_os = "netbsd", target_os = "openbsd"))]
-use libc::__errno as errno_location;
-#[cfg(any(
-    target_os = "linux",
-    target_os = "dragonfly",
-    target_os = "hurd",
-    target_os = "redox"
-))]
-use libc::__errno_location as errno_location;
-#[cfg(any(target_vendor = "apple", target_os = "freebsd"))]
-use libc::__error as errno_location;
 use libc::{SIG_DFL, SIGINT, SIGTERM, SIGUSR1, c_int, sighandler_t};
 
 #[derive(Clone, Copy)]
@@ -71,13 +58,9 @@ fn our_handler() -> sighandler_t {
 
 /// The code that was interrupted may be about to read `errno`, so this leaves it as it was.
 extern "C" fn on_signal(signal: c_int) {
-    // SAFETY: the pointer is to this thread's `errno`, which is valid for as long as the thread.
-    unsafe {
-        let errno = errno_location();
-        let before = *errno;
-        pass_on(signal);
-        *errno = before;
-    }
+    let before = errno::errno();
+    pass_on(signal);
+    errno::set_errno(before);
 }
 
 /// Makes only async-signal-safe calls.

@@ -62,7 +62,7 @@ impl Study<'_> {
     /// A service's Rest is the time that it had nothing to do.
     pub(super) fn rest(&self) -> Option<Finding> {
         let Profile { rest_ns, rows, .. } = self.profile;
-        let is_service = rows.iter().any(Row::is_future);
+        let is_service = rows.iter().any(Row::is_async);
         (*rest_ns >= LONG_PHASE && self.share_of_run(*rest_ns) >= 25.0 && !is_service).then(|| {
             (
                 *rest_ns,
