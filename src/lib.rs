@@ -42,8 +42,9 @@
 //! | `TIMETREE_INTERVAL` | How often to report while running | `10s` or `10s,window` |
 //! | `TIMETREE_SIGNALS` | Whether signals report (feature `signals`) | `on` |
 //!
-//! Logs pass their own filter as before. But enabling more spans changes what
-//! `Span::current()` returns, for the whole program.
+//! Logs pass their own filter as before. But the spans that timing enables are real, for the
+//! whole program: their fields are evaluated, `Span::current()` returns them, and `enabled!` is
+//! true at their level.
 //!
 //! # Span fields
 //!
@@ -69,15 +70,23 @@
 //! Tests share a process, so give each a scoped layer and a report of its own:
 //!
 //! ```
+//! use tracing::{Dispatch, subscriber::NoSubscriber};
 //! use tracing_subscriber::prelude::*;
 //!
 //! let (timing, guard) = tracing_timetree::layer();
+//! let _second = Dispatch::new(NoSubscriber::new());
 //! let _scope = tracing_subscriber::registry().with(timing).set_default();
 //!
 //! tracing::info_span!("parse").in_scope(|| ());
 //!
 //! println!("{}", guard.handle().take()); // Captured like any other output of the test.
 //! ```
+//!
+//! Keep `_second`. While a process has only one subscriber, `tracing` lets the first thread that
+//! reaches a span decide whether it is enabled, and that may be the thread of another test.
+//!
+//! A scoped layer covers one thread. To time rayon's global pool, give the test a file of its own
+//! under `tests/`, and call [`init()`] in it.
 //!
 //! # Panics
 //!
@@ -119,6 +128,9 @@ pub use crate::session::{Guard, Handle};
 ///
 /// If there is a global subscriber already, this says so on stderr and the guard does nothing.
 ///
+/// Like any subscriber, it stops `tracing`'s `log` feature from passing events to the `log` crate,
+/// and it says so if there is a logger. The `log-always` feature keeps them.
+///
 /// ```
 /// let _guard = tracing_timetree::init();
 /// tracing::info_span!("work").in_scope(|| ());
@@ -130,7 +142,8 @@ pub fn init() -> Guard {
 /// A layer to ship: it times what `TIMETREE` asks for, and is off while that is unset.
 ///
 /// The filter is this layer's alone. Give the other layers theirs with `with_filter` too, since
-/// a global filter hides spans from every layer.
+/// a global filter hides spans from every layer. On a subscriber that has one, such as
+/// `fmt().finish()`, this layer times the spans that pass both, and the report says so.
 ///
 /// ```
 /// use tracing_subscriber::{EnvFilter, fmt, prelude::*};
@@ -148,6 +161,9 @@ where
 
 /// A layer that times every span, to which you add a filter. `TIMETREE` does not apply to it,
 /// and the other variables do.
+///
+/// A filter such as `LevelFilter::DEBUG` enables events too, so the program builds some that
+/// nothing prints. Beside logs, prefer [`Builder::filtered_layer`], which enables only spans.
 ///
 /// ```
 /// use tracing_subscriber::{filter::LevelFilter, prelude::*};

@@ -5,18 +5,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tracing_core::{Metadata, Subscriber};
-use tracing_subscriber::filter::filter_fn;
+use tracing_core::{LevelFilter, Subscriber};
 use tracing_subscriber::layer::{Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::{directives, env};
 use crate::base::identity::Identity;
 use crate::base::warn::warn;
-use crate::layer::SpanFilter;
+use crate::layer::{SpanFilter, SwitchedLayer};
 use crate::record::{Recorder, Settings};
 use crate::report::{Layout, Options, View};
-use crate::session::{Destination, Outputs, Plan, Session};
+use crate::session::{Destination, Outputs, Plan, Session, Wanted, log_feature};
 use crate::{Clock, Guard, TimingLayer};
 
 /// Sets in code what the `TIMETREE*` variables set, and the limits.
@@ -176,13 +175,11 @@ impl Builder {
     pub fn init(self) -> Guard {
         let directives = self.directives().unwrap_or_else(|| directives::DEFAULT.to_owned());
         let Some(filter) = directives::parse(&directives) else { return Guard::OFF };
-        let session = self.start(Some(directives));
+        let session = self.start(Some(wanted(directives, &filter)));
         // With no other layer to spare, the filter can be global, which is much cheaper.
         let layer = TimingLayer::new(Arc::clone(&session));
-        let SpanFilter { directives, hidden } = filter;
-        let spans = filter_fn(move |metadata: &Metadata<'_>| hidden.allows(metadata));
-        let subscriber = tracing_subscriber::registry().with(layer).with(directives).with(spans);
-        if tracing::subscriber::set_global_default(subscriber).is_err() {
+        let subscriber = tracing_subscriber::registry().with(layer).with(filter);
+        if log_feature::watch(|| tracing::subscriber::set_global_default(subscriber)).is_err() {
             session.cancel();
             warn(
                 "init() did nothing, since a global subscriber is already set: add from_env() or layer() to that one",
@@ -198,22 +195,36 @@ impl Builder {
     where
         S: Subscriber + for<'a> LookupSpan<'a>,
     {
-        let directives = self.directives();
-        let Some(filter) = directives.as_deref().and_then(directives::parse) else {
-            return (None, Guard::OFF);
+        let off = || (SwitchedLayer::new::<S>(None), Guard::OFF);
+        let Some(directives) = self.directives() else {
+            self.remark_on_unused_vars();
+            return off();
         };
-        let session = self.start(directives);
-        (Some(TimingLayer::new(Arc::clone(&session)).with_filter(filter)), Guard::start(session))
+        let Some(filter) = directives::parse(&directives) else { return off() };
+        let session = self.start(Some(wanted(directives, &filter)));
+        let timing = TimingLayer::new(Arc::clone(&session));
+        (SwitchedLayer::new::<S>(Some((timing, filter))), Guard::start(session))
     }
 
     /// A layer with no filter, as from [`layer()`](crate::layer()). Directives do not apply.
     pub fn layer(self) -> (TimingLayer, Guard) {
         let session = self.start(None);
-        (TimingLayer::new(Arc::clone(&session)), Guard::start(session))
+        (TimingLayer::public(Arc::clone(&session)), Guard::start(session))
     }
 
     fn var(&self, name: &str) -> Option<String> {
         self.reads_env.then(|| env::var(name)).flatten()
+    }
+
+    /// Whoever sets another variable, and has not switched timing off, expects a report.
+    fn remark_on_unused_vars(&self) {
+        if let Some(names) = self.reads_env.then(env::other_vars).filter(|names| !names.is_empty())
+        {
+            warn(format_args!(
+                "timing is off in spite of {}, since TIMETREE is not set: try TIMETREE=info",
+                names.join(" and ")
+            ));
+        }
     }
 
     fn directives(&self) -> Option<String> {
@@ -225,7 +236,7 @@ impl Builder {
         })
     }
 
-    fn start(mut self, directives: Option<String>) -> Arc<Session> {
+    fn start(mut self, wanted: Option<Wanted>) -> Arc<Session> {
         if let Some(report) = self.var("TIMETREE_REPORT") {
             env::apply_report(&report, &mut self.layout);
         }
@@ -254,10 +265,15 @@ impl Builder {
             interval: self.interval,
             windows: self.windows,
             signals: signals.unwrap_or(self.signals),
-            directives,
+            wanted,
         };
         Session::new(Recorder::new(self.settings), identity, plan)
     }
+}
+
+fn wanted(directives: String, filter: &SpanFilter) -> Wanted {
+    let level = filter.levels.iter().map(|&(_, level)| level).max();
+    Wanted { directives, level: LevelFilter::from(level) }
 }
 
 /// Each output once, with stderr in place of any that makes no sense.

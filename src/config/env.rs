@@ -13,6 +13,15 @@ pub(super) fn var(name: &str) -> Option<String> {
     Some(value).filter(|value| items(value).next().is_some())
 }
 
+/// The variables that are set, other than `TIMETREE` itself, in order of name.
+pub(super) fn other_vars() -> Vec<String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let mut names: Vec<_> =
+        names.filter(|name| name.starts_with("TIMETREE_") && var(name).is_some()).collect();
+    names.sort();
+    names
+}
+
 /// The items of a list that is separated by commas.
 pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty())

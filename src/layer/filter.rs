@@ -1,51 +1,60 @@
 //! Applies `EnvFilter` directives to spans alone.
 
 use tracing_core::span::{Attributes, Id, Record};
-use tracing_core::{Interest, LevelFilter, Metadata};
-use tracing_subscriber::EnvFilter;
-use tracing_subscriber::layer::{Context, Filter};
+use tracing_core::{Interest, Level, LevelFilter, Metadata, Subscriber};
+use tracing_subscriber::layer::{Context, Layer};
+use tracing_subscriber::{EnvFilter, Registry};
 
-/// A per-layer filter that never asks for an event, so that switching timing on does not make
-/// the program build log events that nothing would print.
+/// Decides which spans are timed. As a layer it is a global filter, which is how `init()` uses it.
+///
+/// It never wants an event, so that switching timing on does not make the program build log
+/// events that nothing would print. It does want `enabled!`, with which libraries guard spans.
 #[derive(Debug)]
 pub(crate) struct SpanFilter {
     pub directives: EnvFilter,
-    pub hidden: Hidden,
+    /// The target and name in each `target[name]=off`. `EnvFilter` alone would enable those spans.
+    pub hidden: Vec<(String, String)>,
+    /// The target and level in each directive that names no span. An empty target means all.
+    pub levels: Vec<(String, Level)>,
+    /// Whether any directive enables spans by their name or fields.
+    pub names_spans: bool,
 }
 
-/// The spans that `target[name]=off` switches off. `EnvFilter` alone would enable them.
-#[derive(Debug, Default)]
-pub(crate) struct Hidden(Vec<(String, String)>);
-
-impl Hidden {
-    pub(crate) fn add(&mut self, target: &str, name: &str) {
-        self.0.push((target.to_owned(), name.to_owned()));
+impl SpanFilter {
+    pub(super) fn interest(&self, metadata: &'static Metadata<'static>) -> Interest {
+        if self.rules_out(metadata) {
+            return Interest::never();
+        }
+        Layer::<Registry>::register_callsite(&self.directives, metadata)
     }
 
-    /// Whether this is a span, and not a hidden one.
-    pub(crate) fn allows(&self, metadata: &Metadata<'_>) -> bool {
+    #[inline]
+    pub(super) fn times<S>(&self, metadata: &Metadata<'_>, context: Context<'_, S>) -> bool {
+        !self.rules_out(metadata) && self.directives.enabled(metadata, context)
+    }
+
+    #[inline]
+    fn rules_out(&self, metadata: &Metadata<'_>) -> bool {
         let hides = |(target, name): &(String, String)| {
             metadata.name() == name && metadata.target().starts_with(target)
         };
-        metadata.is_span() && !self.0.iter().any(hides)
+        metadata.is_event() || self.hidden.iter().any(hides)
     }
 }
 
-impl<S> Filter<S> for SpanFilter {
-    fn callsite_enabled(&self, metadata: &'static Metadata<'static>) -> Interest {
-        if self.hidden.allows(metadata) {
-            Filter::<S>::callsite_enabled(&self.directives, metadata)
-        } else {
-            Interest::never()
-        }
+/// Whether this comes from `enabled!` or `span_enabled!`. Only the name shows it for the second.
+fn is_guard(metadata: &Metadata<'_>) -> bool {
+    !metadata.is_event() && metadata.name().starts_with("enabled ")
+}
+
+impl<S: Subscriber> Layer<S> for SpanFilter {
+    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
+        self.interest(metadata)
     }
 
-    /// Asked about an event only if another layer may want it. A "no" is remembered until the
-    /// event arrives, and after `enabled!` none does, so it would hide the next span instead.
-    fn enabled(&self, metadata: &Metadata<'_>, context: &Context<'_, S>) -> bool {
-        !metadata.is_span()
-            || (self.hidden.allows(metadata)
-                && Filter::enabled(&self.directives, metadata, context))
+    /// A guard does not say which span it guards, so any directive for a span may be for that one.
+    fn enabled(&self, metadata: &Metadata<'_>, context: Context<'_, S>) -> bool {
+        self.times(metadata, context) || (self.names_spans && is_guard(metadata))
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {

@@ -2,7 +2,12 @@
 
 mod fields;
 mod filter;
+mod global_filter;
+mod neighbours;
+mod switched;
 mod timing;
+mod votes;
 
-pub(crate) use filter::{Hidden, SpanFilter};
+pub(crate) use filter::SpanFilter;
+pub(crate) use switched::SwitchedLayer;
 pub use timing::TimingLayer;

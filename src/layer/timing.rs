@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tracing_core::span::{Attributes, Id, Record};
-use tracing_core::{LevelFilter, Subscriber};
+use tracing_core::{Dispatch, Event, Interest, LevelFilter, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::fields::FieldReader;
+use super::neighbours::Neighbours;
 use crate::gpu::Devices;
 use crate::place::{Ancestry, GivenParent};
 use crate::record::Recorder;
@@ -27,17 +28,55 @@ pub struct TimingLayer {
     session: Arc<Session>,
     /// Whether a filter of its own may hide from it spans that other layers see.
     may_be_filtered: AtomicBool,
+    /// Absent when the code that built this layer deals with the other layers itself.
+    neighbours: Option<Neighbours>,
 }
 
 impl TimingLayer {
+    /// A layer that is handed to the user, who may put it beside anything.
+    pub(crate) fn public(session: Arc<Session>) -> Self {
+        let mut layer = Self::new(session);
+        layer.neighbours = Some(Neighbours::default());
+        layer
+    }
+
     pub(crate) fn new(session: Arc<Session>) -> Self {
-        Self { recorder: session.recorder.clone(), session, may_be_filtered: AtomicBool::new(true) }
+        let (recorder, may_be_filtered) = (session.recorder.clone(), AtomicBool::new(true));
+        Self { recorder, session, may_be_filtered, neighbours: None }
+    }
+
+    pub(super) fn session(&self) -> &Session {
+        &self.session
     }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
-    fn on_layer(&mut self, _: &mut S) {
-        self.session.note_attached();
+    fn on_layer(&mut self, subscriber: &mut S) {
+        self.session.missing.note_attached();
+        if let Some(neighbours) = &mut self.neighbours {
+            neighbours.join(subscriber);
+        }
+    }
+
+    fn on_register_dispatch(&self, dispatch: &Dispatch) {
+        self.neighbours.as_ref().inspect(|neighbours| neighbours.meet(dispatch));
+    }
+
+    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
+        self.neighbours
+            .as_ref()
+            .inspect(|neighbours| neighbours.vote(metadata, Interest::always()));
+        Interest::always()
+    }
+
+    fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
+        self.neighbours.as_ref().inspect(|neighbours| neighbours.note_question(metadata));
+        true
+    }
+
+    fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
+        self.neighbours.as_ref().inspect(|neighbours| neighbours.before_event(event.metadata()));
+        true
     }
 
     /// A per-layer filter answers this in place of its layer, so being asked means having none.
@@ -47,12 +86,15 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
     }
 
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        self.neighbours
+            .as_ref()
+            .inspect(|neighbours| neighbours.after_new_span(attributes.metadata()));
         let parent = match attributes.parent() {
             Some(parent) => GivenParent::Span(parent.into_u64()),
             None if attributes.is_root() => GivenParent::None,
             None => GivenParent::Current,
         };
-        let ancestry = NewSpan { id, context, may_be_filtered: self.may_be_filtered.load(Relaxed) };
+        let ancestry = NewSpan { id, context, layer: self };
         if self.recorder.create(id.into_u64(), attributes.metadata(), parent, &ancestry)
             && let Some(mut reader) = FieldReader::new(&self.recorder, id.into_u64())
         {
@@ -100,21 +142,30 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
 struct NewSpan<'a, S> {
     id: &'a Id,
     context: Context<'a, S>,
-    may_be_filtered: bool,
+    layer: &'a TimingLayer,
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Ancestry for NewSpan<'_, S> {
     fn current(&self) -> Option<SpanId> {
-        self.may_be_filtered.then(|| self.context.current_span())?.id().map(Id::into_u64)
+        self.layer
+            .may_be_filtered
+            .load(Relaxed)
+            .then(|| self.context.current_span())?
+            .id()
+            .map(Id::into_u64)
     }
 
     fn visible_ancestor(&self) -> Option<SpanId> {
-        Some(self.context.span(self.id)?.parent()?.id().into_u64())
+        let mut ancestors =
+            self.context.span_scope(self.id)?.skip(1).map(|span| span.id().into_u64());
+        // Only a span that is timed has roles.
+        ancestors.find(|&id| self.layer.recorder.roles(id).is_some())
     }
 }
 
 impl Drop for TimingLayer {
     fn drop(&mut self) {
+        self.session.missing.note_dropped();
         self.session.collector.stop();
     }
 }

@@ -1,11 +1,12 @@
 //! One layer's life, from being built to its last report.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use super::background::Background;
+use super::log_feature;
+use super::missing::{Missing, Wanted};
 use super::outputs::Outputs;
 use super::ticker::Ticker;
 use crate::base::identity::Identity;
@@ -28,8 +29,8 @@ pub(crate) struct Plan {
     /// Whether a live report covers only the time since the one before.
     pub windows: bool,
     pub signals: bool,
-    /// The directives of the layer's own filter, if it has one.
-    pub directives: Option<String>,
+    /// What the layer's own filter asks for, if it has one.
+    pub wanted: Option<Wanted>,
 }
 
 /// Shared by the layer and its guard. It ends when both are gone, or when the process exits.
@@ -37,8 +38,8 @@ pub(crate) struct Session {
     pub recorder: Recorder,
     pub collector: Arc<Collector>,
     pub devices: Arc<Devices>,
+    pub missing: Missing,
     pub(super) plan: Plan,
-    attached: AtomicBool,
     /// Held during a final report, so that the process cannot exit in the middle of one.
     progress: Mutex<Progress>,
 }
@@ -62,13 +63,8 @@ impl Session {
     pub(crate) fn new(recorder: Recorder, identity: Identity, plan: Plan) -> Arc<Self> {
         let collector = Arc::new(Collector::new(recorder.clone(), identity));
         let devices = Arc::new(Devices::new(recorder.clone()));
-        let (attached, progress) = Default::default();
-        Arc::new(Self { recorder, collector, devices, plan, attached, progress })
-    }
-
-    /// Notes that the layer has been added to a subscriber.
-    pub(crate) fn note_attached(&self) {
-        self.attached.store(true, Relaxed);
+        let (missing, progress) = Default::default();
+        Arc::new(Self { recorder, collector, devices, missing, plan, progress })
     }
 
     /// Ends without a word.
@@ -135,8 +131,9 @@ impl Session {
             progress.streams.wait();
             rest.inspect(|rest| rest.write());
             if before == Phase::Running && !self.plan.outputs.is_empty() {
-                self.explain_what_is_missing();
+                self.missing.explain(&self.recorder, self.plan.wanted.as_ref());
             }
+            log_feature::remark();
             progress.ticker.take()
         });
         // Outside the lock, which the ticker's thread may be waiting for.
@@ -150,28 +147,6 @@ impl Session {
             .is_live()
             .then(|| platform::without_fatal_signals(|| catch_unwind(work)))?
             .ok()
-    }
-
-    fn explain_what_is_missing(&self) {
-        let shared = self.recorder.shared();
-        if !shared.rows().is_empty() {
-            for field in shared.sites.splits.unmatched() {
-                warn(format_args!("nothing was split by `{field}`: no timed span has that field"));
-            }
-            return;
-        }
-        let global = "a global filter hides them (an EnvFilter added with `.with(..)` applies to \
-                      every layer; give it to the log layer with `.with_filter(..)`)";
-        let cause = match &self.plan.directives {
-            _ if !self.attached.load(Relaxed) => {
-                "the layer was never added to a subscriber".to_owned()
-            }
-            Some(directives) => {
-                format!("either none match `{directives}` (try TIMETREE=trace), or {global}")
-            }
-            None => format!("either the layer's filter matches none, or {global}"),
-        };
-        warn(format_args!("no spans were timed: {cause}"));
     }
 }
 

@@ -5,6 +5,8 @@ mod destination;
 mod exit;
 mod guard;
 mod lifecycle;
+pub(crate) mod log_feature;
+mod missing;
 mod outputs;
 #[cfg(all(unix, feature = "signals"))]
 mod signals;
@@ -13,4 +15,5 @@ mod ticker;
 pub(crate) use destination::Destination;
 pub use guard::{Guard, Handle};
 pub(crate) use lifecycle::{Plan, Session};
+pub(crate) use missing::Wanted;
 pub(crate) use outputs::Outputs;

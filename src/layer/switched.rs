@@ -1,0 +1,144 @@
+//! The layer of `from_env()`, which applies its own directives or is switched off.
+//!
+//! `Option` and `with_filter` would be the obvious parts, but both change what other layers log,
+//! and `with_filter` panics on some subscribers. So this layer only votes on which call sites are
+//! enabled, and picks its spans out of all that the subscriber creates.
+
+use std::any::TypeId;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{Dispatch, Event, Interest, LevelFilter, Metadata, Subscriber};
+use tracing_subscriber::Registry;
+use tracing_subscriber::layer::{Context, Identity, Layer};
+use tracing_subscriber::registry::LookupSpan;
+
+use super::filter::SpanFilter;
+use super::global_filter;
+use super::neighbours::Neighbours;
+use super::timing::TimingLayer;
+use super::votes::{FilterMark, takes_filters};
+
+pub(crate) struct SwitchedLayer {
+    on: Option<(TimingLayer, SpanFilter)>,
+    neighbours: Neighbours,
+    /// A subscriber leaves the interest of other layers as it is only beside a layer with this
+    /// mark. It is absent if this layer wants spans and cannot vote for them.
+    mark: Option<FilterMark>,
+    is_attached: bool,
+    /// Whether `and_then` has joined this layer to another, directly on the registry. The level
+    /// hint of the second of such a pair is taken for both, so this layer must give none.
+    is_paired: AtomicBool,
+}
+
+impl SwitchedLayer {
+    /// A layer for a subscriber of type `S`.
+    pub(crate) fn new<S>(on: Option<(TimingLayer, SpanFilter)>) -> Self {
+        let mark = (on.is_none() || takes_filters::<S>()).then(FilterMark::new);
+        let (neighbours, is_attached, is_paired) = Default::default();
+        Self { on, neighbours, mark, is_attached, is_paired }
+    }
+}
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SwitchedLayer {
+    fn on_layer(&mut self, subscriber: &mut S) {
+        self.is_attached = true;
+        // With no level hint, even a layer that is off lets more questions reach the filters.
+        if self.on.is_some() || self.is_paired.load(Relaxed) {
+            self.neighbours.join(subscriber);
+        }
+        if let Some((timing, _)) = &mut self.on {
+            timing.on_layer(subscriber);
+        }
+    }
+
+    fn on_register_dispatch(&self, dispatch: &Dispatch) {
+        self.neighbours.meet(dispatch);
+        if let Some((timing, filter)) = &self.on
+            && global_filter::hides_any(dispatch, &filter.levels)
+        {
+            timing.session().missing.note_global_filter();
+        }
+    }
+
+    fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
+        let interest = self.on.as_ref().map(|(_, filter)| filter.interest(metadata));
+        self.neighbours.vote(metadata, interest.unwrap_or_else(Interest::never));
+        // Any other answer would apply to every layer.
+        Interest::always()
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        match &self.on {
+            _ if self.mark.is_none() || self.is_paired.load(Relaxed) => None,
+            Some((_, filter)) => filter.directives.max_level_hint(),
+            None => Some(LevelFilter::OFF),
+        }
+    }
+
+    fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
+        self.neighbours.note_question(metadata);
+        true
+    }
+
+    fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
+        self.neighbours.before_event(event.metadata());
+        true
+    }
+
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        self.neighbours.after_new_span(attributes.metadata());
+        let Some((timing, filter)) = &self.on else { return };
+        if filter.times(attributes.metadata(), context.clone()) {
+            filter.on_new_span(attributes, id, context.clone());
+            timing.on_new_span(attributes, id, context);
+        }
+    }
+
+    // The filter and the timing layer both ignore a span whose creation they were not told of.
+
+    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
+        let Some((timing, filter)) = &self.on else { return };
+        filter.on_record(id, values, context.clone());
+        timing.on_record(id, values, context);
+    }
+
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        let Some((timing, filter)) = &self.on else { return };
+        filter.on_enter(id, context.clone());
+        timing.on_enter(id, context);
+    }
+
+    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+        let Some((timing, filter)) = &self.on else { return };
+        filter.on_exit(id, context.clone());
+        timing.on_exit(id, context);
+    }
+
+    fn on_close(&self, id: Id, context: Context<'_, S>) {
+        let Some((timing, filter)) = &self.on else { return };
+        filter.on_close(id.clone(), context.clone());
+        timing.on_close(id, context);
+    }
+
+    #[allow(unsafe_code)]
+    unsafe fn downcast_raw(&self, id: TypeId) -> Option<*const ()> {
+        /// A subscriber knows that the level hint of `None` is not a filter.
+        static OFF: Option<Identity> = None;
+
+        if let Some(mark) = self.mark.as_ref().and_then(|mark| mark.downcast(id)) {
+            // Only `and_then` looks for the mark before the layer is attached.
+            if !self.is_attached && TypeId::of::<S>() == TypeId::of::<Registry>() {
+                self.is_paired.store(true, Relaxed);
+            }
+            return Some(mark);
+        }
+        // SAFETY: Each pointer is to a value of the type asked for, which lives as long as `self`.
+        unsafe {
+            match &self.on {
+                Some((timing, _)) => Layer::<S>::downcast_raw(timing, id),
+                None => Layer::<S>::downcast_raw(&OFF, id),
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Explains why a report lacks spans that the user asked for.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tracing::level_filters::STATIC_MAX_LEVEL;
+use tracing_core::LevelFilter;
+
+use crate::base::warn::warn;
+use crate::record::Recorder;
+
+const GLOBAL_FILTER: &str = "a global filter hides them (`fmt()` has one, and so does a registry \
+    with `.with(filter)`: use `registry().with(timing).with(fmt::layer().with_filter(filter))`)";
+
+/// The spans that a layer's own filter asks for.
+pub(crate) struct Wanted {
+    /// As the user wrote them.
+    pub directives: String,
+    /// The most verbose level that they give to a whole target.
+    pub level: LevelFilter,
+}
+
+/// What the layer has learnt of the reasons why spans may not reach it.
+#[derive(Default)]
+pub(crate) struct Missing {
+    is_attached: AtomicBool,
+    is_dropped: AtomicBool,
+    has_global_filter: AtomicBool,
+}
+
+impl Missing {
+    /// Notes that the layer has been added to a subscriber.
+    pub(crate) fn note_attached(&self) {
+        self.is_attached.store(true, Relaxed);
+    }
+
+    /// Notes that the layer is gone, so that the process's level no longer says anything of it.
+    pub(crate) fn note_dropped(&self) {
+        self.is_dropped.store(true, Relaxed);
+    }
+
+    /// Notes that a global filter refuses some of the spans that are wanted.
+    pub(crate) fn note_global_filter(&self) {
+        self.has_global_filter.store(true, Relaxed);
+    }
+
+    /// Says what is missing from the report, if anything is.
+    pub(super) fn explain(&self, recorder: &Recorder, wanted: Option<&Wanted>) {
+        let shared = recorder.shared();
+        let cause = wanted.and_then(|wanted| self.known_cause(wanted));
+        if shared.rows().is_empty() {
+            let cause = match cause {
+                _ if !self.is_attached.load(Relaxed) => {
+                    "the layer was never added to a subscriber".to_owned()
+                }
+                Some(cause) => cause,
+                None => likely_causes(wanted),
+            };
+            return warn(format_args!("no spans were timed: {cause}"));
+        }
+        if let Some((Wanted { directives, .. }, cause)) = wanted.zip(cause) {
+            warn(format_args!("some spans that match `{directives}` cannot be timed: {cause}"));
+        }
+        for field in shared.sites.splits.unmatched() {
+            warn(format_args!("nothing was split by `{field}`: no timed span has that field"));
+        }
+    }
+
+    fn known_cause(&self, wanted: &Wanted) -> Option<String> {
+        let level = LevelFilter::current();
+        if wanted.level > STATIC_MAX_LEVEL {
+            Some(compiled_out())
+        } else if self.has_global_filter.load(Relaxed) {
+            Some(GLOBAL_FILTER.to_owned())
+        } else if wanted.level > level && !self.is_dropped.load(Relaxed) {
+            Some(format!(
+                "another layer limits the whole subscriber to `{level}` (in place of \
+                 `timing.and_then(logs)`, use `.with(timing).with(logs)`)"
+            ))
+        } else {
+            None
+        }
+    }
+}
+
+fn likely_causes(wanted: Option<&Wanted>) -> String {
+    let filter = match wanted {
+        Some(Wanted { directives, level: LevelFilter::TRACE }) => {
+            format!("none match `{directives}`")
+        }
+        Some(Wanted { directives, .. }) => {
+            format!("none match `{directives}` (try TIMETREE=trace)")
+        }
+        None => "the layer's filter matches none".to_owned(),
+    };
+    match STATIC_MAX_LEVEL {
+        LevelFilter::TRACE => format!("either {filter}, or {GLOBAL_FILTER}"),
+        _ => format!("either {filter}, or {}, or {GLOBAL_FILTER}", compiled_out()),
+    }
+}
+
+fn compiled_out() -> String {
+    format!(
+        "tracing's feature `max_level_{STATIC_MAX_LEVEL}` or `release_max_level_{STATIC_MAX_LEVEL}` \
+         compiled them out (`cargo tree -e features -i tracing` shows which crate sets it)"
+    )
+}
