@@ -5,11 +5,14 @@
 
 mod allocation;
 mod child;
+mod dependents;
+mod differential;
 mod exits;
 mod hostile;
 mod live;
 mod neighbours;
 mod ranks;
+mod recipes;
 mod settings;
 #[cfg(all(unix, feature = "signals"))]
 mod signals;
@@ -39,11 +42,14 @@ const fn asserts(name: &'static str, program: fn()) -> Case {
 fn main() {
     let groups = [
         allocation::CASES,
+        dependents::CASES,
+        differential::CASES,
         exits::CASES,
         hostile::CASES,
         live::CASES,
         neighbours::CASES,
         ranks::CASES,
+        recipes::CASES,
         settings::CASES,
         #[cfg(all(unix, feature = "signals"))]
         signals::CASES,

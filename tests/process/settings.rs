@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use tracing::{debug_span, info_span};
+use tracing::{Level, debug_span, enabled, info_span, span_enabled};
 use tracing_subscriber::{EnvFilter, fmt, prelude::*, registry};
 use tracing_timetree::report::View;
 
-use crate::child::calls;
+use crate::child::{Child, calls};
 use crate::{Case, case};
 
 fn work() {
@@ -25,6 +25,24 @@ fn shipped() {
     work();
 }
 
+/// Spans that are made only if their level is enabled, as some libraries do it.
+fn guarded_work() {
+    let _outer = enabled!(Level::INFO).then(|| info_span!("outer").entered());
+    let _middle = enabled!(Level::DEBUG).then(|| debug_span!("middle").entered());
+    let _inner = span_enabled!(Level::DEBUG).then(|| debug_span!("inner").entered());
+}
+
+fn has_the_guarded_rows(child: Child) {
+    for (directives, rows) in [
+        ("info", "outer 1"),
+        ("debug", "outer 1, outer/middle 1, outer/middle/inner 1"),
+        ("[middle]=debug", "middle 1, middle/inner 1"),
+        ("[inner]=debug", "inner 1"),
+    ] {
+        child.saving().env("TIMETREE", directives).run().has_one_report_of(rows);
+    }
+}
+
 pub(crate) const CASES: &[Case] = &[
     case("init_times_info_unless_told_otherwise", alone, |child| {
         child.saving().run().has_one_report_of("outer 1");
@@ -41,8 +59,8 @@ pub(crate) const CASES: &[Case] = &[
         assert_eq!(child.env("TIMETREE", "Off").run().stderr, "");
     }),
     case("from_env_is_silent_until_it_is_switched_on", shipped, |child| {
-        let switched_off = ["", "off", "0", "False"].map(|off| child.env("TIMETREE", off));
-        for off in switched_off.into_iter().chain([child.clone()]) {
+        assert_eq!(child.run().stderr, "");
+        for off in ["off", "0", "False"].map(|off| child.env("TIMETREE", off)) {
             let outcome = off.saving().env("TIMETREE_REPORT", "nonsense").run();
             assert_eq!(
                 (outcome.stderr.as_str(), fs::read_dir(&outcome.folder).unwrap().count()),
@@ -64,6 +82,42 @@ pub(crate) const CASES: &[Case] = &[
         child.env("TIMETREE", "debug,[outer]=off").run().has_one_report_of("inner 1");
         child.env("TIMETREE", "debug,parser[inner] = OFF").run().has_one_report_of("outer 1");
     }),
+    case("a_span_that_cannot_be_switched_off_is_named", alone, |child| {
+        for directive in ["[outer{kind=a}]=off", "[outer{kind}]=0", "process[{kind=a}]=OFF"] {
+            let outcome = child.saving().env("TIMETREE", &format!("info,{directive}")).run();
+            assert!(matches!(outcome.warnings()[..], [warning] if warning.contains(directive)));
+            assert_eq!(calls(&outcome.profile()), "outer 1");
+        }
+        child.saving().env("TIMETREE", "debug,[outer]=0").run().has_one_report_of("inner 1");
+    }),
+    case("other_variables_without_timetree_get_one_remark", shipped, |child| {
+        for unset in [child.clone(), child.env("TIMETREE", "")] {
+            let outcome = unset.saving().env("TIMETREE_REPORT", "nonsense").run();
+            assert_eq!(
+                outcome.stderr,
+                "timetree: timing is off in spite of TIMETREE_OUTPUT and TIMETREE_REPORT, since \
+                 TIMETREE is not set: try TIMETREE=info\n"
+            );
+            assert_eq!(fs::read_dir(&outcome.folder).unwrap().count(), 0);
+        }
+    }),
+    case(
+        "init_times_guarded_spans",
+        || {
+            let _guard = tracing_timetree::init();
+            guarded_work();
+        },
+        has_the_guarded_rows,
+    ),
+    case(
+        "from_env_times_guarded_spans",
+        || {
+            let (timing, _guard) = tracing_timetree::from_env();
+            registry().with(timing).with(fmt::layer().with_filter(EnvFilter::new("warn"))).init();
+            guarded_work();
+        },
+        has_the_guarded_rows,
+    ),
     case("views_are_chosen_in_any_case_and_spacing", alone, |child| {
         let outcome =
             child.env("TIMETREE_REPORT", "Pipeline, LIST,list, Sort = Self ,threshold=2%,").run();
