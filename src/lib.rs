@@ -38,6 +38,7 @@
 //! | `TIMETREE_REPORT` | Views and their options | `pipeline,list,sort=self,threshold=0` |
 //! | `TIMETREE_OUTPUT` | Destinations | `stderr,run-{rank}.json` |
 //! | `TIMETREE_SPLIT` | Fields whose values split a row | `name,request.method` |
+//! | `TIMETREE_PARALLEL` | Spans that other threads work for, as names or directives | `encode` |
 //! | `TIMETREE_GPU` | Spans to time on the device, as directives or names | `linear,candle_nn=trace` |
 //! | `TIMETREE_INTERVAL` | How often to report while running | `10s` or `10s,window` |
 //! | `TIMETREE_SIGNALS` | Whether signals report (feature `signals`) | `on` |

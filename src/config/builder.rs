@@ -16,6 +16,7 @@ use crate::layer::{SpanFilter, SwitchedLayer};
 use crate::record::{Recorder, Settings};
 use crate::report::{Layout, Options, View};
 use crate::session::{Destination, Outputs, Plan, Session, Wanted, log_feature};
+use crate::tree::SpanFlag;
 use crate::{Clock, Guard, TimingLayer};
 
 /// Sets in code what the `TIMETREE*` variables set, and the limits.
@@ -38,6 +39,7 @@ use crate::{Clock, Guard, TimingLayer};
 pub struct Builder {
     directives: Option<String>,
     gpu_directives: Option<String>,
+    parallel_directives: Option<String>,
     layout: Layout,
     interval: Option<Duration>,
     windows: bool,
@@ -52,6 +54,7 @@ impl Default for Builder {
         Self {
             directives: None,
             gpu_directives: None,
+            parallel_directives: None,
             layout: Layout::default(),
             interval: None,
             windows: false,
@@ -74,6 +77,13 @@ impl Builder {
     /// directives or span names. The variable is `TIMETREE_GPU`.
     pub fn with_gpu_directives(mut self, directives: impl Into<String>) -> Self {
         self.gpu_directives = Some(directives.into());
+        self
+    }
+
+    /// Which spans to treat as if they had `timing.parallel = true`, as span names or directives.
+    /// This is for spans that you cannot edit. The variable is `TIMETREE_PARALLEL`.
+    pub fn with_parallel_directives(mut self, directives: impl Into<String>) -> Self {
+        self.parallel_directives = Some(directives.into());
         self
     }
 
@@ -246,8 +256,12 @@ impl Builder {
         if let Some(splits) = self.var("TIMETREE_SPLIT") {
             self = self.with_splits(env::items(&splits));
         }
-        let gpu_directives = self.var("TIMETREE_GPU").or(self.gpu_directives.take());
-        self.settings.on_device = gpu_directives.as_deref().and_then(directives::picker);
+        let gpu = self.var("TIMETREE_GPU").or(self.gpu_directives.take());
+        let parallel = self.var("TIMETREE_PARALLEL").or(self.parallel_directives.take());
+        for (flag, directives) in [(SpanFlag::Gpu, gpu), (SpanFlag::Parallel, parallel)] {
+            let picks = directives.as_deref().and_then(directives::picker);
+            self.settings.flags.extend(picks.map(|picks| (flag, picks)));
+        }
         if let Some(interval) = self.var("TIMETREE_INTERVAL") {
             env::apply_interval(&interval, &mut self.interval, &mut self.windows);
         }

@@ -26,7 +26,7 @@ impl<'a> FieldReader<'a> {
     fn read(&self, field: &Field, write: impl FnOnce(&mut Label) -> fmt::Result) {
         let Some(role) = self.roles.of(field) else { return };
         let is_flag = matches!(role, FieldRole::Flag(_));
-        if !is_flag && !self.recorder.takes_labels(self.span) {
+        if !is_flag && !self.recorder.takes_label(self.span, field) {
             return;
         }
         let limit = &self.recorder.shared().sites.label_limit;

@@ -167,6 +167,7 @@ impl Drop for TimingLayer {
     fn drop(&mut self) {
         self.session.missing.note_dropped();
         self.session.collector.stop();
+        self.session.release();
     }
 }
 

@@ -33,18 +33,49 @@ pub(crate) struct Moves<'a> {
     observed: FxHashMap<RowId, Observed>,
     /// For each site, the wall time of its rows that are at the top level or must move there.
     top_level: FxHashMap<SiteId, Nanos>,
+    lone: FxHashMap<SiteId, LoneWork>,
+}
+
+/// The rows of a site that only one thread runs, and their guessed parents, each summed.
+#[derive(Default)]
+struct LoneWork {
+    rows: u64,
+    enters: u64,
+    wall: Nanos,
+    parents_enters: u64,
+    parents_wall: Nanos,
+}
+
+impl LoneWork {
+    /// A thread in the background, such as a heartbeat, runs whatever the home thread is in, and
+    /// again and again for a small part of that time. Work that a span waits for does not.
+    fn is_background(&self) -> bool {
+        self.rows > 1 && self.enters >= 3 * self.parents_enters && self.wall < self.parents_wall / 2
+    }
 }
 
 impl<'a> Moves<'a> {
     pub(crate) fn new(rows: &'a Rows, observed: impl Iterator<Item = (RowId, Observed)>) -> Self {
         let observed: FxHashMap<_, _> = observed.filter(|(row, _)| *row != RowId::ROOT).collect();
-        let mut top_level = FxHashMap::default();
+        let (mut top_level, mut lone) = (FxHashMap::default(), FxHashMap::<_, LoneWork>::default());
         for (&row, seen) in &observed {
+            let key = rows.get(row).key;
             if enclosing_parent(rows, row, seen) == RowId::ROOT {
-                *top_level.entry(rows.get(row).key.site).or_default() += seen.wall;
+                *top_level.entry(key.site).or_default() += seen.wall;
+            }
+            if !rows.has_several_threads(row)
+                && (seen.evidence.guessed || key.parent == RowId::ROOT)
+            {
+                let (lone, parent) = (lone.entry(key.site).or_default(), observed.get(&key.parent));
+                lone.rows += 1;
+                if let Some(parent) = parent {
+                    (lone.enters, lone.wall) = (lone.enters + seen.enters, lone.wall + seen.wall);
+                    lone.parents_enters += parent.enters.max(1);
+                    lone.parents_wall += parent.wall;
+                }
             }
         }
-        Self { rows, observed, top_level }
+        Self { rows, observed, top_level, lone }
     }
 
     pub(crate) fn position(&self, row: RowId) -> Position {
@@ -57,10 +88,12 @@ impl<'a> Moves<'a> {
         let evidence = &seen.evidence;
         let is_mostly_top_level =
             self.top_level.get(&key.site).is_some_and(|&wall| wall > seen.wall);
-        let parent = match key.inferred && evidence.guessed && is_mostly_top_level {
-            true => RowId::ROOT,
-            false => enclosing_parent(self.rows, row, seen),
-        };
+        let is_background = self.lone.get(&key.site).is_some_and(LoneWork::is_background);
+        let parent =
+            match key.inferred && evidence.guessed && (is_mostly_top_level || is_background) {
+                true => RowId::ROOT,
+                false => enclosing_parent(self.rows, row, seen),
+            };
 
         let outlived_parent =
             evidence.enclosing.is_some_and(|row| !self.rows.contains(parent, row));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tracing_core::callsite::DefaultCallsite;
-use tracing_core::{Kind, Level, Metadata, metadata};
+use tracing_core::{Field, Kind, Level, Metadata, metadata};
 
 use super::buffer::ThreadBuffer;
 use super::locals;
@@ -101,9 +101,16 @@ impl Recorder {
         self.span(id).inspect(|span| span.set(flag, on));
     }
 
-    /// Whether a value can still change the span's row, which it can until the first entry.
-    pub(crate) fn takes_labels(&self, id: SpanId) -> bool {
-        self.span(id).is_some_and(|span| !span.presence().was_ever_entered())
+    /// Whether a value can still change the span's row, which it can until the first entry. If
+    /// not, and the user asked to split by this field, the report will say so.
+    pub(crate) fn takes_label(&self, id: SpanId, field: &Field) -> bool {
+        let Some(span) = self.span(id) else { return false };
+        let (sites, is_late) = (&self.shared().sites, span.presence().was_ever_entered());
+        if let Some(site) = sites.get(span.site()).filter(|site| is_late && site.lacks_split(field))
+        {
+            sites.splits.first_late.get_or_init(|| (site.callsite.metadata.name(), field.name()));
+        }
+        !is_late
     }
 
     /// Gives a span the value, in UTF-8, of its field with this index.

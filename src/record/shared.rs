@@ -9,7 +9,7 @@ use crate::base::clock::{Clock, Nanos, Time};
 use crate::base::lazy_array::LazyArray;
 use crate::base::thread::{HOME, Thread};
 use crate::place::PlacementState;
-use crate::tree::{CallsiteFilter, Limits, RowId, Rows, Sites, Splits};
+use crate::tree::{CallsiteFilter, Limits, RowId, Rows, Sites, SpanFlag, Splits};
 
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
@@ -17,8 +17,8 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub splits: Vec<String>,
     pub skip_home_inference: bool,
-    /// Picks the call sites that are timed on the device without asking for it.
-    pub on_device: Option<CallsiteFilter>,
+    /// Gives a flag to the spans of some call sites, as if they had its field.
+    pub flags: Vec<(SpanFlag, CallsiteFilter)>,
 }
 
 pub(crate) struct Shared {
@@ -45,7 +45,7 @@ impl Shared {
         let home = Arc::new(Thread::new(HOME, std::thread::current().name()));
         Self {
             time: Time::new(settings.clock),
-            sites: Sites::new(Splits::new(settings.splits), settings.on_device, &settings.limits),
+            sites: Sites::new(Splits::new(settings.splits), settings.flags, &settings.limits),
             places: PlacementState::new(home, &settings.limits, !settings.skip_home_inference),
             late: Late::default(),
             wall_counters: LazyArray::default(),

@@ -53,6 +53,7 @@ impl Drop for Guard {
     fn drop(&mut self) {
         if let Some(session) = &self.session {
             session.report();
+            session.release();
         }
     }
 }

@@ -1,6 +1,7 @@
 //! One layer's life, from being built to its last report.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::AcqRel};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub(crate) struct Session {
     pub devices: Arc<Devices>,
     pub missing: Missing,
     pub(super) plan: Plan,
+    /// Whether the layer or the guard has been dropped.
+    has_lost_an_owner: AtomicBool,
     /// Held during a final report, so that the process cannot exit in the middle of one.
     progress: Mutex<Progress>,
 }
@@ -63,8 +66,8 @@ impl Session {
     pub(crate) fn new(recorder: Recorder, identity: Identity, plan: Plan) -> Arc<Self> {
         let collector = Arc::new(Collector::new(recorder.clone(), identity));
         let devices = Arc::new(Devices::new(recorder.clone()));
-        let (missing, progress) = Default::default();
-        Arc::new(Self { recorder, collector, devices, missing, plan, progress })
+        let (missing, has_lost_an_owner, progress) = Default::default();
+        Arc::new(Self { recorder, collector, devices, missing, plan, has_lost_an_owner, progress })
     }
 
     /// Ends without a word.
@@ -91,6 +94,15 @@ impl Session {
     pub(super) fn report(&self) {
         if !self.recorder.shared().rows().is_empty() {
             self.report_and_move_to(Phase::Reported);
+        }
+    }
+
+    /// The layer and the guard each call this when they are dropped, and the second call ends the
+    /// session. Waiting for its own drop could leave the last report to the ticker's thread,
+    /// which the process does not wait for.
+    pub(crate) fn release(&self) {
+        if self.has_lost_an_owner.swap(true, AcqRel) {
+            self.end();
         }
     }
 
@@ -152,7 +164,6 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.end();
         if !self.recorder.is_live() {
             // A forked child does not have the threads that these would wait for.
             self.progress.get_mut().map(|progress| std::mem::forget(std::mem::take(progress))).ok();

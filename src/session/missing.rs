@@ -60,6 +60,12 @@ impl Missing {
         if let Some((Wanted { directives, .. }, cause)) = wanted.zip(cause) {
             warn(format_args!("some spans that match `{directives}` cannot be timed: {cause}"));
         }
+        if let Some((span, field)) = shared.sites.splits.first_late.get() {
+            warn(format_args!(
+                "some calls of `{span}` were not split by `{field}`, since it was recorded after \
+                 the span was entered: give it its value when the span is created"
+            ));
+        }
         for field in shared.sites.splits.unmatched() {
             warn(format_args!("nothing was split by `{field}`: no timed span has that field"));
         }

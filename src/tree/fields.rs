@@ -1,5 +1,6 @@
 //! Which fields of a call site mean something to the layer.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tracing_core::{Field, Metadata};
@@ -78,21 +79,26 @@ impl FieldRoles {
     }
 }
 
-/// The fields that the user asked to split rows by, each `field` or `span.field`, and whether
-/// each has matched anything.
+/// The fields that the user asked to split rows by.
 #[derive(Debug, Default)]
-pub(crate) struct Splits(Vec<(String, AtomicBool)>);
+pub(crate) struct Splits {
+    /// Each is `field` or `span.field`, with whether it has matched anything.
+    patterns: Vec<(String, AtomicBool)>,
+    /// The first span and field whose value came too late to split by.
+    pub first_late: OnceLock<(&'static str, &'static str)>,
+}
 
 impl Splits {
     pub(crate) fn new(patterns: Vec<String>) -> Self {
-        Self(patterns.into_iter().map(|pattern| (pattern, AtomicBool::new(false))).collect())
+        let patterns = patterns.into_iter().map(|pattern| (pattern, AtomicBool::new(false)));
+        Self { patterns: patterns.collect(), first_late: OnceLock::new() }
     }
 
     /// Both span and field names may hold dots, so a pattern is tried both ways.
     fn matches(&self, span: &str, field: &str) -> bool {
         let field = field.strip_prefix("r#").unwrap_or(field);
         let mut found = false;
-        for (pattern, matched) in &self.0 {
+        for (pattern, matched) in &self.patterns {
             if pattern.eq_ignore_ascii_case(field)
                 || pattern.eq_ignore_ascii_case(&format!("{span}.{field}"))
             {
@@ -104,7 +110,7 @@ impl Splits {
     }
 
     pub(crate) fn unmatched(&self) -> impl Iterator<Item = &str> {
-        let unmatched = self.0.iter().filter(|(_, matched)| !matched.load(Relaxed));
+        let unmatched = self.patterns.iter().filter(|(_, matched)| !matched.load(Relaxed));
         unmatched.map(|(pattern, _)| pattern.as_str())
     }
 }

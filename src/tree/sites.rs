@@ -4,7 +4,7 @@ use std::sync::{Arc, RwLock};
 
 use dashmap::DashMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use tracing_core::Metadata;
+use tracing_core::{Field, Metadata};
 
 use super::fields::{FieldRole, FieldRoles, SpanFlag, Splits};
 use super::limits::{Limit, Limits};
@@ -72,6 +72,14 @@ impl Site {
         fields.map(|(field, value)| (field.to_owned(), value.to_owned())).collect()
     }
 
+    /// Whether the user asked to split by `field`, and this site has no value for it.
+    pub(crate) fn lacks_split(&self, field: &Field) -> bool {
+        let roles = &self.callsite.roles;
+        roles.of(field) == Some(FieldRole::Split)
+            && !roles.is_candidate()
+            && self.values[field.index()].is_none()
+    }
+
     pub(crate) fn category(&self) -> Option<&str> {
         self.value(FieldRole::Category)
     }
@@ -95,20 +103,25 @@ pub(crate) struct Sites {
     bare: DashMap<u64, SiteId, FxBuildHasher>,
     labelled: DashMap<(u64, Values), SiteId, FxBuildHasher>,
     pub splits: Splits,
-    on_device: Option<CallsiteFilter>,
+    /// The flags that settings give to the spans of some call sites.
+    flags: Vec<(SpanFlag, CallsiteFilter)>,
     count_limit: Limit,
     value_limit: Limit,
     pub label_limit: Limit,
 }
 
 impl Sites {
-    pub(crate) fn new(splits: Splits, on_device: Option<CallsiteFilter>, limits: &Limits) -> Self {
+    pub(crate) fn new(
+        splits: Splits,
+        flags: Vec<(SpanFlag, CallsiteFilter)>,
+        limits: &Limits,
+    ) -> Self {
         Self {
             sites: boxcar::Vec::new(),
             bare: DashMap::default(),
             labelled: DashMap::default(),
             splits,
-            on_device,
+            flags,
             // Values are added one field at a time, and each step on the way is a site too.
             count_limit: Limit::new("labels", limits.rows.saturating_mul(2)),
             value_limit: Limit::new("values", limits.values),
@@ -211,12 +224,9 @@ impl SiteCache {
     fn add_bare(&mut self, sites: &Sites, metadata: &'static Metadata<'static>) -> BareSite {
         let id = sites.bare(metadata);
         let roles = sites.get(id).map(|site| &site.callsite.roles);
-        let on_device = sites.on_device.as_ref().is_some_and(|picks| picks(metadata));
-        let flags = [
-            (on_device, SpanFlag::Gpu),
-            (roles.is_some_and(FieldRoles::is_candidate), SpanFlag::Candidate),
-        ];
-        let flags = flags.into_iter().filter(|flag| flag.0).map(|flag| flag.1 as u8).sum();
+        let picked = sites.flags.iter().filter(|(_, picks)| picks(metadata)).map(|&(flag, _)| flag);
+        let candidate = roles.is_some_and(FieldRoles::is_candidate).then_some(SpanFlag::Candidate);
+        let flags = picked.chain(candidate).fold(0, |flags, flag| flags | flag as u8);
         let has_roles = roles.is_some_and(|roles| !roles.is_empty());
         self.bare.insert(address(metadata), BareSite { id, has_roles, flags })
     }

@@ -44,6 +44,21 @@ fn has_the_guarded_rows(child: Child) {
 }
 
 pub(crate) const CASES: &[Case] = &[
+    case(
+        "a_split_value_that_comes_after_the_entry_gets_one_remark",
+        || {
+            let _guard = tracing_timetree::init();
+            for kind in ["a", "b"] {
+                let span = info_span!("job", kind = tracing::field::Empty).entered();
+                span.record("kind", kind);
+            }
+        },
+        |child| {
+            let outcome = child.env("TIMETREE_SPLIT", "kind").run();
+            let is_named = matches!(outcome.warnings()[..], [remark] if remark.contains("`job` were not split by `kind`"));
+            assert!(is_named && child.run().warnings().is_empty(), "{}", outcome.stderr);
+        },
+    ),
     case("init_times_info_unless_told_otherwise", alone, |child| {
         child.saving().run().has_one_report_of("outer 1");
         child.saving().env("TIMETREE", " ").run().has_one_report_of("outer 1");

@@ -9,7 +9,7 @@ use tracing::{Instrument, info_span};
 use tracing_timetree::{Profile, init};
 
 use crate::child::calls;
-use crate::{Case, asserts};
+use crate::{Case, asserts, case};
 
 const MS: u64 = 1_000_000;
 
@@ -29,6 +29,41 @@ pub(crate) const CASES: &[Case] = &[
         assert_eq!(calls(&profile), "pooled 1, pooled/job 8, scoped 1, scoped/job 3");
         let jobs = profile.find(["scoped", "job"]).unwrap();
         assert!(jobs.wall_ns >= 9 * MS && jobs.user_ns >= 29 * MS && jobs.inferred, "{jobs:?}");
+    }),
+    case(
+        "a_setting_marks_the_span_that_fans_out_from_another_thread",
+        || {
+            let _guard = init();
+            let encode = || {
+                info_span!("encode").in_scope(|| {
+                    (0..8).into_par_iter().for_each(|_| info_span!("job").in_scope(|| sleep(1)))
+                })
+            };
+            thread::spawn(encode).join().unwrap();
+        },
+        |child| {
+            child
+                .saving()
+                .env("TIMETREE_PARALLEL", " encode ")
+                .run()
+                .has_one_report_of("encode 1, encode/job 8")
+        },
+    ),
+    asserts("a_background_thread_is_not_claimed_by_the_phases", || {
+        let (guard, (ticked, ticks)) = (init(), std::sync::mpsc::sync_channel(0));
+        thread::spawn(move || {
+            while ticked.send(()).is_ok() {
+                info_span!("tick").in_scope(|| ());
+                sleep(5);
+            }
+        });
+        info_span!("first").in_scope(|| ticks.iter().take(8).count());
+        info_span!("second").in_scope(|| ticks.iter().take(8).count());
+        let profile = guard.handle().take();
+        assert!(
+            profile.rows.len() == 3 && profile.rows.iter().all(|row| row.parent.is_none()),
+            "{profile}"
+        );
     }),
     asserts("the_real_clocks_tell_computing_from_sleeping", || {
         let guard = init();

@@ -145,6 +145,14 @@ fn a_parallel_row_lists_each_threads_share_of_the_work() {
 }
 
 #[test]
+fn a_snapshot_does_not_count_a_workers_share_twice() {
+    let mut stage = Stage::new(|builder| builder);
+    let profile =
+        stage.play("main enter p; a enter p; +10; snapshot; +5; a exit p; main exit p").take();
+    assert_eq!(threads(&profile.rows[0].threads), [("a", 1, 15)]);
+}
+
+#[test]
 fn many_ended_threads_are_pooled() {
     let jobs: String = (0..300).map(|job| format!("t{job} run w#{job} 2; t{job} ends;")).collect();
     let profile = play(&format!("main enter p; {jobs} live run w 7; main exit p"));

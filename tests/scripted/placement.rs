@@ -224,6 +224,42 @@ fn twins_that_one_thread_ran_in_turns_add_up() {
 }
 
 #[test]
+fn a_heartbeat_is_one_top_level_row_and_takes_no_time_from_the_phases() {
+    let ticks = "+4; a run tick 1; a close tick;".repeat(10);
+    check(
+        &format!(
+            "main enter run; main enter sleep; {ticks} main exit sleep
+             main computes; main enter compute; {ticks} main exit compute; main exit run"
+        ),
+        expect![[r#"
+            run: wall 100, self 0
+            run/sleep: wall 50
+            tick: wall 20, calls 20
+            run/compute: wall 50
+        "#]],
+    );
+}
+
+#[test]
+fn a_lone_helper_stays_if_it_fills_the_wait_or_runs_once_for_each() {
+    let (jobs, query) =
+        ("a run job 5; a close job; +1;".repeat(4), "+9; b run query 1; b close query;");
+    check(
+        &format!(
+            "main enter p; {jobs} {query} main exit p; main enter q; {jobs} {query} main exit q"
+        ),
+        expect![[r#"
+            p: wall 34, self 13
+            p/job: wall 20, calls 4, inferred
+            p/query: wall 1, inferred
+            q: wall 34, self 13
+            q/job: wall 20, calls 4, inferred
+            q/query: wall 1, inferred
+        "#]],
+    );
+}
+
+#[test]
 fn it_stays_if_its_top_level_twin_holds_less() {
     check(
         "a run w#1 5; main enter p; a run w#2 50; main exit p",

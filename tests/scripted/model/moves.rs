@@ -48,7 +48,9 @@ impl Model {
     /// The moves, unless the manual allows more than one tree or a known fault changes it.
     pub(super) fn moves(&self) -> Option<Moves> {
         let [eager, reluctant] = [Reading::Eager, Reading::Reluctant].map(|how| self.moves_by(how));
-        let is_open = self.is_ambiguous || self.may_outlast_while_paused();
+        let is_open = self.is_ambiguous
+            || self.may_outlast_while_paused()
+            || self.may_run_in_the_background();
         (!is_open && eager.depths == reluctant.depths).then_some(eager)
     }
 
@@ -73,6 +75,20 @@ impl Model {
 
     pub(super) fn outlasts(&self, entry: &Entry, guess: &Guess) -> bool {
         self.held_depth(entry, guess, Reading::Eager) < guess.parent.len()
+    }
+
+    /// Whether a call site has one thread, and enough guessed entries to be taken for a heartbeat.
+    /// That depends on wall times that the model only has bounds for.
+    fn may_run_in_the_background(&self) -> bool {
+        self.entries.iter().any(|entry| {
+            let name = self.spans[entry.span].name;
+            let same = || self.entries.iter().filter(|other| self.spans[other.span].name == name);
+            let guessed = same()
+                .filter(|other| matches!(&other.reason, Reason::Inferred(guess) if guess.by_home));
+            guessed.count() >= 3
+                && same().all(|other| other.thread == entry.thread)
+                && same().any(|other| other.place != entry.place)
+        })
     }
 
     /// The manual does not say whether an entry outlasts its parent if it is paused meanwhile.
