@@ -4,7 +4,7 @@
 //! groupings above it, and adds its time to the row that it works for.
 
 use super::burst::Track;
-use super::table::{RowIndex, RowTable};
+use super::table::{RowIndex, RowTable, entry_ended};
 use crate::base::clock::Nanos;
 use crate::place::Link;
 use crate::span::SpanId;
@@ -96,12 +96,12 @@ impl Frame {
         }
     }
 
-    /// Records that the entry has ended. Every entry that a thread ends passes through here.
+    /// Records that the entry has ended.
     #[inline(always)]
     pub(super) fn record_end(&self, table: &mut RowTable) {
         let duration = self.suspended_at.unwrap_or(table.now) - self.start - self.suspended_for;
         let (numbers, histograms) = table.with_histograms(self.index);
-        histograms.record(&mut numbers.durations, duration);
+        entry_ended(numbers, histograms, duration);
     }
 
     pub(super) fn set_running(&mut self, table: &mut RowTable, runs: bool) {

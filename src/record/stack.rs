@@ -56,21 +56,23 @@ impl Stack {
         link: Option<&Link>,
     ) -> &mut RowNumbers {
         let (index, now) = (self.table.index_of(row), self.table.now);
-        let mut frame =
-            Frame { span, row, index, start: now, added_until: now, ..Frame::default() };
-        (frame.last_pause, frame.works_for) = match self.frames.last() {
+        let (last_pause, works_for) = match self.frames.last() {
             Some(below) => (below.last_pause, below.works_for),
             None => {
                 self.table.start(RowIndex::ROOT, Track::Inside, self.last_pause);
                 (self.last_pause, RowId::ROOT)
             }
         };
-        if let Some(link) = link {
-            self.attach(&mut frame, link);
-        }
+        let mut frame =
+            Frame { span, row, index, start: now, last_pause, works_for, ..Frame::default() };
+        self.innermost = index;
+        let Some(link) = link else {
+            self.frames.push(frame);
+            return self.table.enter(index, last_pause);
+        };
+        self.attach(&mut frame, link);
         frame.start_timers(&mut self.table);
         self.frames.push(frame);
-        self.innermost = index;
         &mut self.table[index]
     }
 
@@ -88,7 +90,7 @@ impl Stack {
         if std::mem::replace(&mut numbers.flagged, flagged) != flagged {
             link.flag_rows(self.table.shared.rows(), frame.row);
         }
-        frame.link = Some(*link);
+        (frame.link, frame.added_until) = (Some(*link), frame.start);
         frame.works_for = link.may_work_for(frame.row).unwrap_or(frame.works_for);
         if !self.frames.is_empty() {
             frame.works_for = self.interrupt(frame.row, link.parent, frame.works_for);
@@ -126,12 +128,12 @@ impl Stack {
     #[inline(always)]
     pub(super) fn exit_plain(&mut self, now: Nanos) -> usize {
         if let [.., below, top] = &self.frames[..] {
-            let gap = now - std::mem::replace(&mut self.table.now, now);
-            self.table[top.index].sums.innermost += gap;
-            self.table.stop(top.index, Track::Inside);
-            top.record_end(&mut self.table);
+            let (level, index, start) =
+                (self.frames.len() - 1, top.index, top.start + top.suspended_for);
             self.innermost = below.index;
             self.frames.pop();
+            self.table.exit(index, start, now);
+            return level;
         }
         self.frames.len()
     }

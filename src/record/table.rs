@@ -164,6 +164,24 @@ impl RowTable {
         timer.stop(shared, now);
     }
 
+    /// As [`Self::start`] for the row's own timer, with one look-up for that and its numbers.
+    #[inline(always)]
+    pub(super) fn enter(&mut self, index: RowIndex, last_pause: Nanos) -> &mut RowNumbers {
+        let (now, TableRow { inside, numbers, .. }) = (self.now, &mut self.rows[index.0 as usize]);
+        inside.prepare(&self.shared, &mut self.log, now, last_pause);
+        inside.start(now);
+        numbers
+    }
+
+    /// Advances to `now` in the row, and ends an entry of it that has run since `start`.
+    #[inline(always)]
+    pub(super) fn exit(&mut self, index: RowIndex, start: Nanos, now: Nanos) {
+        let TableRow { inside, numbers, .. } = &mut self.rows[index.0 as usize];
+        numbers.sums.innermost += now - std::mem::replace(&mut self.now, now);
+        inside.stop(&self.shared, now);
+        entry_ended(numbers, &mut self.histograms, now - start);
+    }
+
     /// A row's numbers, and the storage that its histograms are in.
     #[inline(always)]
     pub(super) fn with_histograms(
@@ -198,6 +216,12 @@ impl RowTable {
         }
         (latest, earlier)
     }
+}
+
+/// Records that an entry has ended. Every entry that a thread ends passes through here.
+#[inline(always)]
+pub(super) fn entry_ended(numbers: &mut RowNumbers, histograms: &mut Histograms, duration: Nanos) {
+    histograms.record(&mut numbers.durations, duration);
 }
 
 impl Index<RowIndex> for RowTable {

@@ -94,14 +94,19 @@ impl Timer {
     pub(super) fn stop(&mut self, shared: &Shared, now: Nanos) {
         self.running -= 1;
         if self.running == 0 {
-            self.add(shared, self.since, now);
+            self.extend(shared, self.since, now);
         }
     }
 
     /// Counts as much of the time from `start` to `end` as comes after what it has counted already.
     #[inline(always)]
     pub(super) fn add(&mut self, shared: &Shared, start: Nanos, end: Nanos) {
-        self.current.extend(start.max(self.current.end), end);
+        self.extend(shared, start.max(self.current.end), end);
+    }
+
+    #[inline(always)]
+    fn extend(&mut self, shared: &Shared, start: Nanos, end: Nanos) {
+        self.current.extend(start, end);
         if self.current.busy > self.next_raise {
             self.raise_counters(shared);
         }

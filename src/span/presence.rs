@@ -62,6 +62,13 @@ impl SharedPresence {
     /// Counts one more thread inside, and returns how things stood before.
     #[inline]
     pub(crate) fn arrive(&self, thread: ThreadNumber) -> Presence {
+        // Most spans are entered only once.
+        if self.state.load(Relaxed) == 0
+            && self.state.compare_exchange(0, 1 << 32, AcqRel, Relaxed).is_ok()
+        {
+            self.opener.store(thread, Relaxed);
+            return Presence { state: 0, left: 0 };
+        }
         loop {
             let before = self.load();
             let state = match before.is_entered() {

@@ -48,11 +48,11 @@ impl Slot {
 
 /// The first slot that an id may be in, in a level of this size.
 ///
-/// The registry counts the reuses of an id in its top 13 bits. Leaving them out keeps a
-/// thread's short spans in slots that are already in its cache. Any id works regardless.
+/// The registry counts the reuses of an id in its top 13 bits. The shifted factor leaves those out,
+/// which keeps a thread's short spans in slots that are already in its cache. Any id works regardless.
 #[inline(always)]
 fn start(id: SpanId, bits: u32) -> usize {
-    (((id << 13) >> 13).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - bits)) as usize
+    (id.wrapping_mul(0x9e37_79b9_7f4a_7c15 << 13) >> (u64::BITS - bits)) as usize
 }
 
 impl SpanTable {
