@@ -49,7 +49,10 @@ impl<'a> Window<'a> {
             }
         }
         for logged @ LoggedBurst { row, track, kind, burst } in table.bursts() {
-            self.bursts.push(ThreadBurst::new(rows, thread.number, logged));
+            // A count is needed only where a log can overflow, which takes several threads.
+            if kind.is_work() || track != Track::Inside || rows.has_several_threads(row) {
+                self.bursts.push(ThreadBurst::new(rows, thread.number, logged));
+            }
             if kind.is_work() && matches!(track, Track::Inside | Track::Grouped) {
                 self.totals.row(row).extend(Some((burst.start, burst.end)));
             }

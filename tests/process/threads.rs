@@ -1,11 +1,11 @@
 //! Real threads, pools and tasks. Times are only checked from below, since the machine may be busy.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
 use rayon::prelude::*;
-use tracing::{Instrument, info_span};
+use tracing::{Instrument, Span, info_span};
 use tracing_timetree::{Profile, init};
 
 use crate::child::calls;
@@ -15,6 +15,23 @@ const MS: u64 = 1_000_000;
 
 fn sleep(ms: u64) {
     thread::sleep(Duration::from_millis(ms));
+}
+
+/// Makes spans of every kind at random, and counts them.
+fn mill_about(seed: u64, spans: &AtomicU64) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let counted = |span: Span| (spans.fetch_add(1, Relaxed), span).1;
+    for _ in 0..300 {
+        let outer = counted(info_span!("outer", timing.parallel = random.u8(..16) == 0));
+        let entered = outer.enter();
+        let child = || counted(info_span!(parent: &outer, "child")).in_scope(|| ());
+        match random.u8(..16) {
+            0 => thread::scope(|scope| _ = scope.spawn(child)),
+            1 => thread::scope(|scope| _ = scope.spawn(|| drop(entered))),
+            2 => thread::sleep(Duration::from_micros(50)),
+            _ => counted(info_span!("inner")).in_scope(child),
+        }
+    }
 }
 
 pub(crate) const CASES: &[Case] = &[
@@ -138,6 +155,34 @@ pub(crate) const CASES: &[Case] = &[
                 "{name}: {pieced} in pieces, {whole} whole"
             );
         }
+    }),
+    asserts("a_crowd_of_threads_loses_nothing_while_profiles_are_taken", || {
+        let (guard, done, spans) = (init(), AtomicBool::new(false), AtomicU64::new(0));
+        let _phase = info_span!("phase").entered();
+        let mut pieces = thread::scope(|scope| {
+            let crowd: Vec<_> = (0..32)
+                .map(|seed| (seed, &spans))
+                .map(|(seed, spans)| scope.spawn(move || mill_about(seed, spans)))
+                .collect();
+            let reader = scope.spawn(|| {
+                let mut pieces = Vec::new();
+                while !done.load(Relaxed) {
+                    pieces.push(guard.handle().take());
+                    sleep(2);
+                }
+                pieces
+            });
+            crowd.into_iter().for_each(|thread| thread.join().unwrap());
+            done.store(true, Relaxed);
+            reader.join().unwrap()
+        });
+        pieces.push(guard.handle().take());
+        let rows = || pieces.iter().flat_map(|piece| &piece.rows).filter(|row| row.name != "phase");
+        let calls: u64 = rows().map(|row| row.calls).sum();
+        let ended: u64 = rows().map(|row| row.durations.count()).sum();
+        assert_eq!([calls, ended], [spans.load(Relaxed); 2]);
+        let last = guard.handle().take();
+        assert_eq!(last.rows.iter().filter(|row| row.open).count(), 1, "{last}");
     }),
     asserts("many_live_spans_and_short_threads_keep_exact_counts", || {
         let guard = init();
