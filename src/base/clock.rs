@@ -47,6 +47,13 @@ pub trait Clock: Send + Sync + 'static {
         None
     }
 
+    /// How often `thread` has blocked, as on a lock or in a sleep. Without it, there is less
+    /// evidence of which span a worker works for.
+    fn thread_blocks(&self, thread: ThreadId) -> Option<u64> {
+        let _ = thread;
+        None
+    }
+
     /// The CPU time that the process has used. Without it, rows have no core count.
     fn process_cpu(&self) -> Option<Duration> {
         None

@@ -5,19 +5,18 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use super::cores::CoreTime;
 use super::thread_times::ThreadTimes;
-use super::totals::{HomeTime, RowTotals, Totals, spanning};
+use super::totals::{RowTotals, Totals, spanning};
 use crate::base::clock::Nanos;
 use crate::place::Moves;
-use crate::profile::{Balance, GpuTime, OTHER, Profile, Row, round_cores, sum};
+use crate::profile::{Balance, GpuTime, OTHER, Profile, Row, sum};
 use crate::record::RowSums;
 use crate::tree::{RowFlag, RowId, Rows, SiteId, Sites};
 
 /// The rows that are entered, and whether any thread's clock is still running in each.
 pub(super) type OpenRows = FxHashMap<RowId, bool>;
 
-/// The kernel's accounting is too coarse for a core count over entries shorter than this.
-const SHORTEST_FOR_CORES: Nanos = 10_000_000;
 /// `process::exit` stops its thread's clock about this long, at most, before the others'.
 const EXIT_LAG: Nanos = 5_000_000;
 
@@ -28,6 +27,10 @@ struct Node<'a> {
     members: SmallVec<[(RowId, &'a RowTotals); 1]>,
     inferred: bool,
     detached: bool,
+    /// Whether a row has moved here.
+    has_gained: bool,
+    /// The wall time of such rows that were not recorded as workers of this one.
+    unrecorded_workers: Nanos,
 }
 
 struct Assembly<'a> {
@@ -53,8 +56,7 @@ pub(super) fn assemble(rows: &Rows, sites: &Sites, totals: &Totals, open: &OpenR
     assembly.derive_times(&mut profile);
     let threads = assembly.add_threads(&mut profile);
 
-    let in_any_span = totals.rows.get(&RowId::ROOT).map_or(0, |root| root.wall);
-    let covered = profile.iter().map(|row| row.wall_ns).fold(in_any_span, Nanos::max);
+    let covered = profile.iter().map(|row| row.wall_ns).fold(totals.in_any_span(), Nanos::max);
     Profile {
         elapsed_ns: totals.elapsed,
         rest_ns: totals.elapsed.saturating_sub(covered),
@@ -72,7 +74,7 @@ impl<'a> Assembly<'a> {
         let numbers = |row| totals.rows.get(&row).map_or(nothing, |numbers| &**numbers);
         let moves = Moves::new(
             self.rows,
-            totals.rows.iter().map(|(&row, numbers)| (row, numbers.observed())),
+            totals.rows.iter().map(|(&row, numbers)| (row, numbers.observed(totals))),
         );
         let with_data =
             totals.rows.iter().filter(|(_, numbers)| numbers.has_data()).map(|(row, _)| row);
@@ -97,6 +99,8 @@ impl<'a> Assembly<'a> {
                     members: SmallVec::new(),
                     inferred: false,
                     detached: false,
+                    has_gained: false,
+                    unrecorded_workers: 0,
                 });
             }
             let node = &mut self.nodes[index];
@@ -104,7 +108,17 @@ impl<'a> Assembly<'a> {
             node.inferred |= position.inferred;
             node.detached |= position.detached;
             node_of.insert(row, index);
-            self.disproved_parent.extend(position.disproved_parent);
+            if let Some(disproved) = position.disproved_parent {
+                let above = self.rows.upwards(disproved).skip(1);
+                let above = above.take_while(|&row| !self.rows.contains(row, position.parent));
+                self.disproved_parent.extend(above.chain([disproved]));
+            }
+            if let Some(parent) = parent.filter(|_| position.parent != self.rows.parent(row)) {
+                self.nodes[parent].has_gained = true;
+                if position.is_unrecorded_worker {
+                    self.nodes[parent].unrecorded_workers += numbers(row).wall;
+                }
+            }
         }
     }
 
@@ -115,10 +129,17 @@ impl<'a> Assembly<'a> {
         let longest = |node: &Node<'_>| {
             node.members.iter().map(|member| member.1.own_or_grouped_wall()).max()
         };
-        let mut least: Vec<Nanos> =
-            self.nodes.iter().map(|node| longest(node).unwrap_or(0)).collect();
+        let mut least = vec![0; self.nodes.len()];
+        // A row's timer runs on while recursion has gone back to a row above it. The time that was
+        // charged at or under it leaves that out, and is otherwise never less than its wall.
+        let mut charged: Vec<Nanos> = vec![0; self.nodes.len()];
         for index in (0..self.nodes.len()).rev() {
-            let Some(parent) = self.nodes[index].parent else { continue };
+            let node = &self.nodes[index];
+            let own = node.members.iter().map(|member| member.1.sums.innermost);
+            charged[index] = own.fold(charged[index], Nanos::saturating_add);
+            least[index] = longest(node).unwrap_or(0).min(charged[index]).max(least[index]);
+            let Some(parent) = node.parent else { continue };
+            charged[parent] = charged[parent].saturating_add(charged[index]);
             // A child that ran on after its parent's thread had ended is detached.
             let stopped = self.nodes[parent]
                 .members
@@ -129,14 +150,14 @@ impl<'a> Assembly<'a> {
                 least[parent] = least[parent].max(least[index]);
             }
         }
-        let in_any_span = self.totals.rows.get(&RowId::ROOT).map_or(0, |root| root.wall);
+        let in_any_span = self.totals.in_any_span();
         let mut walls = Vec::with_capacity(self.nodes.len());
-        for (node, least) in self.nodes.iter().zip(least) {
+        for (node, (least, charged)) in self.nodes.iter().zip(least.into_iter().zip(charged)) {
             let most = node
                 .parent
                 .filter(|_| !node.detached)
                 .map_or(self.totals.elapsed, |parent| walls[parent]);
-            walls.push(self.summed_wall(node).min(in_any_span).max(least).min(most));
+            walls.push(self.summed_wall(node).min(in_any_span).min(charged).max(least).min(most));
         }
         walls
     }
@@ -153,21 +174,27 @@ impl<'a> Assembly<'a> {
             .map(|first| first.twins_overlap)
             .sum();
 
-        // Of members that are not twins, all that is known is what the whole site took.
+        // Of members that are not twins, all that is known is what the whole site took, and when
+        // they began and ended.
         let site = self.totals.rows.get(&self.rows.get(node.members[0].0).first_of_site);
         let groupings = node.members.iter().filter(|member| member.1.is_grouping());
         let grouped: Nanos = groupings.map(|member| member.1.grouped).sum();
-        apart.saturating_sub(overlap).min(site.map_or(0, |first| first.site_wall) + grouped)
+        let extent = node.members.iter().fold(None, |all, member| spanning(all, member.1.extent));
+        let most = extent.map_or(0, |(start, end)| end - start);
+        apart
+            .saturating_sub(overlap)
+            .min(site.map_or(0, |first| first.site_wall) + grouped)
+            .min(most)
     }
 
     /// The node's own numbers. Its self time still includes its waits.
     fn row(&self, node: &Node<'_>, wall_ns: Nanos) -> Row {
         let Node { parent, inferred, detached, .. } = *node;
         let mut row = Row { parent, wall_ns, inferred, detached, ..Row::default() };
-        let (mut sums, mut home, mut extent) = (RowSums::default(), HomeTime::default(), None);
+        let (mut sums, mut cores, mut extent) = (RowSums::default(), CoreTime::default(), None);
         for (id, numbers) in &node.members {
             sums.add(&numbers.sums);
-            home.add(numbers.home);
+            cores.add(numbers.cores);
             extent = spanning(extent, numbers.extent);
             row.durations.merge(&numbers.durations);
             row.latencies.merge(&numbers.latencies);
@@ -185,8 +212,7 @@ impl<'a> Assembly<'a> {
             drops: sums.drops,
             unpolled_ns: sums.unpolled,
             extent_ns: extent.map(|(start, end)| (since_start(start), since_start(end))),
-            cores: (home.busy / home.starts.max(1) >= SHORTEST_FOR_CORES)
-                .then(|| round_cores((1.0 + home.extra_cpu as f64 / home.busy as f64).max(0.0))),
+            cores: cores.cores(),
             ..row
         }
     }
@@ -218,6 +244,10 @@ impl<'a> Assembly<'a> {
         for (index, node) in self.nodes.iter().enumerate().rev() {
             let members = || node.members.iter();
             let mut waited = members().map(|member| member.1.waited).fold(0, Nanos::saturating_add);
+            if node.unrecorded_workers > 0 {
+                let off_cpu = members().map(|member| member.1.sums.off_cpu).sum();
+                waited = waited.saturating_add(node.unrecorded_workers).min(waited.max(off_cpu));
+            }
             // Only the workers that are still under the row can be what it waited for.
             if members().any(|member| self.disproved_parent.contains(&member.0)) {
                 let joiners = members()
@@ -263,9 +293,11 @@ impl<'a> Assembly<'a> {
             let (row, members) = (&mut profile[index], &self.nodes[index].members);
             row.threads = times.to_profile();
             // The recorded balance is of the row's children before any moved, and leaves joiners out.
-            if members.iter().all(|(id, numbers)| {
-                !self.disproved_parent.contains(id) && numbers.joiners.count() == 0
-            }) {
+            if !self.nodes[index].has_gained
+                && members.iter().all(|(id, numbers)| {
+                    !self.disproved_parent.contains(id) && numbers.joiners.count() == 0
+                })
+            {
                 members.iter().for_each(|member| {
                     Balance::add_to(&mut row.balance, member.1.balance.as_ref())
                 });

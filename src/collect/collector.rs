@@ -144,8 +144,8 @@ impl Collected {
         // The exits and the time are read before any buffer is asked for. So a thread takes these
         // exits when it changes over, and whatever it does on its next buffer comes after `now`.
         let stacks = shared.places.stacks();
-        let exits = stacks.iter().map(|stack| (stack.thread.number, stack.foreign_exits()));
-        let exits: Vec<_> = exits.filter(|(_, exits)| !exits.is_empty()).collect();
+        let exits = stacks.iter().filter(|stack| stack.has_foreign_exits());
+        let exits: Vec<_> = exits.map(|stack| (stack.thread(), stack.foreign_exits())).collect();
         let now = shared.time.now(self.now);
         // All are asked at once, so that every buffer ends at nearly the same moment.
         self.sources.iter_mut().for_each(Source::ask);

@@ -8,6 +8,7 @@
 mod assemble;
 mod balance;
 mod collector;
+mod cores;
 mod coverage;
 #[cfg(all(unix, feature = "signals"))]
 mod open;

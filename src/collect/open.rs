@@ -12,7 +12,7 @@ pub(crate) fn open_spans(shared: &Shared) -> Vec<OpenSpan> {
     let (stacks, now) = (shared.places.stacks(), shared.time.now(0));
     let entered = stacks.iter().flat_map(|stack| {
         stack.entries().enumerate().map(|(depth, (_, entry))| OpenSpan {
-            entered_on: Some((stack.thread.label(), depth)),
+            entered_on: Some((stack.thread_label(), depth)),
             name: name(entry.row),
             nanos: now.saturating_sub(entry.start),
             count: 1,

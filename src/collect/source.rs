@@ -89,7 +89,8 @@ impl Source {
             _ => return false,
         };
         if let Some(latest) = latest.filter(|latest| latest.open_rows().next().is_some()) {
-            self.reading = latest.owner.clocks.read(shared.time.now(latest.now()));
+            self.reading =
+                latest.owner.clocks.read(shared.time.now(latest.now()), latest.follows_process);
         }
         true
     }

@@ -54,9 +54,8 @@ impl ThreadTimes {
 
     /// Adds the times of a sibling row, whose pooled threads are taken to be the same ones.
     pub(super) fn add_sibling(&mut self, other: &Self) {
-        other.listed.values().for_each(|(thread, busy)| self.list(thread, *busy));
         let count = self.pool.count.max(other.pool.count);
-        self.pool.add(other.pool);
+        self.add_later(other);
         self.pool.count = count;
     }
 

@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::cores::CoreTime;
 use super::thread_times::ThreadTimes;
 use crate::base::clock::Nanos;
-use crate::place::{Evidence, Observed};
+use crate::place::{Evidence, Observed, Runners};
 use crate::profile::{Balance, Distribution, GpuGaps, GpuTime};
 use crate::record::RowSums;
 use crate::tree::{RowId, Rows};
@@ -16,6 +17,7 @@ pub(super) struct Totals {
     pub end: Nanos,
     pub rows: FxHashMap<RowId, Box<RowTotals>>,
     pub has_cpu: bool,
+    pub counts_blocks: bool,
     pub gpu_gaps: GpuGaps,
     /// Spans first entered on the home thread.
     pub home_calls: u64,
@@ -38,7 +40,8 @@ pub(super) struct RowTotals {
     pub workers_wall: Nanos,
     /// The part of its innermost time in which the thread only waited for that work.
     pub waited: Nanos,
-    pub home: HomeTime,
+    pub cores: CoreTime,
+    pub runners: Runners,
     pub gpu: Option<Box<GpuTime>>,
     /// Whether it is shown even with no time.
     pub is_listed: bool,
@@ -54,18 +57,14 @@ pub(super) struct RowTotals {
     pub site_wall: Nanos,
 }
 
-/// The home thread's time in a row, from which the number of cores in use is worked out.
-#[derive(Clone, Copy, Default)]
-pub(super) struct HomeTime {
-    pub starts: u64,
-    pub busy: Nanos,
-    /// The process's CPU time during `busy`, less `busy`.
-    pub extra_cpu: i64,
-}
-
 impl Totals {
     pub(super) fn row(&mut self, row: RowId) -> &mut RowTotals {
         self.rows.entry(row).or_default()
+    }
+
+    /// The wall time in which some thread was in a span.
+    pub(super) fn in_any_span(&self) -> Nanos {
+        self.rows.get(&RowId::ROOT).map_or(0, |root| root.wall)
     }
 
     /// Appends a later stretch of time.
@@ -73,6 +72,7 @@ impl Totals {
         self.elapsed += later.elapsed;
         self.end = self.end.max(later.end);
         self.has_cpu |= later.has_cpu;
+        self.counts_blocks |= later.counts_blocks;
         self.gpu_gaps.lost += later.gpu_gaps.lost;
         self.gpu_gaps.skipped += later.gpu_gaps.skipped;
         self.gpu_gaps.unfinished = later.gpu_gaps.unfinished;
@@ -98,7 +98,8 @@ impl RowTotals {
         self.grouped += later.grouped;
         self.workers_wall += later.workers_wall;
         self.waited = self.waited.saturating_add(later.waited);
-        self.home.add(later.home);
+        self.cores.add(later.cores);
+        self.runners.add(later.runners);
         GpuTime::merge_into(&mut self.gpu, &later.gpu);
         self.is_listed |= later.is_listed;
         self.workers.add_later(&later.workers);
@@ -127,18 +128,21 @@ impl RowTotals {
         if self.is_grouping() { self.grouped } else { self.wall }
     }
 
-    pub(super) fn observed(&self) -> Observed {
-        let RowSums { calls, enters, .. } = self.sums;
-        let (wall, was_entered) = (self.own_or_grouped_wall(), !self.is_grouping());
-        Observed { evidence: self.evidence, calls, enters, wall, was_entered }
-    }
-}
-
-impl HomeTime {
-    pub(super) fn add(&mut self, other: Self) {
-        self.starts += other.starts;
-        self.busy += other.busy;
-        self.extra_cpu = self.extra_cpu.wrapping_add(other.extra_cpu);
+    pub(super) fn observed(&self, totals: &Totals) -> Observed {
+        let RowSums { calls, enters, innermost, off_cpu, blocks, .. } = self.sums;
+        Observed {
+            evidence: self.evidence,
+            runners: self.runners,
+            calls,
+            enters,
+            wall: self.own_or_grouped_wall(),
+            start: self.extent.map_or(0, |(start, _)| start),
+            was_entered: !self.is_grouping(),
+            has_ended: !self.durations.is_empty(),
+            off_cpu: if totals.has_cpu { off_cpu } else { innermost },
+            waited: self.waited,
+            blocks: (totals.counts_blocks && !self.durations.is_empty()).then_some(blocks),
+        }
     }
 }
 

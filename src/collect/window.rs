@@ -1,13 +1,15 @@
 //! Adds up the buffers of one collection.
 
 use super::balance::{Share, balance};
-use super::totals::{HomeTime, Totals};
+use super::cores::CoreTime;
+use super::totals::Totals;
 use super::wall::{ThreadBurst, add_wall_times};
 use crate::base::clock::Nanos;
 use crate::base::thread::HOME;
+use crate::place::Runners;
 use crate::profile::GpuTime;
 use crate::record::{LateNumbers, LoggedBurst, ThreadBuffer, Track};
-use crate::tree::{RowFlag, RowId, Rows};
+use crate::tree::Rows;
 
 /// The time from one collection to the next.
 pub(super) struct Window<'a> {
@@ -29,6 +31,7 @@ impl<'a> Window<'a> {
         // A busy thread may have had one more event before it saw the collector's request.
         self.totals.end = self.totals.end.max(table.now);
         self.totals.has_cpu |= buffer.off_cpu.has_thread_clock();
+        self.totals.counts_blocks |= buffer.off_cpu.counts_blocks();
         self.totals.readings += buffer.readings;
         for recorded in table.rows() {
             let (row, numbers) = (recorded.inside.row, &recorded.numbers);
@@ -40,12 +43,16 @@ impl<'a> Window<'a> {
             totals.durations.merge(&table.histograms.distribution(&numbers.durations));
             totals.latencies.merge(&table.histograms.distribution(&numbers.latencies));
             totals.joiners.record(thread, table.time_by_thread(recorded, Track::Joined));
-            if is_parallel_work(rows, row) {
+            if rows.is_parallel_work(row) {
                 totals.workers.record(thread, inside);
             }
-            if buffer.off_cpu.has_process_clock() {
-                let (starts, extra_cpu) = (recorded.inside.starts, numbers.extra_process_cpu);
-                totals.home.add(HomeTime { starts, busy: inside.0, extra_cpu });
+            if inside.0 > 0 || numbers.sums.enters > 0 {
+                totals.runners.add(Runners::of(thread.number, inside.1.count));
+            }
+            // Workers that briefly join a long span must not hide its core count.
+            let cores = CoreTime { starts: recorded.inside.starts, used: numbers.process };
+            if thread.number == HOME || cores.may_be_long() {
+                totals.cores.add(cores);
             }
         }
         for logged @ LoggedBurst { row, track, kind, burst } in table.bursts() {
@@ -56,7 +63,7 @@ impl<'a> Window<'a> {
             if kind.is_work() && matches!(track, Track::Inside | Track::Grouped) {
                 self.totals.row(row).extend(Some((burst.start, burst.end)));
             }
-            if kind.is_work() && track == Track::Inside && is_parallel_work(rows, row) {
+            if kind.is_work() && track == Track::Inside && rows.is_parallel_work(row) {
                 let parent = rows.get(rows.parent(row)).first_twin;
                 self.shares.push(Share { parent, thread: thread.number, burst });
             }
@@ -79,11 +86,4 @@ impl<'a> Window<'a> {
         }
         Totals { elapsed: self.totals.end - self.start, gpu_gaps: late.gpu_gaps, ..self.totals }
     }
-}
-
-/// Whether the row is work that is shared out among threads, so that each one's part is of
-/// interest. That is so if a worker has run it, or several threads have at the top level.
-fn is_parallel_work(rows: &Rows, row: RowId) -> bool {
-    rows.has(row, RowFlag::RunByWorker)
-        || (rows.get(row).depth == 1 && rows.has_several_threads(row))
 }

@@ -140,7 +140,7 @@ impl Builder {
     /// Whether a parentless span on another thread goes under the span that the thread that
     /// builds the layer is in. It does by default. `timing.parallel` spans adopt either way.
     pub fn with_inference(mut self, infers: bool) -> Self {
-        self.settings.skip_home_inference = !infers;
+        self.settings.skip_guesses = !infers;
         self
     }
 

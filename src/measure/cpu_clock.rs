@@ -28,14 +28,12 @@ pub(crate) struct Reading {
     pub now: Nanos,
     pub thread_cpu: Option<Nanos>,
     pub process_cpu: Option<Nanos>,
+    /// How often the thread has blocked. Only the thread itself can read this.
+    pub blocks: Option<u64>,
 }
 
 /// The CPU clocks of one thread, which any thread may read.
-pub(crate) struct CpuClocks {
-    source: CpuSource,
-    /// Only the home thread follows the process's clock.
-    follows_process: bool,
-}
+pub(crate) struct CpuClocks(CpuSource);
 
 enum CpuSource {
     System(Option<ThreadCpuClock>),
@@ -44,29 +42,29 @@ enum CpuSource {
 
 impl CpuClocks {
     /// The clocks of the calling thread, whose id is `thread`.
-    pub(crate) fn new(time: &Time, thread: ThreadId, follows_process: bool) -> Self {
-        let source = match time.injected() {
+    pub(crate) fn new(time: &Time, thread: ThreadId) -> Self {
+        Self(match time.injected() {
             Some(clock) => CpuSource::Injected(Arc::clone(clock), thread),
             None => CpuSource::System(ThreadCpuClock::current()),
-        };
-        Self { source, follows_process }
+        })
     }
 
-    /// Reads the clocks, which takes a system call each. `now` is the time.
-    pub(crate) fn read(&self, now: Nanos) -> Reading {
-        Reading { now, process_cpu: self.process_cpu(), thread_cpu: self.thread_cpu() }
+    /// Reads the thread's clock, and perhaps the process's, which takes a system call each. `now`
+    /// is the time.
+    pub(crate) fn read(&self, now: Nanos, with_process: bool) -> Reading {
+        let process_cpu = with_process.then(|| self.process_cpu()).flatten();
+        Reading { now, process_cpu, thread_cpu: self.thread_cpu(), blocks: None }
     }
 
     fn thread_cpu(&self) -> Option<Nanos> {
-        match &self.source {
+        match &self.0 {
             CpuSource::System(clock) => clock.as_ref()?.read(),
             CpuSource::Injected(clock, thread) => clock.thread_cpu(*thread).map(nanos),
         }
     }
 
     fn process_cpu(&self) -> Option<Nanos> {
-        match &self.source {
-            _ if !self.follows_process => None,
+        match &self.0 {
             CpuSource::System(_) => platform::process_cpu(),
             CpuSource::Injected(clock, _) => clock.process_cpu().map(nanos),
         }
@@ -77,7 +75,7 @@ impl CpuClocks {
 #[derive(Default)]
 pub(crate) struct OwnCpuClocks {
     /// The latest real reading, and how often the thread had left the processor before it.
-    latest: Option<(Reading, u64)>,
+    latest: Option<(Reading, [u64; 2])>,
     busy_until: Nanos,
     process_read_at: Nanos,
 }
@@ -111,9 +109,12 @@ impl OwnCpuClocks {
 
     fn read_once(&mut self, clocks: &CpuClocks, now: Nanos, with_process: bool) -> Reading {
         let process_cpu = with_process.then(|| clocks.process_cpu()).flatten();
-        let switches = match clocks.source {
-            CpuSource::System(_) => platform::thread_switches(),
-            CpuSource::Injected(..) => None,
+        let (switches, blocks) = match &clocks.0 {
+            CpuSource::System(_) => {
+                let switches = platform::thread_switches();
+                (switches, switches.map(|[blocks, _]| blocks))
+            }
+            CpuSource::Injected(clock, thread) => (None, clock.thread_blocks(*thread)),
         };
         // A thread that has not left the processor has used all of the time that has passed.
         if let Some((latest, before)) = self.latest
@@ -124,9 +125,10 @@ impl OwnCpuClocks {
                 now,
                 thread_cpu: latest.thread_cpu.map(|cpu| cpu + since),
                 process_cpu,
+                blocks,
             };
         }
-        let reading = Reading { now, thread_cpu: clocks.thread_cpu(), process_cpu };
+        let reading = Reading { now, thread_cpu: clocks.thread_cpu(), process_cpu, blocks };
         self.latest = switches.map(|switches| (reading, switches));
         reading
     }

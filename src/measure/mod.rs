@@ -8,4 +8,4 @@ mod off_cpu;
 pub(crate) use counters::TICKS;
 pub(crate) use counters::{CounterReader, Counts};
 pub(crate) use cpu_clock::{CpuClocks, OwnCpuClocks, Reading};
-pub(crate) use off_cpu::{LONG_GAP, OffCpu, SHORTEST_WAIT, WaitFreeStreak};
+pub(crate) use off_cpu::{LONG_GAP, OffCpu, ProcessUse, SHORTEST_WAIT, WaitFreeStreak};

@@ -53,14 +53,36 @@ pub(crate) struct OffCpu {
     thread_cpu: Option<Nanos>,
     /// Time outside any span since the last reading. Missing CPU time is put down to this first.
     outside_spans: Nanos,
+    blocks: Option<u64>,
     process_read_at: Nanos,
     process_cpu: Option<Nanos>,
 }
 
+/// How much CPU time the whole process used over some time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ProcessUse {
+    pub elapsed: Nanos,
+    pub cpu: Nanos,
+}
+
+impl ProcessUse {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.elapsed = self.elapsed.saturating_add(other.elapsed);
+        self.cpu = self.cpu.saturating_add(other.cpu);
+    }
+}
+
 impl OffCpu {
     pub(crate) fn new(reading: Reading) -> Self {
-        let Reading { now, thread_cpu, process_cpu } = reading;
-        Self { read_at: now, thread_cpu, outside_spans: 0, process_read_at: now, process_cpu }
+        let Reading { now, thread_cpu, process_cpu, blocks } = reading;
+        Self {
+            read_at: now,
+            thread_cpu,
+            outside_spans: 0,
+            blocks,
+            process_read_at: now,
+            process_cpu,
+        }
     }
 
     /// Whether a gap that ends at `now` may call for a reading.
@@ -91,7 +113,7 @@ impl OffCpu {
     }
 
     pub(crate) fn needs_process_reading(&self, now: Nanos) -> bool {
-        now - self.process_read_at >= PROCESS_PERIOD
+        self.process_cpu.is_none() || now - self.process_read_at >= PROCESS_PERIOD
     }
 
     /// Notes a gap outside any span, after which the clock was not read.
@@ -111,12 +133,18 @@ impl OffCpu {
         Some(elapsed.saturating_sub(used).saturating_sub(std::mem::take(&mut self.outside_spans)))
     }
 
-    /// The CPU time that the process has used since its clock was last read, beyond that of one
-    /// busy core. It is negative if the process used less.
-    pub(crate) fn update_process(&mut self, reading: Reading) -> Option<i64> {
+    /// How often the thread has blocked since the last reading that could tell.
+    pub(crate) fn update_blocks(&mut self, reading: Reading) -> Option<u64> {
+        // Until a thread has first left the processor, the system's count is not known to work.
+        let before = self.blocks.replace(reading.blocks?).unwrap_or(0);
+        Some(reading.blocks?.saturating_sub(before))
+    }
+
+    /// What the process has used since its clock was last read.
+    pub(crate) fn update_process(&mut self, reading: Reading) -> Option<ProcessUse> {
         let before = self.process_cpu.replace(reading.process_cpu?);
         let elapsed = reading.now - std::mem::replace(&mut self.process_read_at, reading.now);
-        Some(reading.process_cpu?.wrapping_sub(before?).wrapping_sub(elapsed) as i64)
+        Some(ProcessUse { elapsed, cpu: reading.process_cpu?.saturating_sub(before?) })
     }
 
     /// What the clocks read at `now`, supposing that they ran evenly from the last reading to
@@ -130,6 +158,7 @@ impl OffCpu {
             now,
             thread_cpu: between(self.read_at, self.thread_cpu, later.thread_cpu),
             process_cpu: between(self.process_read_at, self.process_cpu, later.process_cpu),
+            blocks: later.blocks,
         }
     }
 
@@ -137,7 +166,7 @@ impl OffCpu {
         self.thread_cpu.is_some()
     }
 
-    pub(crate) fn has_process_clock(&self) -> bool {
-        self.process_cpu.is_some()
+    pub(crate) fn counts_blocks(&self) -> bool {
+        self.blocks.is_some()
     }
 }

@@ -5,7 +5,7 @@ use crate::tree::{RowId, Rows};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Evidence {
-    /// Whether any entry's parent was inferred from the home thread, which is only a guess.
+    /// Whether any entry's parent was guessed, and not given by a `timing.parallel` span.
     pub(super) guessed: bool,
     /// Whether any entry ran while its parent was not entered.
     pub(super) detached: bool,
@@ -15,6 +15,9 @@ pub(crate) struct Evidence {
     pub(super) under_grouping: bool,
     /// The deepest row that stayed entered throughout every entry that had an inferred parent.
     pub(super) enclosing: Option<RowId>,
+    /// The same among the home thread's rows, for the entries that were guessed to work for
+    /// another thread.
+    pub(super) home: Option<RowId>,
 }
 
 impl Evidence {
@@ -29,8 +32,11 @@ impl Evidence {
     pub(crate) fn note_outcome(&mut self, rows: &Rows, link: &Link) {
         self.detached |= link.detached;
         if let Watch::Inferred(parent) = link.watch {
-            self.guessed |= parent.is_from_home();
+            self.guessed |= parent.is_guess();
             self.note_enclosing(rows, link.enclosing);
+            if parent.is_away_from_home() {
+                narrow(&mut self.home, rows, link.home);
+            }
         }
     }
 
@@ -41,8 +47,7 @@ impl Evidence {
     /// Notes that no row deeper than `row` stayed entered throughout some entry.
     #[inline(always)]
     pub(crate) fn note_enclosing(&mut self, rows: &Rows, row: RowId) {
-        self.enclosing =
-            Some(self.enclosing.map_or(row, |before| rows.common_ancestor(before, row)));
+        narrow(&mut self.enclosing, rows, row);
     }
 
     pub(crate) fn add(&mut self, rows: &Rows, other: &Self) {
@@ -50,8 +55,13 @@ impl Evidence {
         self.detached |= other.detached;
         self.detached_starts += other.detached_starts;
         self.under_grouping |= other.under_grouping;
-        if let Some(row) = other.enclosing {
-            self.note_enclosing(rows, row);
-        }
+        other.enclosing.inspect(|&row| self.note_enclosing(rows, row));
+        other.home.inspect(|&row| narrow(&mut self.home, rows, row));
     }
+}
+
+/// Makes `common` an ancestor of `row` too.
+#[inline(always)]
+fn narrow(common: &mut Option<RowId>, rows: &Rows, row: RowId) {
+    *common = Some(common.map_or(row, |before| rows.common_ancestor(before, row)));
 }

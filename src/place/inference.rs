@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-use super::stack::PublicStack;
+use super::stack::{OpenEntry, PublicStack};
+use super::stacks::{HOME_STACK, Stacks};
 use crate::base::clock::Nanos;
 use crate::base::sync::lock;
-use crate::base::thread::ThreadNumber;
+use crate::base::thread::{HOME, Thread, ThreadNumber};
 use crate::span::SpanId;
 use crate::tree::{RowId, Rows};
 
@@ -15,37 +16,59 @@ use crate::tree::{RowId, Rows};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct InferredParent {
     pub row: RowId,
-    /// The parent's level on the home thread's stack, or [`FROM_PARALLEL`]. An `Option` would add
-    /// padding, which makes the processor stall each time that this is copied.
-    level: u32,
-    /// Tells this entry of the parent from its others. On the home thread it is the entry's
-    /// start, and otherwise the value of `Inference::parallel_row`.
+    /// The index of the parent's stack, with the low bits of its level there, or else
+    /// [`FROM_PARALLEL`]. Separate fields would add padding, which makes the processor stall
+    /// each time that this is copied.
+    place: u32,
+    /// Tells this entry of the parent from its others. On a stack it is the entry's start, and
+    /// otherwise the value of `Inference::parallel_row`.
     pub entry: u64,
 }
 
 const FROM_PARALLEL: u32 = u32::MAX;
+/// An entry that is deeper than this allows is not found at once, and has to be searched for.
+const LEVEL_BITS: u32 = 10;
 
 impl InferredParent {
     /// Matches no entry, so every check of it searches the threads' stacks.
     pub(super) const UNKNOWN: Self =
-        Self { row: RowId::ROOT, level: FROM_PARALLEL, entry: u64::MAX };
+        Self { row: RowId::ROOT, place: FROM_PARALLEL, entry: u64::MAX };
+
+    /// The entry at `level` of `stack`.
+    #[inline(always)]
+    pub(super) fn guess(stack: &PublicStack, level: u32, entry: OpenEntry) -> Self {
+        let place = (stack.index << LEVEL_BITS) | (level % (1 << LEVEL_BITS));
+        Self { row: entry.row, place, entry: entry.start }
+    }
 
     /// This parent, if it is known to have been entered by `start`.
     pub(super) fn if_entered_by(self, start: Nanos) -> Self {
-        if self.is_from_home() && self.entry <= start { self } else { Self::UNKNOWN }
+        if self.is_guess() && self.entry <= start { self } else { Self::UNKNOWN }
     }
 
-    /// Whether it is the home thread's span, and not one that is marked `timing.parallel`.
+    /// Whether it is merely a span that some thread is in, and not one marked `timing.parallel`.
     #[inline]
-    pub(super) fn is_from_home(self) -> bool {
-        self.level != FROM_PARALLEL
+    pub(super) fn is_guess(self) -> bool {
+        self.place != FROM_PARALLEL
+    }
+
+    /// Whether it is a guess on another stack than the home thread's.
+    #[inline]
+    pub(super) fn is_away_from_home(self) -> bool {
+        self.is_guess() && self.stack() != HOME_STACK
+    }
+
+    #[inline]
+    pub(super) fn stack(self) -> u32 {
+        self.place >> LEVEL_BITS
     }
 }
 
-#[derive(Debug)]
 pub(super) struct Inference {
-    pub home: Arc<PublicStack>,
-    infers_from_home: AtomicBool,
+    pub stacks: Stacks,
+    /// Whether parents are guessed at all.
+    pub guesses: bool,
+    has_home_ended: AtomicBool,
     /// A summary of `parallel`, in one word that needs no lock. The upper half counts changes.
     /// The lower has [`ANY_PARALLEL`] and the common ancestor of the entered parallel spans.
     parallel_row: AtomicU64,
@@ -58,32 +81,37 @@ const ANY_PARALLEL: u64 = 1 << 31;
 struct ParallelSpans {
     entered: Vec<(ThreadNumber, SpanId, RowId)>,
     /// The stacks of the threads that have ever entered one.
-    stacks: Vec<Arc<PublicStack>>,
+    stacks: Vec<(ThreadNumber, u32)>,
 }
 
 impl Inference {
-    pub(super) fn new(home: Arc<PublicStack>, infers_from_home: bool) -> Self {
-        let (parallel_row, parallel) = Default::default();
-        Self { home, infers_from_home: infers_from_home.into(), parallel_row, parallel }
+    pub(super) fn new(home: Arc<Thread>, guesses: bool) -> Self {
+        let (has_home_ended, parallel_row, parallel) = Default::default();
+        Self { stacks: Stacks::new(home), guesses, has_home_ended, parallel_row, parallel }
     }
 
-    /// The parent for a span that has none, or nothing if it belongs at the top level.
+    /// The parent that the `timing.parallel` spans give, if any is entered. It may be the root.
     #[inline(always)]
-    pub(super) fn parent(&self) -> Option<InferredParent> {
+    pub(super) fn parallel(&self) -> Option<InferredParent> {
         let entry = self.parallel_row.load(Acquire);
-        if entry & ANY_PARALLEL != 0 {
-            let row = RowId((entry & (ANY_PARALLEL - 1)) as u32);
-            return (row != RowId::ROOT).then_some(InferredParent {
-                row,
-                level: FROM_PARALLEL,
-                entry,
-            });
-        }
-        if !self.infers_from_home.load(Relaxed) {
+        let row = RowId((entry & (ANY_PARALLEL - 1)) as u32);
+        (entry & ANY_PARALLEL != 0).then_some(InferredParent { row, place: FROM_PARALLEL, entry })
+    }
+
+    /// The span that the home thread is in.
+    #[inline(always)]
+    pub(super) fn home(&self) -> Option<InferredParent> {
+        if !self.guesses || self.has_home_ended.load(Relaxed) {
             return None;
         }
-        let (level, innermost) = self.home.innermost()?;
-        Some(InferredParent { row: innermost.row, level, entry: innermost.start })
+        let (level, innermost) = self.stacks.home.innermost()?;
+        Some(InferredParent::guess(&self.stacks.home, level, innermost))
+    }
+
+    /// The first of those two that there is, unless it is the root.
+    #[inline(always)]
+    pub(super) fn parallel_or_home(&self) -> Option<InferredParent> {
+        self.parallel().or_else(|| self.home()).filter(|parent| parent.row != RowId::ROOT)
     }
 
     /// The nearest of `row` and its ancestors that has stayed entered ever since `start`, which
@@ -96,49 +124,67 @@ impl Inference {
         row: RowId,
         (thread, start): (ThreadNumber, Nanos),
     ) -> RowId {
-        let is_still_entered = if parent.is_from_home() {
-            let entry = self.home.at(parent.level);
+        let is_still_entered = if parent.is_guess() {
+            let entry = self.stacks.get(parent.stack()).at(parent.place % (1 << LEVEL_BITS));
             entry.is_some_and(|entry| (entry.row, entry.start) == (parent.row, parent.entry))
         } else {
             self.parallel_row.load(Acquire) == parent.entry
         };
         if is_still_entered {
             rows.common_ancestor(parent.row, row)
-        } else if parent.is_from_home() {
-            self.home.enclosing(rows, row, start.max(parent.entry))
+        } else if !parent.is_guess() {
+            self.enclosing_on_any_stack(rows, row, (thread, start))
+        } else if parent.is_away_from_home() {
+            let guessed = [self.stacks.get(parent.stack())].into_iter();
+            self.enclosing_on(guessed, rows, row, (thread, start.max(parent.entry)))
         } else {
-            self.enclosing_on_other_stacks(rows, row, thread, start)
+            self.stacks.home.enclosing(rows, row, start.max(parent.entry))
         }
     }
 
     #[cold]
-    fn enclosing_on_other_stacks(
+    fn enclosing_on_any_stack(
         &self,
         rows: &Rows,
         row: RowId,
-        thread: ThreadNumber,
-        start: Nanos,
+        entry: (ThreadNumber, Nanos),
     ) -> RowId {
         let parallel = lock(&self.parallel);
-        let stacks = parallel
-            .stacks
-            .iter()
-            .chain([&self.home])
-            .filter(|stack| stack.thread.number != thread);
-        stacks.map(|stack| stack.enclosing(rows, row, start)).max().unwrap_or(RowId::ROOT)
+        self.enclosing_on(
+            parallel.stacks.iter().map(|known| self.stacks.get(known.1)),
+            rows,
+            row,
+            entry,
+        )
+    }
+
+    /// Searches these stacks and those of all possible owners, since the true owner may be
+    /// another thread in the same row as the one that was inferred.
+    #[cold]
+    fn enclosing_on<'a>(
+        &'a self,
+        stacks: impl Iterator<Item = &'a PublicStack>,
+        rows: &Rows,
+        row: RowId,
+        (thread, start): (ThreadNumber, Nanos),
+    ) -> RowId {
+        let stacks = stacks.chain(self.stacks.owners()).chain([&*self.stacks.home]);
+        let others = stacks.filter(|stack| stack.thread() != thread);
+        others.map(|stack| stack.enclosing(rows, row, start)).max().unwrap_or(RowId::ROOT)
     }
 
     pub(super) fn enter_parallel(
         &self,
         rows: &Rows,
-        stack: &Arc<PublicStack>,
+        stack: &PublicStack,
         span: SpanId,
         row: RowId,
     ) {
+        let thread = stack.thread();
         self.change(rows, |parallel| {
-            parallel.entered.push((stack.thread.number, span, row));
-            if !parallel.stacks.iter().any(|known| Arc::ptr_eq(known, stack)) {
-                parallel.stacks.push(Arc::clone(stack));
+            parallel.entered.push((thread, span, row));
+            if !parallel.stacks.contains(&(thread, stack.index)) {
+                parallel.stacks.push((thread, stack.index));
             }
         });
     }
@@ -153,17 +199,16 @@ impl Inference {
     ///
     /// The spans that it left entered still count as enclosing their workers, because
     /// `process::exit` ends its thread before the report is made.
-    pub(super) fn end_thread(&self, rows: &Rows, stack: &Arc<PublicStack>) {
-        if Arc::ptr_eq(stack, &self.home) {
-            self.infers_from_home.store(false, Relaxed);
+    pub(super) fn end_thread(&self, rows: &Rows, thread: ThreadNumber) {
+        if thread == HOME {
+            self.has_home_ended.store(true, Relaxed);
         }
+        let is_gone = self.stacks.end_thread(thread);
         // It is zero until a parallel span is entered, which most programs never do.
         if self.parallel_row.load(Relaxed) != 0 {
             self.change(rows, |parallel| {
-                parallel.entered.retain(|entered| entered.0 != stack.thread.number);
-                parallel
-                    .stacks
-                    .retain(|known| !Arc::ptr_eq(known, stack) || known.innermost().is_some());
+                parallel.entered.retain(|entered| entered.0 != thread);
+                parallel.stacks.retain(|known| known.0 != thread || !is_gone);
             });
         }
     }

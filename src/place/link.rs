@@ -23,6 +23,9 @@ pub(crate) struct Link {
     /// The row that the thread works for. It starts as the ancestor. If that was inferred and
     /// ends before the entry does, this moves up to the deepest row that has stayed entered.
     pub enclosing: RowId,
+    /// If the ancestor was guessed on another thread, the home thread's deepest row that has
+    /// stayed entered. That is the next best guess.
+    pub(super) home: RowId,
     pub relation: Relation,
     /// Whether the ancestor's span has been entered at any time during the entry.
     pub(super) overlaps: bool,
@@ -68,11 +71,11 @@ impl Link {
         }
     }
 
-    /// To `row`, which was inferred. The thread works for `enclosing`, which is at or under it.
+    /// To `row`, which is the row of `parent` or one above it.
     #[inline(always)]
-    pub(super) fn inferred(row: RowId, parent: InferredParent, enclosing: RowId) -> Self {
+    pub(super) fn inferred(row: RowId, parent: InferredParent) -> Self {
         Self {
-            enclosing,
+            enclosing: parent.row,
             overlaps: true,
             watch: Watch::Inferred(parent),
             ..Self::to_row(row, false)
@@ -91,6 +94,7 @@ impl Link {
             parent: row,
             ancestor: row,
             enclosing: row,
+            home: RowId::ROOT,
             relation: Relation::Worker,
             overlaps: false,
             detached,
@@ -123,6 +127,13 @@ impl Link {
             Watch::Inferred(parent) => {
                 self.enclosing =
                     state.inference.enclosing(&state.rows, parent, self.enclosing, (thread, start));
+                if parent.is_guess() && self.enclosing < self.ancestor {
+                    state.rows.set(row, RowFlag::Outlasted);
+                }
+                if parent.is_away_from_home() {
+                    self.home =
+                        state.inference.stacks.home.enclosing(&state.rows, self.home, start);
+                }
             }
         }
     }
@@ -133,7 +144,16 @@ impl Link {
     #[cold]
     fn watch_inferred_parent(&mut self, state: &PlacementState, start: Nanos) {
         if !matches!(self.watch, Watch::Inferred(_)) {
-            let parent = state.inference.parent().unwrap_or(InferredParent::UNKNOWN);
+            let inference = &state.inference;
+            // The threads that are under the link's own parent are running the same library.
+            let away =
+                inference.stacks.owners().filter(|_| inference.guesses).filter_map(|stack| {
+                    let (level, entry) = stack.innermost()?;
+                    let is_other = !state.rows.contains(self.parent, entry.row);
+                    is_other.then(|| InferredParent::guess(stack, level, entry))
+                });
+            let latest = || away.chain(inference.home()).max_by_key(|parent| parent.entry);
+            let parent = inference.parallel().or_else(latest).unwrap_or(InferredParent::UNKNOWN);
             self.watch = Watch::Inferred(parent.if_entered_by(start));
             (self.enclosing, self.overlaps) = (parent.row, true);
             state.rows.set_upwards(parent.row, RowFlag::HasWorkers);

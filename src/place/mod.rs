@@ -3,28 +3,35 @@
 //! Placement has three steps:
 //!
 //! 1. When a span is created, `origin` notes its parent. When it is entered, `rules` picks a row,
-//!    asking `inference` if the span has no parent.
+//!    asking `inference` and `guess` if the span has no parent.
 //! 2. Unless the entry is simply inside the span that its thread was in, it gets a `link` to its
 //!    parent. The link is checked until the entry ends, and the result is added to the row's
 //!    `evidence`.
-//! 3. When a profile is made, `moves` uses the evidence to correct the parents that were guessed.
+//! 3. When a profile is made, `checks` and `moves` use the evidence to correct the parents that
+//!    were guessed.
 //!
-//! Nothing here reads a clock or starts a thread. Times are only compared, to see which came first.
+//! Nothing here reads a clock or starts a thread.
 
+mod checks;
 mod evidence;
+mod guess;
 mod inference;
 mod link;
+mod listing;
 mod moves;
+mod observed;
 mod origin;
 mod rules;
 mod stack;
+mod stacks;
 mod state;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use evidence::Evidence;
 pub(crate) use link::{Link, Relation};
-pub(crate) use moves::{Moves, Observed};
+pub(crate) use moves::Moves;
+pub(crate) use observed::{Observed, Runners};
 pub(crate) use origin::{Ancestry, GivenParent, note_origin};
 pub(crate) use rules::{Placer, task_enclosing_row};
 pub(crate) use stack::{ForeignExit, OpenEntry};

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::guess::{Guesser, from_home};
 use super::inference::InferredParent;
 use super::link::{Link, Relation};
+use super::listing::Listing;
 use super::stack::{OpenEntry, PublicStack};
 use super::state::PlacementState;
 use crate::base::clock::Nanos;
@@ -25,14 +27,18 @@ pub(crate) struct Placer {
     thread: ThreadNumber,
     stack: Arc<PublicStack>,
     cache: RowCache,
+    guesser: Guesser,
+    listing: Listing,
 }
 
 impl Placer {
     pub(crate) fn new(state: &PlacementState, thread: Arc<Thread>) -> Self {
         Self {
             thread: thread.number,
-            stack: state.start_thread(thread),
+            stack: state.inference.stacks.start_thread(thread),
             cache: RowCache::default(),
+            guesser: Guesser::default(),
+            listing: Listing::default(),
         }
     }
 
@@ -93,13 +99,33 @@ impl Placer {
             }
             // Rule 6: under an inferred parent, or at the top level.
             _ => {
-                let parent = state.inference.parent();
-                let above = parent
-                    .map_or(RowId::ROOT, |parent| beside_home(&state.rows, parent, span.site()));
-                let row = self.assign_row(state, span, PlacedBy::Inference, None, above);
-                (row, parent.map(|parent| Link::inferred(above, parent, parent.row)))
+                let link = self.infer(state, span);
+                let above = link.map_or(RowId::ROOT, |link| link.parent);
+                (self.assign_row(state, span, PlacedBy::Inference, None, above), link)
             }
         }
+    }
+
+    /// The link for a span that has no parent, unless it belongs at the top level.
+    #[inline(always)]
+    fn infer(&mut self, state: &PlacementState, span: &Span) -> Option<Link> {
+        let (inference, rows) = (&state.inference, &state.rows);
+        if let Some(parent) = inference.parallel() {
+            return (parent.row != RowId::ROOT).then(|| Link::inferred(parent.row, parent));
+        }
+        // The home thread is no worker, and a span that is entered again is a task, not a job.
+        let may_be_job = self.thread != HOME && !span.presence().was_ever_entered();
+        if inference.stacks.listed() != 0 && inference.guesses && may_be_job {
+            return self.guesser.guess(inference, (rows, &mut self.cache), span.site());
+        }
+        from_home(inference, rows, span.site())
+    }
+
+    /// Prepares for an entry of `site` by a thread that is in no span, and says whether workers
+    /// will be able to find that entry. They can unless it is expected to be brief.
+    #[inline(always)]
+    pub(crate) fn begin_outermost(&mut self, state: &PlacementState, site: SiteId) -> bool {
+        self.thread == HOME || self.listing.begin(&state.inference.stacks, &self.stack, site)
     }
 
     /// Notes that the entry has begun. `before` is how the span stood until then.
@@ -135,15 +161,26 @@ impl Placer {
         level: usize,
         now: Nanos,
     ) {
-        self.forget(level);
+        self.remove(state, level, now);
         state.note_exit(id, span, self.thread, now);
     }
 
-    /// Takes the entry at `level` off the stack. That is all that is left to do if another
-    /// thread has ended it.
+    /// Takes the entry at `level` off the stack, since another thread has ended it.
+    pub(crate) fn forget(&mut self, state: &PlacementState, level: usize) {
+        self.remove(state, level, 0);
+    }
+
     #[inline(always)]
-    pub(crate) fn forget(&mut self, level: usize) {
-        self.stack.remove(level as u32);
+    fn remove(&mut self, state: &PlacementState, level: usize, now: Nanos) {
+        if let Some(start) = self.stack.remove(level as u32) {
+            self.listing.end(&state.inference.stacks, &self.stack, now.saturating_sub(start));
+        }
+    }
+
+    /// Notes that the thread has ended. The spans that it still has entered stay on its stack.
+    pub(crate) fn end(&mut self, state: &PlacementState) {
+        self.listing.end(&state.inference.stacks, &self.stack, 0);
+        state.inference.end_thread(&state.rows, self.thread);
     }
 
     /// The row for a time that was measured elsewhere: under the span that the thread is in.
@@ -215,7 +252,8 @@ impl Placer {
                 (Some(row), _) => break row,
                 (None, Some(above)) => span = above,
                 (None, None) => {
-                    let inferred = state.inference.parent().filter(|_| span.creator() != HOME);
+                    let inferred =
+                        state.inference.parallel_or_home().filter(|_| span.creator() != HOME);
                     break inferred.map_or(RowId::ROOT, |parent| parent.row);
                 }
             }
@@ -242,11 +280,15 @@ impl Placer {
     fn direct_link<'a>(&self, state: &'a PlacementState, above: Parent) -> Result<Link, &'a Span> {
         let row = above.row.unwrap_or(RowId::ROOT);
         let Some(id) = above.span else {
-            let inferred = || state.inference.parent().unwrap_or(InferredParent::UNKNOWN);
+            let inferred = || {
+                let parent = state.inference.parallel_or_home();
+                let parent = parent.filter(|parent| state.rows.contains(row, parent.row));
+                parent.unwrap_or(InferredParent::UNKNOWN)
+            };
             return Ok(if row == RowId::ROOT {
                 Link::to_row(row, false)
             } else {
-                Link::inferred(row, inferred(), row)
+                Link { enclosing: row, ..Link::inferred(row, inferred()) }
             });
         };
         let is_owner = self.stack.find(id).is_some_and(|(_, entry)| entry.row == row);
@@ -266,23 +308,6 @@ impl Placer {
             if is_owner { Relation::Owner } else { Relation::Worker },
         ))
     }
-}
-
-/// The row to put a span of `site` under, given its inferred parent.
-///
-/// If the home thread is itself inside a span of that site, the two threads are sharing the same
-/// work. The worker's span then goes beside the home thread's, and not under it.
-#[inline(always)]
-fn beside_home(rows: &Rows, parent: InferredParent, site: SiteId) -> RowId {
-    let mut row = if parent.is_from_home() { parent.row } else { RowId::ROOT };
-    while row != RowId::ROOT {
-        let key = rows.get(row).key;
-        if key.site == site {
-            return key.parent;
-        }
-        row = key.parent;
-    }
-    parent.row
 }
 
 /// A task with no parent, whose first and last polls were in different rows, has outlived an

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::base::clock::Nanos;
 use crate::base::lazy_array::LazyArray;
 use crate::base::sync::{AtomicBool, AtomicU32, AtomicU64, Mutex, lock};
-use crate::base::thread::Thread;
+use crate::base::thread::{Thread, ThreadNumber};
 use crate::span::{Parent, SpanId};
 use crate::tree::{RowId, Rows};
 
 /// The levels that are quickest to reach.
-const SHALLOW: usize = 256;
+const SHALLOW: usize = 128;
 /// In place of a span's id, once another thread has ended the entry.
 const ENDED: SpanId = 0;
 
@@ -33,15 +33,21 @@ pub(crate) struct ForeignExit {
 
 /// Only its own thread pushes and removes entries. Another thread may end one, which hides it
 /// at once and leaves a [`ForeignExit`] for the owner to remove it by.
+///
+/// A stack is never freed, so that reading it needs no lock. It passes to a later thread instead.
 #[derive(Debug)]
 #[repr(C, align(128))]
 pub(crate) struct PublicStack {
     depth: AtomicU32,
     has_foreign_exits: AtomicBool,
+    /// Whether a worker has taken an entry of it for its parent, since the thread last looked.
+    was_followed: AtomicBool,
+    /// Where it is among all the stacks.
+    pub(super) index: u32,
+    thread: AtomicU32,
     shallow: [Level; SHALLOW],
     deep: LazyArray<Level>,
     inbox: Mutex<Inbox>,
-    pub thread: Arc<Thread>,
 }
 
 #[derive(Debug, Default)]
@@ -51,18 +57,48 @@ struct Level {
     row: AtomicU32,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Inbox {
+    thread: Arc<Thread>,
     exits: Vec<ForeignExit>,
     /// When the thread ended. After that there is nobody to take an exit.
     stopped_at: Option<Nanos>,
 }
 
 impl PublicStack {
-    pub(super) fn new(thread: Arc<Thread>) -> Self {
-        let (depth, has_foreign_exits, deep, inbox) = Default::default();
+    pub(super) fn new(index: u32, thread: Arc<Thread>) -> Self {
+        let (depth, has_foreign_exits, was_followed, deep) = Default::default();
         let shallow = std::array::from_fn(|_| Level::default());
-        Self { depth, has_foreign_exits, shallow, deep, inbox, thread }
+        let number = AtomicU32::new(thread.number);
+        let inbox = Mutex::new(Inbox { thread, exits: Vec::new(), stopped_at: None });
+        Self { depth, has_foreign_exits, was_followed, index, thread: number, shallow, deep, inbox }
+    }
+
+    /// Passes the stack to a new thread. All of its entries must have ended.
+    pub(super) fn pass_to(&self, thread: Arc<Thread>) {
+        self.thread.store(thread.number, Relaxed);
+        *lock(&self.inbox) = Inbox { thread, exits: Vec::new(), stopped_at: None };
+        self.depth.store(0, Release);
+    }
+
+    pub(crate) fn thread(&self) -> ThreadNumber {
+        self.thread.load(Relaxed)
+    }
+
+    #[cfg(all(unix, feature = "signals"))]
+    pub(crate) fn thread_label(&self) -> String {
+        lock(&self.inbox).thread.label()
+    }
+
+    #[inline(always)]
+    pub(super) fn note_followed(&self) {
+        if !self.was_followed.load(Relaxed) {
+            self.was_followed.store(true, Relaxed);
+        }
+    }
+
+    pub(super) fn take_was_followed(&self) -> bool {
+        self.was_followed.swap(false, Relaxed)
     }
 
     /// The entries from the outermost inwards, each with its level.
@@ -116,13 +152,15 @@ impl PublicStack {
         self.depth.store(depth + 1, Release);
     }
 
+    /// Removes an entry. If that leaves the stack empty, it returns the entry's start.
     #[inline(always)]
-    pub(super) fn remove(&self, level: u32) {
+    pub(super) fn remove(&self, level: u32) -> Option<Nanos> {
         let top = self.depth.load(Relaxed) - 1;
         if level != top {
             self.close_up(level, top);
         }
         self.depth.store(top, Release);
+        (top == 0).then(|| self.level(0).start.load(Relaxed))
     }
 
     /// Moves each entry above `level` down by one.
@@ -131,9 +169,13 @@ impl PublicStack {
         (level..top).for_each(|level| self.level(level).write(self.level(level + 1).load()));
     }
 
-    /// Ends this thread's entry of `span`, from another thread. If this thread has ended, the
-    /// second result is when it did, and recording the exit is up to the caller.
-    pub(super) fn end_entry(&self, span: SpanId, at: Nanos) -> Option<(OpenEntry, Option<Nanos>)> {
+    /// Ends this thread's entry of `span`, from another thread, and says which thread this is.
+    /// If it has ended, the last result is when it did, and recording the exit is up to the caller.
+    pub(super) fn end_entry(
+        &self,
+        span: SpanId,
+        at: Nanos,
+    ) -> Option<(OpenEntry, ThreadNumber, Option<Nanos>)> {
         // Most stacks do not have the span, and need not be locked.
         self.find(span)?;
         let mut inbox = lock(&self.inbox);
@@ -148,7 +190,7 @@ impl PublicStack {
             inbox.exits.push(ForeignExit { entry, at });
             self.has_foreign_exits.store(true, Release);
         }
-        Some((entry, inbox.stopped_at))
+        Some((entry, inbox.thread.number, inbox.stopped_at))
     }
 
     #[inline(always)]
@@ -158,7 +200,7 @@ impl PublicStack {
 
     /// The exits that the owner has yet to take, oldest first.
     pub(crate) fn foreign_exits(&self) -> Vec<ForeignExit> {
-        if self.has_foreign_exits() { lock(&self.inbox).exits.clone() } else { Vec::new() }
+        lock(&self.inbox).exits.clone()
     }
 
     /// Gives the owner its exits, oldest first. An owner that is ending passes the time as
@@ -169,7 +211,8 @@ impl PublicStack {
         }
         let mut inbox = lock(&self.inbox);
         self.has_foreign_exits.store(false, Relaxed);
-        std::mem::replace(&mut *inbox, Inbox { exits: Vec::new(), stopped_at }).exits
+        inbox.stopped_at = stopped_at;
+        std::mem::take(&mut inbox.exits)
     }
 
     /// Whether the thread has ended.

@@ -1,13 +1,11 @@
 //! What the threads share in order to place their entries.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::inference::Inference;
 use super::stack::PublicStack;
 use crate::base::clock::Nanos;
-use crate::base::sync::lock;
-use crate::base::thread::{HOME, Thread, ThreadNumber};
+use crate::base::thread::{Thread, ThreadNumber};
 use crate::span::{Span, SpanId, SpanTable};
 use crate::tree::{Limits, RowId, RowKey, Rows, SpanFlag};
 
@@ -15,8 +13,6 @@ pub(crate) struct PlacementState {
     pub rows: Rows,
     pub spans: SpanTable,
     pub(super) inference: Inference,
-    /// The stack of each live thread, and of each ended one that left a span entered.
-    stacks: Mutex<BTreeMap<ThreadNumber, Arc<PublicStack>>>,
 }
 
 /// An entry that was ended from another thread.
@@ -27,18 +23,17 @@ pub(crate) struct EndedEntry {
 }
 
 impl PlacementState {
-    pub(crate) fn new(home: Arc<Thread>, limits: &Limits, infers_from_home: bool) -> Self {
+    pub(crate) fn new(home: Arc<Thread>, limits: &Limits, guesses: bool) -> Self {
         Self {
             rows: Rows::new(limits),
             spans: SpanTable::new(),
-            inference: Inference::new(Arc::new(PublicStack::new(home)), infers_from_home),
-            stacks: Mutex::default(),
+            inference: Inference::new(home, guesses),
         }
     }
 
     /// The threads' stacks, in the order in which the threads first recorded.
     pub(crate) fn stacks(&self) -> Vec<Arc<PublicStack>> {
-        lock(&self.stacks).values().cloned().collect()
+        self.inference.stacks.in_use()
     }
 
     /// Ends one entry of a span that the calling thread has not entered, if any thread has.
@@ -49,12 +44,11 @@ impl PlacementState {
         span: &Span,
         now: Nanos,
     ) -> Option<EndedEntry> {
-        let stacks = self.stacks();
-        let (stack, (entry, stopped_at)) =
-            stacks.iter().find_map(|stack| Some((stack, stack.end_entry(id, now)?)))?;
-        self.note_exit(id, span, stack.thread.number, now);
+        let (entry, thread, stopped_at) =
+            self.stacks().iter().find_map(|stack| stack.end_entry(id, now))?;
+        self.note_exit(id, span, thread, now);
         if stopped_at.is_some() {
-            self.end_thread(stack);
+            self.inference.end_thread(&self.rows, thread);
         }
         let unrecorded = stopped_at.map(|stopped_at| stopped_at.saturating_sub(entry.start));
         Some(EndedEntry { row: entry.row, unrecorded })
@@ -73,23 +67,6 @@ impl PlacementState {
         span.leave(now, thread);
         if span.has(SpanFlag::EnteredAsParallel) {
             self.inference.exit_parallel(&self.rows, thread, id);
-        }
-    }
-
-    pub(super) fn start_thread(&self, thread: Arc<Thread>) -> Arc<PublicStack> {
-        let stack = match thread.number {
-            HOME => Arc::clone(&self.inference.home),
-            _ => Arc::new(PublicStack::new(thread)),
-        };
-        lock(&self.stacks).insert(stack.thread.number, Arc::clone(&stack));
-        stack
-    }
-
-    /// Forgets a thread that has ended, except for the spans that it still has entered.
-    pub(crate) fn end_thread(&self, stack: &Arc<PublicStack>) {
-        self.inference.end_thread(&self.rows, stack);
-        if stack.innermost().is_none() {
-            lock(&self.stacks).remove(&stack.thread.number);
         }
     }
 }

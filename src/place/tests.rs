@@ -99,7 +99,7 @@ impl Program {
     }
 
     fn shown_under(&self, row: RowId, evidence: Evidence) -> (String, bool) {
-        let seen = Observed { evidence, calls: 1, enters: 1, wall: 1, was_entered: true };
+        let seen = Observed { evidence, calls: 1, enters: 1, wall: 1, ..Observed::default() };
         let position = Moves::new(&self.state.rows, [(row, seen)].into_iter()).position(row);
         (self.path(position.parent), position.detached)
     }

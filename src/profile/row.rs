@@ -67,8 +67,8 @@ metric_table! {
         /// Time between the entries of one span, up to a future's last poll.
         #[serde(default)]
         pub idle_ns: u64,
-        /// The process's CPU time over the row's time on the thread that built the layer. Absent
-        /// where the entries there average under 10 ms.
+        /// The process's CPU time over the row's time. Absent where the entries average under
+        /// 10 ms.
         #[serde(default)]
         pub cores: Option<f64>,
         /// How many of the entries were made by instrumented futures when they were dropped.

@@ -11,8 +11,8 @@ use super::stack::Stack;
 use super::table::{RowIndex, RowTable};
 use super::wall_counter::WallCounter;
 use crate::base::clock::Nanos;
-use crate::base::thread::Thread;
-use crate::measure::{CpuClocks, LONG_GAP, OffCpu, Reading, SHORTEST_WAIT};
+use crate::base::thread::{HOME, Thread};
+use crate::measure::{CpuClocks, LONG_GAP, OffCpu, ProcessUse, Reading, SHORTEST_WAIT};
 use crate::place::{ForeignExit, OpenEntry};
 use crate::tree::{RowFlag, RowId};
 
@@ -38,6 +38,9 @@ pub(crate) struct ThreadBuffer {
     /// How often the thread has read its CPU clock.
     pub readings: u64,
     pub off_cpu: OffCpu,
+    /// Whether the process's CPU clock is read along with the thread's. That is costly, so other
+    /// threads than the home thread do it only in entries that may be long.
+    pub follows_process: bool,
     pub(super) stack: Stack,
 }
 
@@ -56,6 +59,7 @@ impl ThreadBuffer {
             follows_another,
             readings,
             off_cpu,
+            follows_process: false,
             stack,
         }
     }
@@ -73,13 +77,14 @@ impl ThreadBuffer {
     pub(super) fn begin(&mut self, owner: &Arc<Owner>, reading: Reading) {
         (self.owner, self.began, self.off_cpu) = (Arc::clone(owner), reading, OffCpu::new(reading));
         (self.stack.innermost, self.stack.last_pause) = (RowIndex::ROOT, reading.now);
+        self.follows_process = owner.thread.number == HOME;
         self.stack.table.assign(owner.thread.number, reading.now);
     }
 
     /// Carries on from `taken`, with the same spans entered.
     pub(super) fn follow(&mut self, taken: &Self, reading: Reading) {
         self.begin(&taken.owner, reading);
-        self.follows_another = true;
+        (self.follows_another, self.follows_process) = (true, taken.follows_process);
         self.stack.copy_frames(&taken.stack, reading.now);
     }
 
@@ -88,7 +93,7 @@ impl ThreadBuffer {
         let seen = self.table()[self.stack.frames.last()?.index].workers_seen;
         let mut copy = Self::new(&self.table().shared, &self.owner, None);
         copy.begin(&self.owner, Reading { now: self.now(), ..Reading::default() });
-        copy.off_cpu = self.off_cpu.clone();
+        (copy.off_cpu, copy.follows_process) = (self.off_cpu.clone(), self.follows_process);
         copy.stack.copy_frames(&self.stack, 0);
         // The copy starts in the past, and has yet to see what workers have done since.
         copy.stack.table[copy.stack.innermost].workers_seen = seen;
@@ -122,7 +127,7 @@ impl ThreadBuffer {
             let streak = self.stack.table[self.stack.innermost].streak;
             self.off_cpu.needs_reading_inside(now, now - self.now(), streak)
         };
-        is_needed.then(|| self.off_cpu.needs_process_reading(now))
+        is_needed.then(|| self.follows_process && self.off_cpu.needs_process_reading(now))
     }
 
     /// Advances over such a gap, to `reading` if one was taken and otherwise to `now`.
@@ -182,12 +187,13 @@ impl ThreadBuffer {
             return; // The thread has changed buffers since it took the reading.
         }
         let off_cpu = self.off_cpu.update(reading);
-        if let Some(extra) = self.off_cpu.update_process(reading) {
-            self.charge_process_cpu(extra);
+        if let Some(used) = self.off_cpu.update_process(reading) {
+            self.charge_process(used);
         }
         let found_wait = off_cpu.is_none_or(|off_cpu| off_cpu > SHORTEST_WAIT);
         let innermost = self.stack.advance(end);
         innermost.sums.off_cpu += off_cpu.unwrap_or(0);
+        innermost.sums.blocks += self.off_cpu.update_blocks(reading).unwrap_or(0);
         innermost.streak.note_reading_inside(found_wait);
         if let Some(outermost) = self.stack.frames.first().filter(|_| found_wait) {
             self.stack.table[outermost.index].streak.note_wait_below();
@@ -199,16 +205,13 @@ impl ThreadBuffer {
         }
     }
 
-    /// Adds the process's CPU time beyond one core to each row that is running.
-    fn charge_process_cpu(&mut self, extra: i64) {
+    /// Adds the process's CPU time to each row that is running.
+    fn charge_process(&mut self, used: ProcessUse) {
         let running = self.stack.frames.iter().filter(|frame| frame.suspended_at.is_none());
         let mut running: SmallVec<[_; 32]> = running.map(|frame| frame.index).collect();
         running.sort_unstable();
         running.dedup();
-        for index in running {
-            let numbers = &mut self.stack.table[index];
-            numbers.extra_process_cpu = numbers.extra_process_cpu.wrapping_add(extra);
-        }
+        running.into_iter().for_each(|index| self.stack.table[index].process.add(used));
     }
 
     /// Decides whether a long gap was a pause, after which the thread's entries begin new bursts.

@@ -32,8 +32,8 @@ impl Cost {
             let (shared, Some(mut thread)) = (&threads.shared, threads.start()) else {
                 return Self::default();
             };
-            let clocks = CpuClocks::new(&shared.time, std::thread::current().id(), false);
-            let reading = least_time(20, || _ = black_box(clocks.read(0)));
+            let clocks = CpuClocks::new(&shared.time, std::thread::current().id());
+            let reading = least_time(20, || _ = black_box(clocks.read(0, false)));
             // Most spans are inside another.
             enter(shared, &mut thread, 1);
             let span = least_time(100, || {

@@ -30,9 +30,9 @@ fn was_dropped(history: History, mostly_drops: bool) -> bool {
 pub(super) fn record_close(rows: &Rows, table: &mut RowTable, span: &Span) {
     let (history, Some(last_row)) = (span.history(), span.row()) else { return };
     let [first, last] = [history.first_row, last_row].map(|row| table.index_of(row));
-    let sums = &mut table[first].sums;
-    let was_dropped = was_dropped(history, 2 * sums.drops > sums.closes);
-    sums.closes += 1;
+    let numbers = &mut table[first];
+    let was_dropped = was_dropped(history, 2 * numbers.sums.drops > numbers.closes);
+    numbers.closes += 1;
     let end = if was_dropped { history.exit_before_last_entry } else { history.last_exit };
     let (numbers, histograms) = table.with_histograms(first);
     histograms.record(&mut numbers.latencies, end.saturating_sub(history.first_entry));

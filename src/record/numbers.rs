@@ -2,7 +2,7 @@
 
 use super::histograms::Histogram;
 use crate::base::clock::Nanos;
-use crate::measure::{Counts, WaitFreeStreak};
+use crate::measure::{Counts, ProcessUse, WaitFreeStreak};
 use crate::place::{Evidence, Relation};
 use crate::tree::RowId;
 
@@ -15,10 +15,10 @@ pub(crate) struct RowSums {
     pub innermost: Nanos,
     /// The part of `innermost` in which the thread was off the processor.
     pub off_cpu: Nanos,
+    /// How often it blocked in that time.
+    pub blocks: u64,
     /// Time between the entries of one span.
     pub idle: Nanos,
-    /// Spans that closed after having been entered more than once.
-    pub closes: u64,
     /// The entries that futures made when they were dropped.
     pub drops: u64,
     /// The part of `idle` that came just before those entries.
@@ -33,7 +33,7 @@ impl RowSums {
         self.innermost = self.innermost.saturating_add(other.innermost);
         self.off_cpu = self.off_cpu.saturating_add(other.off_cpu);
         self.idle = self.idle.saturating_add(other.idle);
-        self.closes += other.closes;
+        self.blocks = self.blocks.saturating_add(other.blocks);
         self.drops += other.drops;
         self.unpolled = self.unpolled.saturating_add(other.unpolled);
         self.counts.add(&other.counts);
@@ -45,11 +45,12 @@ impl RowSums {
 pub(crate) struct RowNumbers {
     pub sums: RowSums,
     pub evidence: Evidence,
-    /// The process's CPU time while the thread was in the row, beyond that of one core. Only the
-    /// home thread has any.
-    pub extra_process_cpu: i64,
+    /// What the process used while the thread was in the row, if the thread was following that.
+    pub process: ProcessUse,
     pub durations: Histogram,
     pub latencies: Histogram,
+    /// Spans that closed after having been entered more than once.
+    pub(super) closes: u64,
     pub(super) streak: WaitFreeStreak,
     /// The wall counter of the row's workers, as of this thread's last long gap in the row.
     pub(super) workers_seen: Nanos,

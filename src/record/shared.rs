@@ -16,7 +16,7 @@ pub(crate) struct Settings {
     pub clock: Option<Arc<dyn Clock>>,
     pub limits: Limits,
     pub splits: Vec<String>,
-    pub skip_home_inference: bool,
+    pub skip_guesses: bool,
     /// Gives a flag to the spans of some call sites, as if they had its field.
     pub flags: Vec<(SpanFlag, CallsiteFilter)>,
 }
@@ -46,7 +46,7 @@ impl Shared {
         Self {
             time: Time::new(settings.clock),
             sites: Sites::new(Splits::new(settings.splits), settings.flags, &settings.limits),
-            places: PlacementState::new(home, &settings.limits, !settings.skip_home_inference),
+            places: PlacementState::new(home, &settings.limits, !settings.skip_guesses),
             late: Late::default(),
             wall_counters: LazyArray::default(),
         }

@@ -8,7 +8,8 @@ use super::shared::Shared;
 use super::stack::Exit;
 use crate::base::clock::Nanos;
 use crate::base::handoff::{Write, Writer};
-use crate::measure::{CounterReader, OwnCpuClocks};
+use crate::base::thread::HOME;
+use crate::measure::{CounterReader, OwnCpuClocks, Reading};
 use crate::place::{Link, OpenEntry, Placer};
 use crate::span::{Span, SpanId};
 use crate::tree::{RowId, SiteCache};
@@ -34,8 +35,8 @@ impl ThreadState {
         mut buffer: Writer<ThreadBuffer>,
     ) -> Self {
         let (sites, mut cpu, counters): (_, OwnCpuClocks, _) = Default::default();
-        let reading =
-            cpu.read(&owner.clocks, &shared.time, shared.time.now(buffer.peek().now()), true);
+        let (now, is_home) = (shared.time.now(buffer.peek().now()), owner.thread.number == HOME);
+        let reading = cpu.read(&owner.clocks, &shared.time, now, is_home);
         buffer.write(|_, _| ()).begin(owner, reading);
         let placer = Placer::new(&shared.places, Arc::clone(&owner.thread));
         Self { sites, placer, cpu, counters, buffer }
@@ -71,7 +72,24 @@ impl ThreadState {
     #[inline(never)]
     fn enter_unnested(&mut self, shared: &Shared, id: SpanId, span: &Span) {
         let (row, link) = self.placer.place(&shared.places, span);
+        if !self.is_in_span() {
+            let may_be_long = self.placer.begin_outermost(&shared.places, span.site());
+            if may_be_long != self.buffer.peek().follows_process {
+                self.follow_process(shared, may_be_long);
+            }
+        }
         self.begin_entry(shared, id, span, row, link.as_ref());
+    }
+
+    /// Starts or stops reading the process's CPU clock.
+    #[cold]
+    fn follow_process(&mut self, shared: &Shared, follows: bool) {
+        self.write(shared).follows_process = follows;
+        if follows {
+            // What the process used before now must not be charged to the entry that is to begin.
+            let reading = read_clocks(shared, &mut self.cpu, self.buffer.peek());
+            self.write(shared).cross_gap(reading.now, Some(reading), RowId::ROOT);
+        }
     }
 
     #[inline(always)]
@@ -151,7 +169,7 @@ impl ThreadState {
             buffer.stack.stop_all();
             buffer.stack.frames.recycle();
         }
-        shared.places.end_thread(self.placer.stack());
+        self.placer.end(&shared.places);
         (!self.buffer.peek().follows_another).then_some(self.buffer)
     }
 
@@ -165,14 +183,13 @@ impl ThreadState {
 
     #[cold]
     fn apply_foreign_exits(&mut self, shared: &Shared, is_ending: bool) {
-        let (before, stack) = (self.buffer.peek(), Arc::clone(self.placer.stack()));
-        let reading =
-            self.cpu.read(&before.owner.clocks, &shared.time, shared.time.now(before.now()), true);
+        let stack = Arc::clone(self.placer.stack());
+        let reading = read_clocks(shared, &mut self.cpu, self.buffer.peek());
         let mut buffer = self.write(shared);
         let exits = stack.take_foreign_exits(is_ending.then_some(reading.now));
         let levels = buffer.catch_up(&exits, reading.now, reading);
         drop(buffer);
-        levels.into_iter().for_each(|level| self.placer.forget(level));
+        levels.into_iter().for_each(|level| self.placer.forget(&shared.places, level));
     }
 
     /// Begins a write, with the time up to `now` charged. `entering` is the row about to be entered.
@@ -218,6 +235,12 @@ impl ThreadState {
     }
 }
 
+/// Reads all the clocks that `buffer` follows.
+fn read_clocks(shared: &Shared, cpu: &mut OwnCpuClocks, buffer: &ThreadBuffer) -> Reading {
+    let now = shared.time.now(buffer.now());
+    cpu.read(&buffer.owner.clocks, &shared.time, now, buffer.follows_process)
+}
+
 /// Charges the counters' rise to the innermost row. That row only ever changes during a write,
 /// so every write begins with this.
 #[inline(always)]
@@ -244,14 +267,11 @@ fn change_buffers(
     next: &mut ThreadBuffer,
 ) {
     let exits = placer.stack().take_foreign_exits(None);
-    next.follow(
-        taken,
-        cpu.read(&taken.owner.clocks, &shared.time, shared.time.now(taken.now()), true),
-    );
+    next.follow(taken, read_clocks(shared, cpu, taken));
     for exit in &exits {
         if let Some(level) = next.level_of(exit) {
             next.stack.remove(level);
-            placer.forget(level);
+            placer.forget(&shared.places, level);
         }
     }
     next.stack.check_links();

@@ -57,7 +57,7 @@ impl Threads {
         };
         let current = std::thread::current();
         let thread = Arc::new(Thread::new(number, current.name()));
-        let clocks = CpuClocks::new(&self.shared.time, current.id(), number == HOME);
+        let clocks = CpuClocks::new(&self.shared.time, current.id());
         let owner = Arc::new(Owner { thread, clocks });
         let reused = {
             let ended = &mut lock(&self.buffers).ended;
@@ -76,7 +76,7 @@ impl Threads {
     }
 
     pub(super) fn end(&self, state: ThreadState) {
-        // The home thread's buffer has the process's CPU time, which no other thread may add to.
+        // What the home thread ran must stay apart from what any other thread did.
         let is_home = state.placer.thread() == HOME;
         let buffer = state.end(&self.shared).filter(|_| !is_home);
         lock(&self.buffers).ended.extend(buffer);

@@ -58,6 +58,8 @@ pub(crate) enum RowFlag {
     RunByWorker = 2,
     /// Several threads were in one of its spans at once, and none of them had created that span.
     SpanSharedByThreads = 4,
+    /// An entry of it has outlasted the parent that was guessed for it.
+    Outlasted = 8,
 }
 
 #[derive(Debug)]
@@ -107,16 +109,34 @@ impl Rows {
         self.get(row).key.parent
     }
 
-    /// The row for `key`: the parent itself for recursion, and `(other)` past a limit.
+    #[inline]
+    pub(crate) fn site(&self, row: RowId) -> SiteId {
+        self.get(row).key.site
+    }
+
+    /// The row for `key`: one above it for recursion, and `(other)` past a limit.
     pub(crate) fn find_or_add(&self, key: RowKey) -> RowId {
-        let parent = self.get(key.parent);
-        if parent.key.site == key.site || parent.key.site == SiteId::OTHER {
-            return key.parent;
+        self.look_up(key).row(self)
+    }
+
+    /// Recursion goes back to the nearest row of its site: at once if that is the parent, and
+    /// otherwise from the second time round. The first time round keeps rows of its own, so
+    /// that each of the functions in between has one row with all the time under it.
+    fn look_up(&self, key: RowKey) -> Found {
+        let mut same_site = self.upwards(key.parent).filter(|&row| self.site(row) == key.site);
+        match same_site.next() {
+            _ if self.site(key.parent) == SiteId::OTHER => Found::only(key.parent),
+            Some(row) if row == key.parent || same_site.next().is_some() => Found::only(row),
+            Some(row) if self.is_parallel_work(row) => Found::only(row),
+            above => Found { row: self.child(key), repeats: above.unwrap_or(RowId::ROOT) },
         }
+    }
+
+    fn child(&self, key: RowKey) -> RowId {
         if let Some(row) = self.by_key.get(&key) {
             return *row;
         }
-        let depth = parent.depth + 1;
+        let depth = self.get(key.parent).depth + 1;
         let fits =
             self.depth_limit.allows(depth as usize) && self.count_limit.allows(self.rows.count());
         let key = if fits { key } else { RowKey { site: SiteId::OTHER, ..key } };
@@ -138,6 +158,12 @@ impl Rows {
         twins.or_insert(row);
         of_site.or_insert(row);
         row
+    }
+
+    /// Whether `site` has been a child of this row or its first twin without being inferred.
+    pub(crate) fn has_certain_child(&self, row: RowId, site: SiteId) -> bool {
+        let has = |parent| self.by_key.contains_key(&RowKey { parent, site, inferred: false });
+        has(row) || has(self.get(row).first_twin)
     }
 
     /// `row`, then its parent, and so on up to the root.
@@ -210,6 +236,35 @@ impl Rows {
     pub(crate) fn has_several_threads(&self, row: RowId) -> bool {
         self.get(self.get(row).first_of_site).thread.load(Relaxed) == SEVERAL
     }
+
+    /// Whether the row is work that is shared out among threads. That is so if a worker has run
+    /// it, or several threads have at the top level.
+    pub(crate) fn is_parallel_work(&self, row: RowId) -> bool {
+        self.has(row, RowFlag::RunByWorker)
+            || (self.get(row).depth == 1 && self.has_several_threads(row))
+    }
+}
+
+/// The part of a look-up that never changes.
+#[derive(Clone, Copy, Debug, Default)]
+struct Found {
+    row: RowId,
+    /// The row above it that has the same site, or else the root.
+    repeats: RowId,
+}
+
+impl Found {
+    fn only(row: RowId) -> Self {
+        Self { row, repeats: RowId::ROOT }
+    }
+
+    /// A pool's thread steals other jobs while it waits inside one, which looks like recursion.
+    /// So once a row is known to be parallel work, its site always goes back to it.
+    #[inline(always)]
+    fn row(self, rows: &Rows) -> RowId {
+        let is_stolen = self.repeats != RowId::ROOT && rows.is_parallel_work(self.repeats);
+        if is_stolen { self.repeats } else { self.row }
+    }
 }
 
 fn occupant<K: Eq + Hash>(entry: &Entry<'_, K, RowId>) -> Option<RowId> {
@@ -221,7 +276,7 @@ fn occupant<K: Eq + Hash>(entry: &Entry<'_, K, RowId>) -> Option<RowId> {
 
 /// One thread's copy of the look-ups that it has made in [`Rows`], so that they need no lock.
 #[derive(Debug, Default)]
-pub(crate) struct RowCache(Memo<RowId>);
+pub(crate) struct RowCache(Memo<Found>);
 
 impl RowCache {
     /// As [`Rows::find_or_add`].
@@ -230,17 +285,17 @@ impl RowCache {
         // The limit on rows leaves their ids a bit to spare.
         let packed =
             u64::from(key.inferred) << 63 | u64::from(key.parent.0) << 32 | u64::from(key.site.0);
-        self.0.get(packed).unwrap_or_else(|| self.add(rows, packed, key.parent, key.site))
+        self.0.get(packed).unwrap_or_else(|| self.add(rows, packed, key.parent, key.site)).row(rows)
     }
 
     /// The key comes in parts, so that the caller need not store it in memory.
     #[cold]
-    fn add(&mut self, rows: &Rows, packed: u64, parent: RowId, site: SiteId) -> RowId {
+    fn add(&mut self, rows: &Rows, packed: u64, parent: RowId, site: SiteId) -> Found {
         // Past a limit, any number of keys lead to one `(other)` row.
         if self.0.len() > 2 * rows.rows.count() + 4_096 {
             self.0 = Memo::default();
         }
         let key = RowKey { parent, site, inferred: packed >> 63 == 1 };
-        self.0.insert(packed, rows.find_or_add(key))
+        self.0.insert(packed, rows.look_up(key))
     }
 }

@@ -148,7 +148,7 @@ fn a_slot_holds_one_span_at_a_time() {
 }
 
 fn stack_of(entries: &[(u64, u32, u64)]) -> Arc<PublicStack> {
-    let stack = Arc::new(PublicStack::new(Arc::new(Thread)));
+    let stack = Arc::new(PublicStack::new(0, Arc::new(Thread { number: 1 })));
     entries
         .iter()
         .for_each(|&(span, row, start)| stack.push(OpenEntry { span, row: RowId(row), start }));
@@ -189,7 +189,7 @@ fn an_exit_for_a_thread_that_is_ending_is_recorded_by_one_of_the_two() {
         let stack = stack_of(&[(1, 1, 10)]);
         let owner = Arc::clone(&stack);
         let owner = spawn(move || owner.take_foreign_exits(Some(20)).len());
-        let (_, stopped_at) = stack.end_entry(1, 30).unwrap();
+        let (.., stopped_at) = stack.end_entry(1, 30).unwrap();
         assert_eq!(owner.join().unwrap() + usize::from(stopped_at.is_some()), 1);
     });
 }

@@ -41,7 +41,15 @@ mod base {
         pub(crate) type ThreadNumber = u32;
 
         #[derive(Debug)]
-        pub(crate) struct Thread;
+        pub(crate) struct Thread {
+            pub number: ThreadNumber,
+        }
+
+        impl Thread {
+            pub(crate) fn label(&self) -> String {
+                self.number.to_string()
+            }
+        }
     }
 }
 

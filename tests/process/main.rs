@@ -17,6 +17,7 @@ mod settings;
 #[cfg(all(unix, feature = "signals"))]
 mod signals;
 mod threads;
+mod trees;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -54,6 +55,7 @@ fn main() {
         #[cfg(all(unix, feature = "signals"))]
         signals::CASES,
         threads::CASES,
+        trees::CASES,
     ];
     let mut cases = groups.into_iter().flatten();
     if let Ok(name) = std::env::var(child::PROGRAM) {

@@ -71,7 +71,7 @@ pub fn check_rows(
             "calls, enters and the inferred mark of {}",
             name
         );
-        if program.shape.style == Style::ForkJoin {
+        if program.shape.style.is_fork_join() {
             prop_assert!(!row.detached, "{} is detached", name);
         }
 
@@ -86,6 +86,7 @@ pub fn check_rows(
         within(&name, "user", row.user_ns, least, most)?;
 
         let (least, most) = wall_time(program, &row.name, expected, precision);
+        let least = least.min(and_under().map(|row| row.own.innermost).sum());
         // The walls of rows that merge add up only as far as their new parent's.
         let parent = row.parent.filter(|_| expected.has_moved);
         let least = parent.map_or(least, |parent| least.min(profile.rows[parent].wall_ns));
@@ -98,7 +99,7 @@ pub fn check_rows(
 fn self_time(program: &Program, row: &RowFigures, precision: Precision) -> (u64, u64) {
     let (innermost, slack) = (row.own.innermost, program.unchecked_time);
     let least = match program.shape.style {
-        Style::ForkJoin => innermost - row.certain_waits,
+        Style::ForkJoin | Style::Pool => innermost - row.certain_waits,
         _ => innermost.saturating_sub(row.possible_waits + slack),
     };
     match precision {

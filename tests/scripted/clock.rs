@@ -1,6 +1,6 @@
 //! A clock that moves only when told to.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::thread::ThreadId;
 use std::time::Duration;
@@ -13,13 +13,27 @@ struct State {
     now: Duration,
     /// Each thread's CPU time, and whether it is on a processor.
     threads: HashMap<ThreadId, (Duration, bool)>,
+    blocks: HashMap<ThreadId, u64>,
+    /// The threads that have blocked, and not run since.
+    asleep: HashSet<ThreadId>,
 }
 
 impl ManualClock {
     pub fn advance(&self, time: Duration) {
-        let mut state = self.0.lock().unwrap();
+        let state = &mut *self.0.lock().unwrap();
         state.now += time;
-        state.threads.values_mut().filter(|thread| thread.1).for_each(|thread| thread.0 += time);
+        for (&thread, (cpu, is_computing)) in &mut state.threads {
+            if *is_computing {
+                *cpu += time;
+            } else if state.asleep.insert(thread) {
+                *state.blocks.entry(thread).or_default() += 1;
+            }
+        }
+    }
+
+    /// Notes that the thread has run, so that it blocks anew if it waits when time next passes.
+    pub fn wake(&self, thread: ThreadId) {
+        self.0.lock().unwrap().asleep.remove(&thread);
     }
 
     pub fn step_back(&self, time: Duration) {
@@ -38,6 +52,12 @@ impl tracing_timetree::Clock for ManualClock {
 
     fn thread_cpu(&self, thread: ThreadId) -> Option<Duration> {
         Some(self.0.lock().unwrap().threads.entry(thread).or_default().0)
+    }
+
+    fn thread_blocks(&self, thread: ThreadId) -> Option<u64> {
+        let mut state = self.0.lock().unwrap();
+        state.asleep.remove(&thread);
+        Some(state.blocks.get(&thread).copied().unwrap_or(0))
     }
 
     fn process_cpu(&self) -> Option<Duration> {

@@ -68,8 +68,8 @@ fn a_long_phase_that_waits_for_one_worker() {
         "+397",
         vec!["b computes; b run decode#2 397"],
         expect![[r#"
-        1. `run` uses 1.00 of 2 cores for 400.0 ms (100.0% of the run), mostly in `decode`; using all of them could save at most 200.0 ms.
-    "#]],
+            1. `decode` under `run` uses 1.00 of 2 cores for 400.0 ms (100.0% of the run); using all of them could save at most 200.0 ms.
+        "#]],
     );
 }
 

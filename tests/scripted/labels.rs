@@ -157,16 +157,11 @@ fn rows_past_the_depth_leave_the_totals_right() {
 #[test]
 fn a_very_deep_tree_overflows_no_stack() {
     const DEPTH: usize = 20_000;
-    let mut stage = Stage::new(|builder| builder.with_max_depth(usize::MAX));
+    let mut stage = Stage::new(|builder| builder.with_max_depth(usize::MAX).with_max_values(DEPTH));
     stage.on("main", |clock| {
         let mut chain = vec![info_span!("first")];
         for link in 1..DEPTH {
-            let parent = &chain[link - 1];
-            chain.push(if link % 2 == 0 {
-                info_span!(parent: parent, "even")
-            } else {
-                info_span!(parent: parent, "odd")
-            });
+            chain.push(info_span!(parent: &chain[link - 1], "link", timing.name = link));
         }
         chain[DEPTH - 1].in_scope(|| clock.advance(Duration::from_millis(1)));
         // Children first, since the registry closes a chain by recursion.

@@ -22,7 +22,7 @@ const FILLER_NS: u64 = 20_000;
 fn counts_and_cpu_time_stay_exact_and_the_other_times_stay_within_their_bounds() {
     for (style, infers) in [(Style::ForkJoin, true), (Style::Nested, true), (Style::Wild, false)] {
         for_programs(
-            Shape { threads: 3, style, infers, snapshots: false },
+            Shape { threads: 3, style, infers, snapshots: false, is_unlimited: false },
             count() / 16 + 1,
             check,
         );

@@ -17,6 +17,7 @@ mod metric_table;
 mod model;
 mod numbers;
 mod overflow;
+mod owners;
 mod parts;
 mod placement;
 mod program;

@@ -56,8 +56,16 @@ fn cores_reveal_threads_that_have_no_spans() {
 }
 
 #[test]
-fn a_workers_row_has_no_core_count() {
-    assert_eq!(play("a computes; a run w 50").rows[0].cores, None);
+fn a_span_on_any_thread_counts_the_cores_of_work_that_has_no_spans() {
+    let profile = play("+7; a enter p; b computes; c computes; +50; a exit p; b waits; +9");
+    assert_eq!(profile.rows[0].cores, Some(2.0));
+}
+
+#[test]
+fn workers_that_briefly_join_a_span_leave_it_its_core_count() {
+    let joins = "a enter p; +1; a exit p;".repeat(50);
+    let profile = play(&format!("a computes; main enter p; {joins} main exit p"));
+    assert_eq!(profile.rows[0].cores, Some(1.0));
 }
 
 #[test]

@@ -24,8 +24,8 @@ fn a_focus_is_a_run_of_its_own() {
             Wall       %      Self  Cores  Calls  Name
         61.00 ms  100.0%  1.000 ms   0.00      1  commit
         20.00 ms   32.8%  20.00 ms   0.00      1  ├─ hash
-        40.00 ms   65.6%      0 ns             1  └─ ~GET/a
-        40.00 ms   65.6%  40.00 ms             1     └─ dft
+        40.00 ms   65.6%      0 ns   0.00      1  └─ ~GET/a
+        40.00 ms   65.6%  40.00 ms   0.00      1     └─ dft
             0 ns    0.0%                          Rest
         61.00 ms  100.0%                          Total
 
@@ -87,8 +87,8 @@ fn a_sort_orders_siblings() {
             Wall       %      Self  Cores  Calls  Name
         71.00 ms   93.4%      0 ns   0.00      1  prove
         61.00 ms   80.3%  1.000 ms   0.00      1  ├─ commit
-        40.00 ms   52.6%      0 ns             1  │  ├─ ~GET/a
-        40.00 ms   52.6%  40.00 ms             1  │  │  └─ dft
+        40.00 ms   52.6%      0 ns   0.00      1  │  ├─ ~GET/a
+        40.00 ms   52.6%  40.00 ms   0.00      1  │  │  └─ dft
         20.00 ms   26.3%  20.00 ms   0.00      1  │  └─ hash
         10.00 ms   13.2%      0 ns   0.00      1  └─ open
         10.00 ms   13.2%  10.00 ms   0.00      1     └─ hash

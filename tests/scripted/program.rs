@@ -23,6 +23,8 @@ pub struct Shape {
     pub infers: bool,
     /// Whether the program has `snapshot` steps.
     pub snapshots: bool,
+    /// Whether it may have entries whose place the model cannot work out.
+    pub is_unlimited: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +33,9 @@ pub enum Style {
     /// starts or stops computing only as it enters or exits a span. The manual leaves no figure
     /// but wall open for these.
     ForkJoin,
+    /// The same, but the workers run jobs of several kinds at once, and never block. None may
+    /// end up under another.
+    Pool,
     /// No span names a parent or is made ahead of its entry, so every worker's parent is inferred.
     /// Threads do not wait for each other to finish, so inferred rows often have to move.
     Unlinked,
@@ -40,6 +45,12 @@ pub enum Style {
     /// Any span may be entered, named as a parent or exited at any time, and some steps take only
     /// microseconds.
     Wild,
+}
+
+impl Style {
+    pub fn is_fork_join(self) -> bool {
+        matches!(self, Self::ForkJoin | Self::Pool)
+    }
 }
 
 #[derive(Clone)]
@@ -158,9 +169,7 @@ impl Program {
             Action::Create(span) if matches!(style, Style::Nested | Style::Wild) => {
                 _ = self.create(thread, span)
             }
-            Action::Switch { computes } if style != Style::ForkJoin => {
-                self.switch(thread, computes)
-            }
+            Action::Switch { computes } if !style.is_fork_join() => self.switch(thread, computes),
             Action::Snapshot if self.shape.snapshots => {
                 self.model.snapshot();
                 self.steps.push("snapshot".to_owned());
@@ -183,6 +192,7 @@ impl Program {
     }
 
     fn switch(&mut self, thread: usize, computes: bool) {
+        let computes = computes || (self.shape.style == Style::Pool && thread != HOME);
         if self.model.set_computing(thread, computes) != computes {
             let state = if computes { "computes" } else { "waits" };
             self.steps.push(format!("{} {state}", THREADS[thread]));
@@ -195,7 +205,7 @@ impl Program {
             Style::ForkJoin => {
                 self.model.stack(thread).is_empty() && self.model.stack(HOME).contains(&span)
             }
-            Style::Unlinked => false,
+            Style::Unlinked | Style::Pool => false,
             Style::Nested => self.model.is_entered(span),
             Style::Wild => true,
         };
@@ -207,7 +217,7 @@ impl Program {
                 Some(None) => (Parent::Root, " parent=None".to_owned()),
                 Some(Some(None)) | None => (Parent::Contextual, String::new()),
             };
-        let is_fork_join = style == Style::ForkJoin;
+        let is_fork_join = style.is_fork_join();
         let parallel = new.parallel && self.shape.infers && (!is_fork_join || thread == HOME);
         let name =
             if is_fork_join { self.fork_join_name(thread, parent, new) } else { NAMES[new.name] };
@@ -226,21 +236,32 @@ impl Program {
         match thread {
             HOME if is_outermost => ["load", "solve"][new.name % 2],
             HOME => NAMES[new.name],
+            _ if is_inferred && self.shape.style == Style::Pool => {
+                ["hash", "sort", "pack"][new.name % 3]
+            }
             _ if is_inferred => NAMES[new.name],
             _ => ["job", "task"][new.name % 2],
         }
     }
 
     fn enter(&mut self, thread: usize, span: usize, computes: bool) {
-        self.model.enter(thread, span);
+        let mut model = self.model.clone();
+        model.enter(thread, span);
+        let is_pool = self.shape.style == Style::Pool;
+        let has_workers = self.shape.threads > 1 || self.shape.style != Style::Unlinked;
+        let is_unknown = (model.latest_is_recursion() && has_workers)
+            || (model.latest_may_work_for_a_worker() && !is_pool);
+        if is_unknown && !self.shape.is_unlimited {
+            return;
+        }
+        self.model = model;
         self.steps.push(format!("{} enter {}", THREADS[thread], self.name(span)));
         self.switch(thread, computes);
     }
 
     fn exit(&mut self, thread: usize, pick: usize, computes: bool) {
         let (style, stack) = (self.shape.style, self.model.stack(thread));
-        let workers_run = (1..self.shape.threads).any(|other| !self.model.stack(other).is_empty());
-        if stack.is_empty() || (style == Style::ForkJoin && thread == HOME && workers_run) {
+        if stack.is_empty() || (style.is_fork_join() && thread == HOME && self.workers_run()) {
             return;
         }
         let level = stack.len() - 1 - if style == Style::Wild { pick % stack.len() } else { 0 };
@@ -249,16 +270,23 @@ impl Program {
         self.switch(thread, computes);
     }
 
+    fn workers_run(&self) -> bool {
+        (1..self.shape.threads).any(|other| !self.model.stack(other).is_empty())
+    }
+
     fn may_enter(&self, thread: usize) -> bool {
         let home_is_in_a_span = !self.model.stack(HOME).is_empty();
-        self.shape.style != Style::ForkJoin || thread == HOME || home_is_in_a_span
+        if self.shape.style == Style::Pool && thread == HOME {
+            return !self.workers_run();
+        }
+        !self.shape.style.is_fork_join() || thread == HOME || home_is_in_a_span
     }
 
     fn may_enter_old(&self, thread: usize, span: usize) -> bool {
         let stack = self.model.stack(thread);
         match self.shape.style {
             Style::ForkJoin => stack.is_empty() && self.model.stack(HOME).contains(&span),
-            Style::Unlinked => false,
+            Style::Unlinked | Style::Pool => false,
             Style::Nested => !self.model.spans[span].was_entered,
             Style::Wild => !stack.contains(&span),
         }

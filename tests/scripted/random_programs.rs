@@ -11,7 +11,8 @@ use crate::model::Figures;
 use crate::program::{Program, Shape, Style, for_programs};
 use crate::stage::path;
 
-const WILD: Shape = Shape { threads: 4, style: Style::Wild, infers: false, snapshots: false };
+const WILD: Shape =
+    Shape { threads: 4, style: Style::Wild, infers: false, snapshots: false, is_unlimited: false };
 const NESTED: Shape = Shape { style: Style::Nested, infers: true, ..WILD };
 const UNLINKED: Shape = Shape { style: Style::Unlinked, ..NESTED };
 const FORK_JOIN: Shape = Shape { style: Style::ForkJoin, ..NESTED };
@@ -27,7 +28,7 @@ pub fn seeds() -> std::ops::Range<u64> {
 
 /// The profile of a program that does anything, on several threads.
 pub fn random_profile(seed: u64) -> Profile {
-    play(&Program::from_seed(Shape { threads: 3, infers: true, ..WILD }, seed))
+    play(&Program::from_seed(Shape { threads: 3, infers: true, is_unlimited: true, ..WILD }, seed))
 }
 
 fn play(program: &Program) -> Profile {
@@ -88,6 +89,11 @@ fn in_a_fork_and_join_self_and_cpu_time_are_exact() {
 }
 
 #[test]
+fn jobs_of_several_kinds_never_end_up_under_each_other() {
+    check_all(Shape { style: Style::Pool, ..FORK_JOIN }, &[(KNOWN_TREE, 70), (INFERRED, 50)]);
+}
+
+#[test]
 fn they_stay_exact_if_snapshots_are_taken_on_the_way() {
     check_all(Shape { snapshots: true, ..FORK_JOIN }, &[(KNOWN_TREE, 90), (WAITS, 40)]);
 }
@@ -117,16 +123,25 @@ fn they_still_agree_if_snapshots_are_taken_on_the_way() {
 /// is inferred to be, nor which entries of a shared span can outlast an inferred parent.
 #[test]
 fn inference_in_wild_programs_loses_nothing() {
-    for_programs(Shape { infers: true, ..WILD }, count(), |program| {
+    for_programs(Shape { infers: true, is_unlimited: true, ..WILD }, count(), |program| {
         check_whole(program, &play(program))
     });
 }
 
 #[test]
 fn on_one_thread_self_time_is_exact_and_user_equals_wall_unless_detached() {
-    for_programs(Shape { threads: 1, ..WILD }, count(), |program| {
+    check_one_thread(WILD);
+}
+
+#[test]
+fn that_holds_for_functions_that_call_each_other() {
+    check_one_thread(UNLINKED);
+}
+
+fn check_one_thread(shape: Shape) {
+    for_programs(Shape { threads: 1, ..shape }, count(), |program| {
         let (profile, figures) = check(program)?;
-        let figures = figures.expect("without inference there is only one tree");
+        let figures = figures.expect("with no workers there is only one tree");
         let mut holds_detached = vec![false; profile.rows.len()];
         for (index, row) in profile.rows.iter().enumerate().rev() {
             let path = path(&profile, index);

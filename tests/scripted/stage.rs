@@ -7,7 +7,7 @@
 //! | `T enter S [options]` | Enters it, after creating it if it is new |
 //! | `T run S 30 [options]` | Enters it, moves the clock, and exits |
 //! | `T exit S`, `T close S` | |
-//! | `T computes`, `T waits` | Whether `T` uses the processor from now on. At first it does not |
+//! | `T computes`, `T waits` | Whether `T` uses the processor from now on. At first it does not. A thread that waits blocks once, and again after each of its steps |
 //! | `T ends` | |
 //! | `snapshot` | Takes a snapshot, and drops it |
 //!
@@ -148,7 +148,8 @@ impl Stage {
             [thread, state @ ("computes" | "waits")] => {
                 let computing = state == "computes";
                 self.on(thread, move |clock| {
-                    clock.set_computing(thread::current().id(), computing)
+                    clock.set_computing(thread::current().id(), computing);
+                    clock.wake(thread::current().id());
                 });
             }
             [thread, "ends"] => {

@@ -55,12 +55,12 @@ fn pipeline() {
             Wall       %      User      Self  Cores  Calls  Enters  Name
          1.210 s   92.2%   1.620 s  16.50 ms   1.31      1       1  prove
         963.2 ms   73.4%   1.333 s      0 ns   1.38      1       1  ├─ commit_to_the_trace_of_a_rather_long_program
-        489.5 ms   37.3%  859.5 ms  859.5 ms             3       3  │  ├─ ~dft
+        489.5 ms   37.3%  859.5 ms  859.5 ms   1.86      3       3  │  ├─ ~dft
         473.7 ms   36.1%  473.7 ms  473.7 ms   1.00      1       1  │  └─ merkle_tree
         230.4 ms   17.6%  270.4 ms      0 ns   1.00      1       1  └─ open
         200.0 ms   15.2%  200.0 ms  200.0 ms   1.00      1       1     ├─ query (app.rs:7)
         30.00 ms    2.3%  30.00 ms  30.00 ms   1.00      1       1     ├─ query (app.rs:8)
-        40.00 ms    3.0%  40.00 ms  40.00 ms             1       2     ├─ task (detached)
+        40.00 ms    3.0%  40.00 ms  40.00 ms   0.00      1       2     ├─ task (detached)
         420.0 µs    0.0%  420.0 µs  420.0 µs             3       3     └─ … 3 more
         20.00 ms    1.5%  20.00 ms  20.00 ms   0.00      1       1  verify (open)
         42.00 ms    3.2%  42.00 ms                                  Rest

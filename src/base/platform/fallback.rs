@@ -13,7 +13,7 @@ pub(crate) fn process_cpu() -> Option<u64> {
     None
 }
 
-pub(crate) fn thread_switches() -> Option<u64> {
+pub(crate) fn thread_switches() -> Option<[u64; 2]> {
     None
 }
 

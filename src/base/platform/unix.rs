@@ -15,8 +15,9 @@ pub(crate) fn process_cpu() -> Option<u64> {
     read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
-/// How often the calling thread has left the processor, where the system can tell.
-pub(crate) fn thread_switches() -> Option<u64> {
+/// How often the calling thread has blocked, and how often it has been preempted, where the
+/// system can tell.
+pub(crate) fn thread_switches() -> Option<[u64; 2]> {
     #[cfg(target_os = "linux")]
     {
         let mut usage = MaybeUninit::uninit();
@@ -26,7 +27,7 @@ pub(crate) fn thread_switches() -> Option<u64> {
                 .then(|| usage.assume_init())?
         };
         // Some sandboxes count nothing, and always answer zero.
-        Some(usage.ru_nvcsw as u64 + usage.ru_nivcsw as u64).filter(|&switches| switches > 0)
+        Some([usage.ru_nvcsw as u64, usage.ru_nivcsw as u64]).filter(|&switches| switches != [0, 0])
     }
     #[cfg(not(target_os = "linux"))]
     None

@@ -40,7 +40,7 @@ pub(crate) fn process_cpu() -> Option<u64> {
 }
 
 /// Windows keeps no count that a thread can read cheaply.
-pub(crate) fn thread_switches() -> Option<u64> {
+pub(crate) fn thread_switches() -> Option<[u64; 2]> {
     None
 }
 

@@ -163,6 +163,31 @@ impl Model {
         self.entries.push(Entry { span, thread, place, reason, is_call, began, moments });
     }
 
+    /// Whether a name comes twice in the latest entry's place. If the first of those rows is parallel
+    /// work, which the layer learns as the program runs, the entry is taken for a stolen job.
+    pub fn latest_is_recursion(&self) -> bool {
+        let path: Path =
+            self.entries.last().unwrap().place.iter().map(|level| level.name).collect();
+        (1..path.len()).any(|depth| path[depth..].contains(&path[depth - 1]))
+    }
+
+    /// Whether the latest entry has no parent, and may be guessed to work for another thread than
+    /// the home thread. The model only knows of guesses from the home thread.
+    pub fn latest_may_work_for_a_worker(&self) -> bool {
+        let latest = self.entries.last().unwrap();
+        let name = self.spans[latest.span].name;
+        let is_guess = match &latest.reason {
+            Reason::Inferred(guess) => guess.by_home,
+            reason => matches!(reason, Reason::TopLevel),
+        };
+        let mut others =
+            self.all_entered().filter(|other| ![HOME, latest.thread].contains(&other.thread));
+        self.infers_from_home
+            && is_guess
+            && latest.thread != HOME
+            && others.any(|other| other.place.iter().all(|level| level.name != name))
+    }
+
     /// Exits the span at this level of the thread's stack.
     pub fn exit(&mut self, thread: usize, level: usize) {
         let entry = self.threads[thread].stack.remove(level);
@@ -296,10 +321,14 @@ impl Entry {
     }
 }
 
-/// Recursion folds into its parent.
+/// Recursion folds into its parent, or from the second time round into the nearest row of its name.
 fn child(mut parent: Place, name: &'static str, inferred: bool) -> Place {
-    if parent.last().is_none_or(|level| level.name != name) {
-        parent.push(Level { name, inferred });
+    let depths: Vec<_> =
+        (1..=parent.len()).filter(|&depth| parent[depth - 1].name == name).collect();
+    match depths[..] {
+        [depth] if depth == parent.len() => {}
+        [.., _, depth] => parent.truncate(depth),
+        _ => parent.push(Level { name, inferred }),
     }
     parent
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Entry, Guess, Level, Model, Path, Place, Reason};
+use super::{Entry, Guess, HOME, Level, Model, Path, Place, Reason, Slice};
 
 /// Where the inferred rows end up.
 #[derive(PartialEq)]
@@ -51,6 +51,8 @@ impl Model {
         let is_open = self.is_ambiguous
             || self.may_outlast_while_paused()
             || self.may_run_in_the_background();
+        let is_open =
+            is_open || self.may_follow_its_thread(&eager) || self.may_be_a_fork_or_a_stage();
         (!is_open && eager.depths == reluctant.depths).then_some(eager)
     }
 
@@ -88,6 +90,47 @@ impl Model {
             guessed.count() >= 3
                 && same().all(|other| other.thread == entry.thread)
                 && same().any(|other| other.place != entry.place)
+        })
+    }
+
+    /// The entries with no parent of the call sites that one thread runs, other than the home thread.
+    fn lone_entries(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.entries.iter().filter(|entry| {
+            let name = self.spans[entry.span].name;
+            let mut same = self.entries.iter().filter(|other| self.spans[other.span].name == name);
+            (entry.place.len() == 1 || matches!(entry.reason, Reason::Inferred(_)))
+                && entry.thread != HOME
+                && same.all(|other| other.thread == entry.thread)
+        })
+    }
+
+    /// Whether a row may move because another call site of its thread works for nobody.
+    fn may_follow_its_thread(&self, moves: &Moves) -> bool {
+        let is_independent =
+            |entry: &&Entry| entry.place.len() == 1 || moves.has_moved(&entry.place);
+        self.lone_entries().filter(is_independent).any(|entry| {
+            self.lone_entries().any(|other| {
+                other.thread == entry.thread
+                    && self.spans[other.span].name != self.spans[entry.span].name
+                    && moves.parent_depth(&other.place) > 0
+            })
+        })
+    }
+
+    /// Whether a lone thread's row may be taken for half of a fork, or for a stage of a pipeline.
+    /// That depends on wall times, and on how often a thread has blocked.
+    fn may_be_a_fork_or_a_stage(&self) -> bool {
+        let inferred = self.lone_entries().filter(|entry| entry.place.len() > 1);
+        inferred.clone().any(|entry| {
+            let parent = &entry.place[..entry.place.len() - 1];
+            let is_in_parent = |slice: &&Slice| {
+                self.innermost(&slice.threads[HOME]).is_some_and(|home| home.place == parent)
+            };
+            let mut slices = self.slices.iter().filter(is_in_parent).peekable();
+            let only_computes =
+                slices.peek().is_some() && slices.all(|slice| slice.threads[HOME].computes);
+            (parent.len() > 1 && only_computes)
+                || inferred.clone().any(|other| other.thread != entry.thread)
         })
     }
 

@@ -1,0 +1,99 @@
+//! What was recorded of each row, as far as it bears on the row's place.
+
+use rustc_hash::FxHashMap;
+
+use super::evidence::Evidence;
+use crate::base::clock::Nanos;
+use crate::base::thread::{HOME, ThreadNumber};
+use crate::tree::{RowId, Rows, SiteId};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Observed {
+    pub evidence: Evidence,
+    pub runners: Runners,
+    pub calls: u64,
+    pub enters: u64,
+    pub wall: Nanos,
+    /// When its first entry began.
+    pub start: Nanos,
+    /// Whether any of its spans was entered during the profile.
+    pub was_entered: bool,
+    /// Whether any entry ended during the profile.
+    pub has_ended: bool,
+    /// Time off the processor with no child running.
+    pub off_cpu: Nanos,
+    /// The part of that in which its workers ran.
+    pub waited: Nanos,
+    /// How often its threads blocked with no child running. Not every system can tell, and a
+    /// thread that is still blocked has yet to count it.
+    pub blocks: Option<u64>,
+}
+
+/// The threads that have run something.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Runners {
+    /// The one with the lowest number.
+    first: Option<ThreadNumber>,
+    are_several: bool,
+}
+
+impl Runners {
+    /// This thread, and as many ended ones as `earlier` says.
+    pub(crate) fn of(thread: ThreadNumber, earlier: u64) -> Self {
+        Self { first: Some(thread), are_several: earlier > 0 }
+    }
+
+    pub(crate) fn add(&mut self, other: Self) {
+        let differ = self.first.zip(other.first).is_some_and(|(one, other)| one != other);
+        self.are_several |= other.are_several || differ;
+        self.first = self.first.into_iter().chain(other.first).min();
+    }
+
+    pub(super) fn include_home(self) -> bool {
+        self.first == Some(HOME)
+    }
+}
+
+/// What was observed of all rows.
+pub(super) struct Observations<'a> {
+    pub rows: &'a Rows,
+    by_row: FxHashMap<RowId, Observed>,
+    by_site: FxHashMap<SiteId, Runners>,
+}
+
+impl<'a> Observations<'a> {
+    pub(super) fn new(rows: &'a Rows, observed: impl Iterator<Item = (RowId, Observed)>) -> Self {
+        let by_row: FxHashMap<_, _> = observed.filter(|(row, _)| *row != RowId::ROOT).collect();
+        let mut by_site = FxHashMap::<_, Runners>::default();
+        for (&row, seen) in &by_row {
+            by_site.entry(rows.site(row)).or_default().add(seen.runners);
+        }
+        Self { rows, by_row, by_site }
+    }
+
+    pub(super) fn of(&self, row: RowId) -> Observed {
+        self.by_row.get(&row).copied().unwrap_or_default()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (RowId, &Observed)> {
+        self.by_row.iter().map(|(&row, seen)| (row, seen))
+    }
+
+    /// The thread that ran the row's site, if only one did.
+    pub(super) fn lone_thread(&self, row: RowId) -> Option<ThreadNumber> {
+        self.by_site.get(&self.rows.site(row)).filter(|runners| !runners.are_several)?.first
+    }
+
+    /// Whether the row's parent is only a guess.
+    pub(super) fn is_guessed(&self, row: RowId) -> bool {
+        self.rows.get(row).key.inferred && self.of(row).evidence.guessed
+    }
+
+    /// The row's parent. If that was inferred, the nearest row from there up that was entered
+    /// throughout all of the row's entries.
+    pub(super) fn enclosing_parent(&self, row: RowId) -> RowId {
+        let key = self.rows.get(row).key;
+        let enclosing = self.of(row).evidence.enclosing.filter(|_| key.inferred);
+        enclosing.map_or(key.parent, |enclosing| self.rows.common_ancestor(enclosing, key.parent))
+    }
+}
