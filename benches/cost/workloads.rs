@@ -150,7 +150,7 @@ fn enter(span: tracing::Span) {
     span.in_scope(|| black_box(()));
 }
 
-/// Two call sites in turn, so that recursion does not fold them.
+/// Two call sites that call each other.
 fn deep(spans: u64) -> u64 {
     fn descend(pairs: u32) {
         if pairs > 0 {

@@ -42,9 +42,12 @@ impl<'a> Window<'a> {
             totals.evidence.add(rows, &numbers.evidence);
             totals.durations.merge(&table.histograms.distribution(&numbers.durations));
             totals.latencies.merge(&table.histograms.distribution(&numbers.latencies));
-            totals.joiners.record(thread, table.time_by_thread(recorded, Track::Joined));
+            let joined = table.time_by_thread(recorded, Track::Joined);
+            totals.joiners.record(thread, joined);
             if rows.is_parallel_work(row) {
-                totals.workers.record(thread, inside);
+                // Time that a thread worked for the row itself is listed under it, and not above.
+                let own = (inside.0.saturating_sub(joined.0), inside.1.without(joined.1));
+                totals.workers.record(thread, own);
             }
             if inside.0 > 0 || numbers.sums.enters > 0 {
                 totals.runners.add(Runners::of(thread.number, inside.1.count));

@@ -137,8 +137,8 @@ impl Builder {
         self
     }
 
-    /// Whether a parentless span on another thread goes under the span that the thread that
-    /// builds the layer is in. It does by default. `timing.parallel` spans adopt either way.
+    /// Whether a span with no parent goes under the span on another thread that it seems to work
+    /// for. It does by default. `timing.parallel` spans adopt either way.
     pub fn with_inference(mut self, infers: bool) -> Self {
         self.settings.skip_guesses = !infers;
         self

@@ -183,6 +183,27 @@ impl Placer {
         state.inference.end_thread(&state.rows, self.thread);
     }
 
+    /// The row that an entered span would have had with another site.
+    pub(crate) fn row_beside(
+        &mut self,
+        state: &PlacementState,
+        span: &Span,
+        site: SiteId,
+    ) -> RowId {
+        let Parent { span: parent, row: above } = span.parent();
+        self.row_under(state, site, parent, above.unwrap_or(RowId::ROOT))
+    }
+
+    /// Notes that the innermost entry, which is the span's first, is in `row` after all.
+    pub(crate) fn moved(&mut self, span: &Span, row: RowId) {
+        if let Some((level, entry)) = self.stack.innermost() {
+            self.stack.remove(level);
+            self.stack.push(OpenEntry { row, ..entry });
+            span.set_row(row, span.placed_by().unwrap_or(PlacedBy::Nesting), span.parent());
+            span.note_first_entry(entry.start, row);
+        }
+    }
+
     /// The row for a time that was measured elsewhere: under the span that the thread is in.
     pub(crate) fn row_under_current(&mut self, state: &PlacementState, site: SiteId) -> RowId {
         let parent = self.stack.innermost().map_or(RowId::ROOT, |(_, top)| top.row);
@@ -221,12 +242,21 @@ impl Placer {
         parent: Option<SpanId>,
         above: RowId,
     ) -> RowId {
-        let inferred = parent.is_none() && above != RowId::ROOT;
-        let row = self
-            .cache
-            .find_or_add(&state.rows, RowKey { parent: above, site: span.site(), inferred });
+        let row = self.row_under(state, span.site(), parent, above);
         span.set_row(row, placed_by, Parent { span: parent, row: Some(above) });
         row
+    }
+
+    #[inline(always)]
+    fn row_under(
+        &mut self,
+        state: &PlacementState,
+        site: SiteId,
+        parent: Option<SpanId>,
+        above: RowId,
+    ) -> RowId {
+        let inferred = parent.is_none() && above != RowId::ROOT;
+        self.cache.find_or_add(&state.rows, RowKey { parent: above, site, inferred })
     }
 
     /// A parent's row: that of its latest entry, or else its place at creation.

@@ -110,7 +110,8 @@ metric_table! {
         /// What was measured on a device for the row's own entries.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub gpu: Option<Box<GpuTime>>,
-        /// The durations of the entries that have ended.
+        /// The durations of the entries that have ended, except those of workers that entered a
+        /// span while their caller was in it.
         #[serde(default)]
         pub durations: Distribution,
         /// The time from first entry to last exit, for closed spans with several entries.

@@ -6,7 +6,7 @@
 use super::burst::Track;
 use super::table::{RowIndex, RowTable, entry_ended};
 use crate::base::clock::Nanos;
-use crate::place::Link;
+use crate::place::{Link, Relation};
 use crate::span::SpanId;
 use crate::tree::RowId;
 
@@ -96,9 +96,12 @@ impl Frame {
         }
     }
 
-    /// Records that the entry has ended.
+    /// Records that the entry has ended. One that joined another is part of that one's duration.
     #[inline(always)]
     pub(super) fn record_end(&self, table: &mut RowTable) {
+        if self.link.as_ref().is_some_and(|link| link.relation == Relation::Joiner) {
+            return;
+        }
         let duration = self.suspended_at.unwrap_or(table.now) - self.start - self.suspended_for;
         let (numbers, histograms) = table.with_histograms(self.index);
         entry_ended(numbers, histograms, duration);

@@ -74,6 +74,14 @@ impl EndedThreads {
         self.add(Self { count: u64::from(busy > 0), busy, longest: busy });
     }
 
+    /// What is left once `part` of the time is taken away.
+    pub(crate) fn without(self, part: Self) -> Self {
+        match self.busy.saturating_sub(part.busy) {
+            0 => Self::default(),
+            busy => Self { busy, longest: self.longest.min(busy), ..self },
+        }
+    }
+
     pub(crate) fn add(&mut self, other: Self) {
         self.count += other.count;
         self.busy = self.busy.saturating_add(other.busy);

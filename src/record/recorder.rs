@@ -101,22 +101,34 @@ impl Recorder {
         self.span(id).inspect(|span| span.set(flag, on));
     }
 
-    /// Whether a value can still change the span's row, which it can until the first entry. If
-    /// not, and the user asked to split by this field, the report will say so.
+    /// Whether a value can still change the span's row. It can until the first entry, and a value
+    /// to split by can a little longer. If that comes too late, the report will say so.
     pub(crate) fn takes_label(&self, id: SpanId, field: &Field) -> bool {
         let Some(span) = self.span(id) else { return false };
-        let (sites, is_late) = (&self.shared().sites, span.presence().was_ever_entered());
-        if let Some(site) = sites.get(span.site()).filter(|site| is_late && site.lacks_split(field))
-        {
+        if !span.presence().was_ever_entered() {
+            return true;
+        }
+        let sites = &self.shared().sites;
+        let Some(site) = sites.get(span.site()).filter(|site| site.lacks_split(field)) else {
+            return false;
+        };
+        let can_move =
+            self.with_span(id, |thread, span| thread.can_move_entry(self.shared(), id, span));
+        if !can_move {
             sites.splits.first_late.get_or_init(|| (site.callsite.metadata.name(), field.name()));
         }
-        !is_late
+        can_move
     }
 
     /// Gives a span the value, in UTF-8, of its field with this index.
     pub(crate) fn set_label(&self, id: SpanId, field: usize, text: &[u8]) {
+        let shared = self.shared();
         self.with_span(id, |thread, span| {
-            span.set_site(thread.sites.with_value(&self.shared().sites, span.site(), field, text));
+            let site = thread.sites.with_value(&shared.sites, span.site(), field, text);
+            match span.presence().was_ever_entered() {
+                true => thread.move_entry(shared, id, span, site),
+                false => span.set_site(site),
+            }
         });
     }
 

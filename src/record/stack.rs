@@ -113,6 +113,26 @@ impl Stack {
         if self.frames.iter().any(|below| below.works_for == row) { row } else { works_for }
     }
 
+    /// Whether the latest event in this table was the entry of `span`.
+    pub(super) fn has_just_entered(&self, span: SpanId) -> bool {
+        self.frames.last().is_some_and(|top| {
+            (top.span, top.start, top.reentries) == (span, self.table.now, 0)
+                && self.table[top.index].sums.calls > 0
+        })
+    }
+
+    /// If so, makes that entry again in `row`, and says that it did.
+    pub(super) fn move_innermost(&mut self, span: SpanId, row: RowId) -> bool {
+        let top = self.frames.last().filter(|_| self.has_just_entered(span));
+        let Some(&Frame { index, link, .. }) = top else { return false };
+        let sums = &mut self.table[index].sums;
+        (sums.calls, sums.enters) = (sums.calls - 1, sums.enters - 1);
+        self.remove(self.frames.len() - 1);
+        let sums = &mut self.enter(span, row, link.as_ref()).sums;
+        (sums.calls, sums.enters) = (sums.calls + 1, sums.enters + 1);
+        true
+    }
+
     /// Whether an exit of `span` at `now` is of the commonest kind. It is if that is the innermost
     /// entry, is a plain child of another, and was last seen a moment ago.
     #[inline(always)]

@@ -12,7 +12,7 @@ use crate::base::thread::HOME;
 use crate::measure::{CounterReader, OwnCpuClocks, Reading};
 use crate::place::{Link, OpenEntry, Placer};
 use crate::span::{Span, SpanId};
-use crate::tree::{RowId, SiteCache};
+use crate::tree::{RowId, SiteCache, SiteId, SpanFlag};
 
 /// What a thread keeps for as long as it lives, whatever is collected.
 ///
@@ -149,6 +149,27 @@ impl ThreadState {
             self.placer.exited(&shared.places, id, span, level, now);
         }
         exit
+    }
+
+    /// Whether the span's only entry so far is this thread's latest event. Nothing has then been
+    /// charged to its row but the call, so it can still be given another.
+    pub(super) fn can_move_entry(&mut self, shared: &Shared, id: SpanId, span: &Span) -> bool {
+        self.take_foreign_exits(shared);
+        let is_known_elsewhere =
+            span.has(SpanFlag::EnteredAsParallel) || span.has(SpanFlag::HasDeviceWork);
+        span.presence().is_first_entry_alone()
+            && !is_known_elsewhere
+            && self.write(shared).stack.has_just_entered(id)
+    }
+
+    /// Puts that entry in the row of another site, if it still can.
+    #[cold]
+    pub(super) fn move_entry(&mut self, shared: &Shared, id: SpanId, span: &Span, site: SiteId) {
+        let row = self.placer.row_beside(&shared.places, span, site);
+        if self.write(shared).stack.move_innermost(id, row) {
+            span.set_site(site);
+            self.placer.moved(span, row);
+        }
     }
 
     /// Accounts for the close of a span that was entered more than once.

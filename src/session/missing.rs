@@ -62,8 +62,8 @@ impl Missing {
         }
         if let Some((span, field)) = shared.sites.splits.first_late.get() {
             warn(format_args!(
-                "some calls of `{span}` were not split by `{field}`, since it was recorded after \
-                 the span was entered: give it its value when the span is created"
+                "some calls of `{span}` were not split by `{field}`, since it was recorded too \
+                 late: record it before the span's first child or `.await`"
             ));
         }
         for field in shared.sites.splits.unmatched() {

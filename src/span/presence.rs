@@ -37,6 +37,11 @@ impl Presence {
         self.state != 0
     }
 
+    /// Whether one thread is inside, and no other has been before.
+    pub(crate) fn is_first_entry_alone(self) -> bool {
+        (self.state, self.left) == (1 << 32, 0)
+    }
+
     /// The number of the present or latest period, from 1.
     #[inline]
     pub(crate) fn period(self) -> u64 {

@@ -123,7 +123,9 @@ impl Rows {
     /// otherwise from the second time round. The first time round keeps rows of its own, so
     /// that each of the functions in between has one row with all the time under it.
     fn look_up(&self, key: RowKey) -> Found {
-        let mut same_site = self.upwards(key.parent).filter(|&row| self.site(row) == key.site);
+        let first = self.first_of_sites.get(&key.site).map_or(key.parent, |first| *first);
+        let above = self.upwards(key.parent).take_while(|&row| row >= first);
+        let mut same_site = above.filter(|&row| self.site(row) == key.site);
         match same_site.next() {
             _ if self.site(key.parent) == SiteId::OTHER => Found::only(key.parent),
             Some(row) if row == key.parent || same_site.next().is_some() => Found::only(row),

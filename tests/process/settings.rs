@@ -45,11 +45,12 @@ fn has_the_guarded_rows(child: Child) {
 
 pub(crate) const CASES: &[Case] = &[
     case(
-        "a_split_value_that_comes_after_the_entry_gets_one_remark",
+        "a_split_value_that_comes_after_a_child_gets_one_remark",
         || {
             let _guard = tracing_timetree::init();
             for kind in ["a", "b"] {
                 let span = info_span!("job", kind = tracing::field::Empty).entered();
+                info_span!("step").in_scope(|| ());
                 span.record("kind", kind);
             }
         },

@@ -282,3 +282,21 @@ fn tokios_tasks_get_a_hint_until_they_are_split_by_line() {
     let split = stage.take();
     assert_eq!((split.rows.len(), has_hint(&split)), (2, false));
 }
+
+#[test]
+fn a_wait_beside_work_that_may_be_its_own_names_the_remedy() {
+    let run = |mark: &str| {
+        let items = "+10; t waits;".repeat(9);
+        play(&format!(
+            "t enter collect {mark}; +1; a computes; b computes; a enter work; {items} a exit work; +1; t exit collect"
+        ))
+    };
+    check(
+        run,
+        "",
+        vec!["parallel"],
+        expect![[r#"
+        1. `collect` is blocked for 92.00 ms while `work` runs on another thread. If that is its own work, set TIMETREE_PARALLEL=collect to show it so.
+    "#]],
+    );
+}

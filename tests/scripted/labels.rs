@@ -72,11 +72,41 @@ fn a_value_counts_if_it_is_recorded_before_the_first_entry() {
                 [(); 3].map(|()| info_span!("s", a = Empty, b = Empty));
             forwards.record("a", 1).record("b", 2);
             backwards.record("b", 2).record("a", 0).record("a", 1);
+            late.in_scope(|| ());
             late.in_scope(|| late.record("a", 1));
             vec![forwards, backwards, late]
         },
     );
     assert_eq!(names(&profile), [("s", 1), ("s{a=1,b=2}", 2)]);
+}
+
+#[test]
+fn a_value_that_is_recorded_inside_the_span_splits_it_until_a_child_has_run() {
+    let mut stage = Stage::new(|builder| builder.with_splits(["kind", "size"]));
+    stage.play("main enter p");
+    for thread in ["main", "a"] {
+        stage.on(thread, |clock| {
+            let pass = |ms| clock.advance(Duration::from_millis(ms));
+            for (kind, is_late) in [("get", false), ("put", false), ("get", true)] {
+                let span = info_span!("call", kind = Empty, size = Empty).entered();
+                let child = || info_span!("child").in_scope(|| pass(2));
+                pass(1);
+                is_late.then(child);
+                span.record("kind", kind).record("size", 1);
+                (!is_late).then(child);
+            }
+        });
+    }
+    expect_test::expect![[r#"
+        p: wall 18, self 0
+        p/call: wall 6, self 2, calls 2, inferred
+        p/call{kind=get,size=1}: wall 6, self 2, calls 2, inferred
+        p/call{kind=get,size=1}/child: wall 4, calls 2
+        p/call{kind=put,size=1}: wall 6, self 2, calls 2, inferred
+        p/call{kind=put,size=1}/child: wall 4, calls 2
+        p/call/child: wall 4, calls 2
+    "#]]
+    .assert_eq(&crate::stage::outline(&stage.play("main exit p").take()));
 }
 
 #[test]

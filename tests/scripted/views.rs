@@ -340,9 +340,9 @@ fn two_functions_of_one_name_are_told_apart_in_every_view() {
         List: 3 names, sorted by wall
 
             Wall      %      User      Self   CPU  Calls  Enters       Min      Mean       p50       p99       Max  Name
-        60.00 ms  58.8%  90.00 ms  30.00 ms  0 ns      1       2      0 ns  30.00 ms      0 ns  60.00 ms  60.00 ms  serve (app.rs:7)
+        60.00 ms  58.8%  90.00 ms  30.00 ms  0 ns      1       2  60.00 ms  60.00 ms  60.00 ms  60.00 ms  60.00 ms  serve (app.rs:7)
         50.00 ms  49.0%  100.0 ms  100.0 ms  0 ns      4       4  20.00 ms  25.00 ms  20.19 ms  30.00 ms  30.00 ms  read
-        40.00 ms  39.2%  60.00 ms  20.00 ms  0 ns      1       2      0 ns  20.00 ms      0 ns  40.00 ms  40.00 ms  serve (app.rs:8)
+        40.00 ms  39.2%  60.00 ms  20.00 ms  0 ns      1       2  40.00 ms  40.00 ms  40.00 ms  40.00 ms  40.00 ms  serve (app.rs:8)
     "#]].assert_eq(&show(LIST, &profile, &Options::default()));
     expect![[r#"
         serve (app.rs:7) 30000000
@@ -398,4 +398,26 @@ fn the_tuning_view_stays_narrow_when_each_candidate_has_another_field() {
     let titles: Vec<_> = text.lines().nth(2).unwrap().split_whitespace().collect();
     assert_eq!(titles[30..], ["f30", "f31", "Runs", "Mean", "×", "best"]);
     assert!(text.contains("1.00  f1999=1\n") && text.len() < 2000 * 200);
+}
+
+#[test]
+fn workers_that_enter_their_callers_span_are_listed_once_and_add_no_duration() {
+    let profile =
+        play("main enter p; a enter p; b enter p; +20; a exit p; +10; b exit p; main exit p");
+    let [list, threads] = [LIST, THREADS].map(|view| show(view, &profile, &Options::default()));
+    expect![[r#"
+        List: 1 name, sorted by wall
+
+            Wall       %      User      Self   CPU  Calls  Enters  Name
+        30.00 ms  100.0%  50.00 ms  50.00 ms  0 ns      1       3  p
+        Threads: 1 parallel row
+
+            Wall      Busy  % of wall  Imbalance  Row and its threads
+        30.00 ms  50.00 ms                  1.20  p
+                  20.00 ms      66.7%             ├─ a
+                  30.00 ms     100.0%             └─ b
+
+        Imbalance is the longest busy time over the mean in each stretch; 1.00 is even.
+    "#]]
+    .assert_eq(&(list + &threads));
 }

@@ -1,6 +1,6 @@
 //! Findings on time that goes to waiting, launching or measuring, or that no span explains.
 
-use super::study::{Finding, LONG_PHASE, MS, Study};
+use super::study::{Finding, LONG_PHASE, MS, Study, computes};
 use crate::profile::{Profile, Row, lineage};
 use crate::report::notes::{is_too_short, time_per_entry};
 use crate::report::text::{count, counted, duration, share};
@@ -9,6 +9,38 @@ use crate::report::tokio_tasks::is_meant_to_block;
 const LONG_POLL: u64 = 10 * MS;
 
 impl Study<'_> {
+    /// A thread that is blocked while work runs beside it on other threads may be waiting for that.
+    pub(super) fn undecided_parent(&self, index: usize) -> Option<Finding> {
+        let row = Some(self.row(index)).filter(|row| !is_meant_to_block(row) && !row.open)?;
+        let (stake, (start, end)) = (as_wall(row, self.self_off_cpu(index)?), row.extent_ns?);
+        // Rows that ran in turns would not fit into the time that they spanned.
+        let ran_meanwhile = |other: &Row| {
+            let is_within =
+                other.extent_ns.is_some_and(|extent| start < extent.0 && extent.1 <= end);
+            let overlap = row.wall_ns.saturating_add(other.wall_ns).saturating_sub(end - start);
+            is_within && overlap.min(stake) > other.wall_ns / 2 && other.wall_ns >= stake / 4
+        };
+        if !self.matters(stake) || row.is_async() {
+            return None;
+        }
+        let above = lineage(&self.profile.rows, index).map(|above| self.row(above).parent);
+        let mut beside = above.flat_map(|parent| self.tree.children(parent));
+        let work = beside.find(|&&other| {
+            let other = self.row(other);
+            (other.inferred || other.parent.is_none()) && computes(other) && ran_meanwhile(other)
+        })?;
+        Some((
+            stake,
+            format!(
+                "{} is blocked for {} while `{}` runs on another thread. If that is its own work, set TIMETREE_PARALLEL={} to show it so.",
+                self.name(index),
+                duration(stake),
+                self.names.of(*work),
+                row.span.as_ref().unwrap_or(&row.name),
+            ),
+        ))
+    }
+
     /// A thread that waits while the process keeps cores busy is waiting for work with no spans.
     pub(super) fn waiting(&self, index: usize) -> Option<Finding> {
         let row = Some(self.row(index)).filter(|row| !is_meant_to_block(row))?;
@@ -19,30 +51,14 @@ impl Study<'_> {
         }
         let nearest = lineage(&self.profile.rows, index)
             .find_map(|above| Some((above, self.row(above).cores?)));
-        let is_quiet = match nearest {
-            Some((above, cores)) => cores < if above == index { 0.5 } else { 1.0 },
-            None => self.cpu_elsewhere_during(index) < off_cpu / 2,
-        };
+        let is_quiet =
+            nearest.is_none_or(|(above, cores)| cores < if above == index { 0.5 } else { 1.0 });
         is_quiet.then(|| {
             (stake, format!(
                 "{} is off the processor for {} of its {}: it is blocked, asleep or waiting for a core.",
                 self.name(index), duration(off_cpu), duration(row.user_ns),
             ))
         })
-    }
-
-    /// The CPU time of the other top-level rows that begin and end within the row's one entry.
-    fn cpu_elsewhere_during(&self, index: usize) -> u64 {
-        let row = self.row(index);
-        let Some((start, end)) = row.extent_ns.filter(|_| row.enters == 1) else { return 0 };
-        let others = self.tree.children(None).iter().filter(|&&other| other != index);
-        others
-            .map(|&other| self.row(other))
-            .filter(|other| {
-                other.extent_ns.is_some_and(|extent| start <= extent.0 && extent.1 <= end)
-            })
-            .filter_map(|other| other.cpu_ns)
-            .fold(0, u64::saturating_add)
     }
 
     pub(super) fn unexplained(&self, index: usize) -> Option<Finding> {

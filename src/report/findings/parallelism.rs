@@ -1,6 +1,6 @@
 //! Findings on work that is not spread over the cores, threads or ranks that there are.
 
-use super::study::{Finding, LONG_PHASE, Study};
+use super::study::{Finding, LONG_PHASE, Study, computes};
 use crate::profile::Row;
 use crate::report::notes::is_too_short;
 use crate::report::ranks::lag_ns;
@@ -100,8 +100,4 @@ impl Study<'_> {
 
 fn is_most_of(child: &Row, parent: &Row) -> bool {
     share(child.wall_ns as f64, parent.wall_ns as f64) >= 80.0
-}
-
-fn computes(row: &Row) -> bool {
-    row.cpu_ns.is_some_and(|cpu| share(cpu as f64, row.wall_ns as f64) >= 70.0)
 }

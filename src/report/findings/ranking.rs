@@ -41,6 +41,7 @@ fn sentences(profile: &Profile) -> Vec<String> {
         Study::long_poll,
         Study::slow_rank,
         Study::straggler,
+        Study::undecided_parent,
         Study::waiting,
         Study::unexplained,
     ];

@@ -48,3 +48,8 @@ impl<'a> Study<'a> {
         self.names.in_words(index)
     }
 }
+
+/// Whether the row kept a core busy for most of its wall time.
+pub(super) fn computes(row: &Row) -> bool {
+    row.cpu_ns.is_some_and(|cpu| share(cpu as f64, row.wall_ns as f64) >= 70.0)
+}
