@@ -94,12 +94,12 @@
 //! The layer does not panic, deadlock or abort the program. A mistake in a setting, or a
 //! destination that cannot be written, costs one line on stderr.
 
+mod adapter;
 mod base;
 mod collect;
 mod config;
 mod export;
 pub mod gpu;
-mod layer;
 mod measure;
 mod place;
 mod profile;
@@ -113,11 +113,11 @@ use tracing_core::Subscriber;
 use tracing_subscriber::Layer;
 use tracing_subscriber::registry::LookupSpan;
 
+pub use crate::adapter::TimingLayer;
 pub use crate::base::clock::Clock;
 pub use crate::base::error::Error;
 pub use crate::config::Builder;
 pub use crate::export::{Format, Report};
-pub use crate::layer::TimingLayer;
 pub use crate::profile::{
     Balance, Change, Diff, Distribution, GpuEntry, GpuGaps, GpuTime, Merged, Merger, Metric,
     Profile, Row, Spread, ThreadTime,

@@ -22,32 +22,45 @@ use crate::support::quartiles;
 type Case = (&'static str, &'static str);
 
 /// What is measured, and what it is set against.
-const LINES: [(&str, Case, Case); 20] = [
-    ("nested, layer() / empty layer", ("nested", "layer"), ("nested", "empty")),
-    ("the same on 2 threads", ("two_threads", "layer"), ("two_threads", "empty")),
+const LINES: &[(&str, Case, Case)] = &[
+    ("init(), nested / empty layer", ("nested", "init"), ("nested", "empty")),
+    ("init(), 2 threads / empty layer", ("two_threads", "init"), ("two_threads", "empty")),
+    (
+        "init(), explicit parent / empty layer",
+        ("rayon_explicit", "init"),
+        ("rayon_explicit", "empty"),
+    ),
+    (
+        "init(), inferred parent / empty layer",
+        ("rayon_inferred", "init"),
+        ("rayon_inferred", "empty"),
+    ),
+    ("init(), async polls / empty layer", ("polls", "init"), ("polls", "empty")),
+    ("init(), async tasks / empty layer", ("tasks", "init"), ("tasks", "empty")),
+    ("init(), nested / fastrace", ("nested", "init"), ("fastrace", "fastrace")),
+    ("layer(), nested / empty layer", ("nested", "layer"), ("nested", "empty")),
+    ("layer(), 2 threads / empty layer", ("two_threads", "layer"), ("two_threads", "empty")),
     ("peer tracing-span-tree / layer()", ("nested", "span_tree"), ("nested", "layer")),
     ("peer tracing-span-tree, 2 threads", ("two_threads", "span_tree"), ("two_threads", "layer")),
     ("peer tracing-forest / layer()", ("nested", "forest"), ("nested", "layer")),
     ("peer tracing-profile / layer()", ("nested", "profile"), ("nested", "layer")),
-    ("peer fastrace / layer()", ("fastrace", "fastrace"), ("nested", "layer")),
-    ("init() / empty layer, global filter", ("nested", "init"), ("nested", "empty_global_filter")),
     (
         "from_env() / empty layer, own filter",
         ("nested", "from_env"),
         ("nested", "empty_own_filter"),
     ),
     (
-        "rayon, explicit parent / empty layer",
+        "layer(), explicit parent / empty layer",
         ("rayon_explicit", "layer"),
         ("rayon_explicit", "empty"),
     ),
     (
-        "rayon, inferred parent / empty layer",
+        "layer(), inferred parent / empty layer",
         ("rayon_inferred", "layer"),
         ("rayon_inferred", "empty"),
     ),
-    ("async polls / empty layer", ("polls", "layer"), ("polls", "empty")),
-    ("async tasks of 2 polls / empty layer", ("tasks", "layer"), ("tasks", "empty")),
+    ("layer(), async polls / empty layer", ("polls", "layer"), ("polls", "empty")),
+    ("layer(), async tasks / empty layer", ("tasks", "layer"), ("tasks", "empty")),
     ("run-time names / empty layer", ("named", "layer"), ("named", "empty")),
     ("1,000 child rows / nested", ("wide", "layer"), ("nested", "layer")),
     ("1,000 child rows / nested, empty layer", ("wide", "empty"), ("nested", "empty")),
@@ -93,7 +106,7 @@ fn measure(workload: &str, setup: &str) {
 fn compare(arguments: &[String]) {
     let words: Vec<_> = arguments.iter().filter(|argument| !argument.starts_with('-')).collect();
     let picked = |title: &str| words.is_empty() || words.iter().any(|word| title.contains(*word));
-    let lines: Vec<_> = LINES.into_iter().filter(|line| picked(line.0)).collect();
+    let lines: Vec<_> = LINES.iter().copied().filter(|line| picked(line.0)).collect();
     let rounds = support::rounds(15);
 
     let mut times: BTreeMap<Case, Vec<f64>> = lines

@@ -33,7 +33,6 @@ pub fn install(setup: &str) -> Installed {
     let mut kept: Box<dyn Any> = Box::new(());
     match setup {
         "empty" | "empty_again" => registry().with(Empty).init(),
-        "empty_global_filter" => registry().with(Empty).with(info()).init(),
         "empty_own_filter" => registry().with(Empty.with_filter(info())).init(),
         "logs" => registry().with(logs()).init(),
         "logs_and_off" => registry().with(logs()).with(tracing_timetree::from_env().0).init(),

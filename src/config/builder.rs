@@ -1,4 +1,4 @@
-//! Settings in code, and the three ways to start.
+//! Settings in code, and the ways to start.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -10,9 +10,9 @@ use tracing_subscriber::layer::{Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::{directives, env};
+use crate::adapter::{SpanFilter, SwitchedLayer, TimingSubscriber};
 use crate::base::identity::Identity;
 use crate::base::warn::warn;
-use crate::layer::{SpanFilter, SwitchedLayer};
 use crate::record::{Recorder, Settings};
 use crate::report::{Layout, Options, View};
 use crate::session::{Destination, Outputs, Plan, Session, Wanted, log_feature};
@@ -35,7 +35,7 @@ use crate::{Clock, Guard, TimingLayer};
 /// # tracing::info_span!("request", method = "GET").in_scope(|| ());
 /// ```
 #[derive(Clone)]
-#[must_use = "a builder does nothing until `init`, `layer` or `filtered_layer` is called"]
+#[must_use = "a builder does nothing until `init`, `subscriber`, `layer` or `filtered_layer` is called"]
 pub struct Builder {
     directives: Option<String>,
     gpu_directives: Option<String>,
@@ -181,14 +181,9 @@ impl Builder {
         self
     }
 
-    /// Installs the layer as the global subscriber, as [`init()`](crate::init()) does.
+    /// Installs the global subscriber, as [`init()`](crate::init()) does.
     pub fn init(self) -> Guard {
-        let directives = self.directives().unwrap_or_else(|| directives::DEFAULT.to_owned());
-        let Some(filter) = directives::parse(&directives) else { return Guard::OFF };
-        let session = self.start(Some(wanted(directives, &filter)));
-        // With no other layer to spare, the filter can be global, which is much cheaper.
-        let layer = TimingLayer::new(Arc::clone(&session));
-        let subscriber = tracing_subscriber::registry().with(layer).with(filter);
+        let (subscriber, Some(session)) = self.unguarded_subscriber() else { return Guard::OFF };
         if log_feature::watch(|| tracing::subscriber::set_global_default(subscriber)).is_err() {
             session.cancel();
             warn(
@@ -197,6 +192,27 @@ impl Builder {
             return Guard::OFF;
         }
         Guard::start(session)
+    }
+
+    /// The subscriber that [`init`](Self::init) would install, for a test or one part of a program.
+    /// It costs much less than a layer on a registry, but takes no other layers that need one.
+    ///
+    /// ```
+    /// let (subscriber, guard) = tracing_timetree::builder().subscriber();
+    /// tracing::subscriber::with_default(subscriber, || tracing::info_span!("work").in_scope(|| ()));
+    /// assert_eq!(guard.handle().take().rows[0].name, "work");
+    /// ```
+    pub fn subscriber(self) -> (impl Subscriber + Send + Sync, Guard) {
+        let (subscriber, session) = self.unguarded_subscriber();
+        (subscriber, session.map_or(Guard::OFF, Guard::start))
+    }
+
+    fn unguarded_subscriber(mut self) -> (impl Subscriber + Send + Sync, Option<Arc<Session>>) {
+        let directives = self.directives().unwrap_or_else(|| directives::DEFAULT.to_owned());
+        let filter = directives::parse(&directives);
+        self.settings.numbers_spans = true;
+        let session = filter.as_ref().map(|filter| self.start(Some(wanted(directives, filter))));
+        (TimingSubscriber::new(session.clone()).with(filter), session)
     }
 
     /// A layer with its own filter, as from [`from_env()`](crate::from_env()). It is off unless

@@ -8,8 +8,8 @@ use tracing_subscriber::layer::Filter;
 use tracing_subscriber::{EnvFilter, Registry};
 
 use super::env::items;
+use crate::adapter::SpanFilter;
 use crate::base::warn::warn;
-use crate::layer::SpanFilter;
 use crate::tree::CallsiteFilter;
 
 pub(super) const DEFAULT: &str = "info";

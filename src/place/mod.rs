@@ -32,7 +32,7 @@ pub(crate) use evidence::Evidence;
 pub(crate) use link::{Link, Relation};
 pub(crate) use moves::Moves;
 pub(crate) use observed::{Observed, Runners};
-pub(crate) use origin::{Ancestry, GivenParent, note_origin};
+pub(crate) use origin::{Ancestry, GivenParent, NothingHidden, note_origin};
 pub(crate) use rules::{Placer, task_enclosing_row};
 pub(crate) use stack::{ForeignExit, OpenEntry};
 pub(crate) use state::PlacementState;

@@ -58,8 +58,24 @@ fn note_other_origin(
         Some(parent).filter(is_timed).or_else(|| ancestry.visible_ancestor().filter(is_timed))
     };
     match parent.and_then(nearest_timed) {
-        Some(parent) => span.set_origin(origin, Parent { span: Some(parent), row: None }),
+        Some(parent) => {
+            let row = spans.get(parent).and_then(Span::row).filter(|_| origin == Origin::Explicit);
+            span.set_origin(origin, Parent { span: Some(parent), row });
+        }
         None if origin == Origin::Contextual => span.set_origin(origin, Parent::default()),
         None => span.set_origin(Origin::Root, stack.current().unwrap_or_default()),
+    }
+}
+
+/// The ancestry where there is no filter, or only one for the whole subscriber.
+pub(crate) struct NothingHidden;
+
+impl Ancestry for NothingHidden {
+    fn current(&self) -> Option<SpanId> {
+        None
+    }
+
+    fn visible_ancestor(&self) -> Option<SpanId> {
+        None
     }
 }

@@ -278,7 +278,7 @@ impl Placer {
             // Ids are reused, so a chain of parents that have closed could lead round in a circle.
             let is_circle = groupings.len() >= state.spans.capacity();
             let above = parent.span.and_then(|id| state.spans.get(id)).filter(|_| !is_circle);
-            match (parent.row.or_else(|| above?.row()), above) {
+            match (state.parent_row(span), above) {
                 (Some(row), _) => break row,
                 (None, Some(above)) => span = above,
                 (None, None) => {

@@ -6,7 +6,7 @@ use super::inference::Inference;
 use super::stack::PublicStack;
 use crate::base::clock::Nanos;
 use crate::base::thread::{Thread, ThreadNumber};
-use crate::span::{Span, SpanId, SpanTable};
+use crate::span::{Origin, Span, SpanId, SpanTable};
 use crate::tree::{Limits, RowId, RowKey, Rows, SpanFlag};
 
 pub(crate) struct PlacementState {
@@ -23,12 +23,8 @@ pub(crate) struct EndedEntry {
 }
 
 impl PlacementState {
-    pub(crate) fn new(home: Arc<Thread>, limits: &Limits, guesses: bool) -> Self {
-        Self {
-            rows: Rows::new(limits),
-            spans: SpanTable::new(),
-            inference: Inference::new(home, guesses),
-        }
+    pub(crate) fn new(home: Arc<Thread>, limits: &Limits, guesses: bool, spans: SpanTable) -> Self {
+        Self { rows: Rows::new(limits), spans, inference: Inference::new(home, guesses) }
     }
 
     /// The threads' stacks, in the order in which the threads first recorded.
@@ -56,10 +52,20 @@ impl PlacementState {
 
     /// The row for a span that is listed although it was never entered: its place at creation.
     pub(crate) fn row_at_creation(&self, span: &Span) -> RowId {
-        let parent = span.parent();
-        let parent = parent.row.or_else(|| self.spans.get(parent.span?)?.row());
-        let parent = parent.unwrap_or(RowId::ROOT);
+        let parent = self.parent_row(span).unwrap_or(RowId::ROOT);
         self.rows.find_or_add(RowKey { parent, site: span.site(), inferred: false })
+    }
+
+    /// The row above a span that has never been entered. That is where it was created, except that
+    /// it follows an explicit parent for as long as that lives.
+    pub(super) fn parent_row(&self, span: &Span) -> Option<RowId> {
+        let parent = span.parent();
+        let latest = parent.span.and_then(|id| self.spans.get(id)?.row());
+        if span.origin() == Origin::Explicit {
+            latest.or(parent.row)
+        } else {
+            parent.row.or(latest)
+        }
     }
 
     #[inline(always)]

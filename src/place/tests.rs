@@ -3,27 +3,16 @@
 use std::sync::Arc;
 
 use super::{
-    Evidence, GivenParent, Link, Moves, Observed, PlacementState, Placer, Relation, note_origin,
+    Evidence, GivenParent, Link, Moves, NothingHidden, Observed, PlacementState, Placer, Relation,
+    note_origin,
 };
 use crate::base::thread::Thread;
-use crate::span::SpanId;
+use crate::span::{SpanId, SpanTable};
 use crate::tree::{Limits, RowId, SiteId, SpanFlag};
 
 const HOME: usize = 0;
 const A: usize = 1;
 const B: usize = 2;
-
-struct NothingHidden;
-
-impl super::Ancestry for NothingHidden {
-    fn current(&self) -> Option<SpanId> {
-        None
-    }
-
-    fn visible_ancestor(&self) -> Option<SpanId> {
-        None
-    }
-}
 
 /// Three pretended threads. Each event comes one step after the last.
 struct Program {
@@ -44,7 +33,7 @@ struct Entered {
 impl Program {
     fn new() -> Self {
         let thread = |number| Arc::new(Thread::new(number, None));
-        let state = PlacementState::new(thread(1), &Limits::default(), true);
+        let state = PlacementState::new(thread(1), &Limits::default(), true, SpanTable::new(false));
         let placers = (1..=3).map(|number| Placer::new(&state, thread(number))).collect();
         Self { state, placers, step: 0 }
     }
@@ -52,7 +41,8 @@ impl Program {
     /// The call site is the letter.
     fn create(&mut self, thread: usize, site: char, parent: GivenParent) -> SpanId {
         self.step += 1;
-        let (span, placer) = (self.state.spans.claim(self.step).unwrap(), &self.placers[thread]);
+        let (span, placer) =
+            (self.state.spans.keyed().unwrap().claim(self.step).unwrap(), &self.placers[thread]);
         span.init(SiteId(site.into()), 0, placer.thread());
         note_origin(&self.state.spans, span, parent, placer.stack(), &NothingHidden);
         self.step

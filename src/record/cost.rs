@@ -10,7 +10,7 @@ use super::threads::Threads;
 use crate::base::clock::Nanos;
 use crate::base::thread::HOME;
 use crate::measure::CpuClocks;
-use crate::span::{Origin, Span, SpanId};
+use crate::span::{NumberedSpans, Origin, Slot, SpanId};
 use crate::tree::SiteId;
 
 /// The layer's own work, without the subscriber's.
@@ -28,19 +28,19 @@ impl Cost {
     pub(crate) fn get() -> Self {
         static COST: OnceLock<Cost> = OnceLock::new();
         *COST.get_or_init(|| {
-            let threads = Threads::new(Settings::default());
+            let threads = Threads::new(Settings { numbers_spans: true, ..Settings::default() });
             let (shared, Some(mut thread)) = (&threads.shared, threads.start()) else {
                 return Self::default();
             };
             let clocks = CpuClocks::new(&shared.time, std::thread::current().id());
             let reading = least_time(20, || _ = black_box(clocks.read(0, false)));
             // Most spans are inside another.
-            enter(shared, &mut thread, 1);
+            enter(shared, &mut thread, SiteId(1));
             let span = least_time(100, || {
-                if let Some(span) = enter(shared, &mut thread, 2) {
-                    thread.exit(shared, 2, span);
+                if let Some((spans, id, slot)) = enter(shared, &mut thread, SiteId(2)) {
+                    thread.exit(shared, id, &slot.span);
+                    spans.release(id, slot, Some(&mut thread.spare_slots));
                 }
-                shared.places.spans.release(2, |_| ());
             });
             Self { span, reading }
         })
@@ -61,10 +61,15 @@ fn least_time(batch: u32, mut work: impl FnMut()) -> Nanos {
     batches.min().unwrap_or(0)
 }
 
-fn enter<'a>(shared: &'a Shared, thread: &mut ThreadState, id: SpanId) -> Option<&'a Span> {
-    let span = shared.places.spans.claim(id)?;
-    span.init(SiteId(id as u32), 0, HOME);
-    span.set_origin(Origin::Contextual, thread.placer.current().unwrap_or_default());
-    thread.enter(shared, id, span);
-    Some(span)
+fn enter<'a>(
+    shared: &'a Shared,
+    thread: &mut ThreadState,
+    site: SiteId,
+) -> Option<(&'a NumberedSpans, SpanId, &'a Slot)> {
+    let spans = shared.places.spans.numbered()?;
+    let (id, slot) = spans.claim(&mut thread.spare_slots, site)?;
+    slot.span.init(site, 0, HOME);
+    slot.span.set_origin(Origin::Contextual, thread.placer.current().unwrap_or_default());
+    thread.enter(shared, id, &slot.span);
+    Some((spans, id, slot))
 }

@@ -48,6 +48,22 @@ pub(super) fn with<R>(
     )?
 }
 
+/// The same, but only if `recorder` is the first that this thread has met.
+#[inline(always)]
+pub(super) fn with_existing<R>(
+    recorder: &Arc<Threads>,
+    work: impl FnOnce(&mut ThreadState) -> R,
+) -> Option<R> {
+    borrow(
+        #[inline(always)]
+        |locals| {
+            let first =
+                locals.first.as_mut().filter(|first| first.address == Arc::as_ptr(recorder))?;
+            Some(work(&mut first.state))
+        },
+    )?
+}
+
 /// Runs `work`, which records nothing, unless the thread is inside the layer.
 pub(super) fn without_recording<R>(work: impl FnOnce() -> R) -> Option<R> {
     borrow(|_| work())

@@ -13,8 +13,8 @@ use super::thread::ThreadState;
 use super::threads::Threads;
 use crate::base::handoff::Reader;
 use crate::base::thread::ThreadNumber;
-use crate::place::{Ancestry, GivenParent, note_origin};
-use crate::span::{Span, SpanId};
+use crate::place::{Ancestry, GivenParent, NothingHidden, note_origin};
+use crate::span::{Span, SpanId, UNRECORDED};
 use crate::tree::{FieldRoles, Label, RECORDED_TARGET, RowId, SpanFlag};
 
 /// Records the spans of one layer. Its clones all record to the same place.
@@ -69,7 +69,7 @@ impl Recorder {
         self.0.take_new_buffers()
     }
 
-    /// Notes a new span, and says whether any of its fields should be read.
+    /// Notes a new span that the subscriber has given an id, and says whether any of its fields should be read.
     pub(crate) fn create(
         &self,
         id: SpanId,
@@ -83,13 +83,78 @@ impl Recorder {
             #[inline(always)]
             move |thread| {
                 let site = thread.sites.bare(&shared.sites, metadata);
-                let span = shared.places.spans.claim(id)?;
+                let span = shared.places.spans.keyed()?.claim(id)?;
                 span.init(site.id, site.flags, thread.placer.thread());
                 note_origin(&shared.places.spans, span, parent, thread.placer.stack(), ancestry);
                 Some(site.has_roles)
             },
         );
         has_roles.flatten().unwrap_or(false)
+    }
+
+    /// As [`Self::create`], but gives the span an id and one handle.
+    #[inline(always)]
+    pub(crate) fn create_numbered(
+        &self,
+        metadata: &'static Metadata<'static>,
+        parent: GivenParent,
+    ) -> (SpanId, bool) {
+        let shared = self.shared();
+        let created = locals::with(
+            &self.0,
+            #[inline(always)]
+            move |thread| {
+                let (table, site) =
+                    (&shared.places.spans, thread.sites.bare(&shared.sites, metadata));
+                let spans = table.numbered()?;
+                let (id, slot) = spans.claim(&mut thread.spare_slots, site.id)?;
+                slot.span.init(site.id, site.flags, thread.placer.thread());
+                note_origin(table, &slot.span, parent, thread.placer.stack(), &NothingHidden);
+                if let GivenParent::Span(parent) = parent
+                    && table.get(parent).is_some_and(|parent| !parent.presence().was_ever_entered())
+                {
+                    spans.keep_parent(slot, parent);
+                }
+                Some((id, site.has_roles))
+            },
+        );
+        created.flatten().unwrap_or((UNRECORDED, false))
+    }
+
+    /// Counts one more handle to such a span.
+    pub(crate) fn add_handle(&self, id: SpanId) {
+        self.shared()
+            .places
+            .spans
+            .numbered()
+            .and_then(|spans| spans.get(id))
+            .inspect(|slot| slot.add_handle());
+    }
+
+    /// Counts one fewer, and closes the span if that was the last. It then says what
+    /// [`Self::close`] would.
+    #[inline(always)]
+    pub(crate) fn drop_handle(&self, id: SpanId) -> Option<bool> {
+        let spans = self.shared().places.spans.numbered()?;
+        let slot = spans.get(id).filter(|slot| slot.drop_handle())?;
+        let has_device_work = self.last_look(id, &slot.span);
+        // A thread that has not recorded need not start to, just to keep a spare slot.
+        if locals::with_existing(&self.0, |thread| {
+            spans.release(id, slot, Some(&mut thread.spare_slots))
+        })
+        .is_none()
+        {
+            spans.release(id, slot, None);
+        }
+        Some(has_device_work)
+    }
+
+    /// The numbered span that this thread is in.
+    pub(crate) fn current(&self) -> Option<(SpanId, &'static Metadata<'static>)> {
+        let shared = self.shared();
+        let id = locals::with(&self.0, |thread| thread.placer.current())??.span?;
+        let site = shared.places.spans.numbered()?.get(id)?.bare_site();
+        Some((id, shared.sites.get(site)?.callsite.metadata))
     }
 
     /// Which fields of a span mean something.
@@ -161,14 +226,20 @@ impl Recorder {
     #[inline]
     pub(crate) fn close(&self, id: SpanId) -> bool {
         let mut has_device_work = false;
-        self.shared().places.spans.release(id, |span| {
-            let presence = span.presence();
-            if span.has_flags() || presence.is_entered() || presence.period() > 1 {
-                has_device_work = span.has(SpanFlag::HasDeviceWork);
-                self.close_unusual(id, span);
-            }
-        });
+        if let Some(spans) = self.shared().places.spans.keyed() {
+            spans.release(id, |span| has_device_work = self.last_look(id, span));
+        }
         has_device_work
+    }
+
+    #[inline(always)]
+    fn last_look(&self, id: SpanId, span: &Span) -> bool {
+        let presence = span.presence();
+        let is_unusual = span.has_flags() || presence.is_entered() || presence.period() > 1;
+        if is_unusual {
+            self.close_unusual(id, span);
+        }
+        is_unusual && span.has(SpanFlag::HasDeviceWork)
     }
 
     #[inline(never)]

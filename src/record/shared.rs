@@ -9,6 +9,7 @@ use crate::base::clock::{Clock, Nanos, Time};
 use crate::base::lazy_array::LazyArray;
 use crate::base::thread::{HOME, Thread};
 use crate::place::PlacementState;
+use crate::span::SpanTable;
 use crate::tree::{CallsiteFilter, Limits, RowId, Rows, Sites, SpanFlag, Splits};
 
 #[derive(Clone, Default)]
@@ -17,6 +18,8 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub splits: Vec<String>,
     pub skip_guesses: bool,
+    /// Whether the recorder gives spans their ids, as it does for our own subscriber.
+    pub numbers_spans: bool,
     /// Gives a flag to the spans of some call sites, as if they had its field.
     pub flags: Vec<(SpanFlag, CallsiteFilter)>,
 }
@@ -46,7 +49,12 @@ impl Shared {
         Self {
             time: Time::new(settings.clock),
             sites: Sites::new(Splits::new(settings.splits), settings.flags, &settings.limits),
-            places: PlacementState::new(home, &settings.limits, !settings.skip_guesses),
+            places: PlacementState::new(
+                home,
+                &settings.limits,
+                !settings.skip_guesses,
+                SpanTable::new(settings.numbers_spans),
+            ),
             late: Late::default(),
             wall_counters: LazyArray::default(),
         }

@@ -11,7 +11,7 @@ use crate::base::handoff::{Write, Writer};
 use crate::base::thread::HOME;
 use crate::measure::{CounterReader, OwnCpuClocks, Reading};
 use crate::place::{Link, OpenEntry, Placer};
-use crate::span::{Span, SpanId};
+use crate::span::{Span, SpanId, SpareSlots};
 use crate::tree::{RowId, SiteCache, SiteId, SpanFlag};
 
 /// What a thread keeps for as long as it lives, whatever is collected.
@@ -22,6 +22,7 @@ use crate::tree::{RowId, SiteCache, SiteId, SpanFlag};
 pub(super) struct ThreadState {
     pub sites: SiteCache,
     pub placer: Placer,
+    pub spare_slots: SpareSlots,
     cpu: OwnCpuClocks,
     counters: CounterReader,
     buffer: Writer<ThreadBuffer>,
@@ -39,7 +40,7 @@ impl ThreadState {
         let reading = cpu.read(&owner.clocks, &shared.time, now, is_home);
         buffer.write(|_, _| ()).begin(owner, reading);
         let placer = Placer::new(&shared.places, Arc::clone(&owner.thread));
-        Self { sites, placer, cpu, counters, buffer }
+        Self { sites, spare_slots: SpareSlots::new(placer.thread()), placer, cpu, counters, buffer }
     }
 
     pub(super) fn is_in_span(&self) -> bool {
@@ -191,6 +192,7 @@ impl ThreadState {
             buffer.stack.frames.recycle();
         }
         self.placer.end(&shared.places);
+        shared.places.spans.numbered().inspect(|spans| spans.take_back(&mut self.spare_slots, 0));
         (!self.buffer.peek().follows_another).then_some(self.buffer)
     }
 

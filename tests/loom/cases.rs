@@ -8,9 +8,9 @@ use loom::thread;
 
 use crate::base::thread::Thread;
 use crate::handoff::{Answer, Reader, Writer, handoff};
+use crate::keyed::KeyedSpans;
 use crate::presence::SharedPresence;
 use crate::stack::{OpenEntry, PublicStack};
-use crate::table::SpanTable;
 use crate::tree::{RowId, Rows};
 use crate::wall_counter::WallCounter;
 
@@ -133,8 +133,8 @@ fn threads_that_worked_at_the_same_time_are_not_added_up_however_late_they_say_s
 #[test]
 fn a_slot_holds_one_span_at_a_time() {
     check(|| {
-        let table = Arc::new(SpanTable::new());
-        let live = |table: &SpanTable, id| {
+        let table = Arc::new(KeyedSpans::new());
+        let live = |table: &KeyedSpans, id| {
             table.claim(id).unwrap().set(id);
             table.release(id, |span| assert_eq!(span.get(), id));
         };

@@ -7,15 +7,15 @@
 
 #[path = "../../src/base/handoff.rs"]
 mod handoff;
+#[path = "../../src/span/keyed.rs"]
+#[allow(unused_attributes)]
+mod keyed;
 #[path = "../../src/base/lazy_array.rs"]
 mod lazy_array;
 #[path = "../../src/span/presence.rs"]
 mod presence;
 #[path = "../../src/place/stack.rs"]
 mod stack;
-#[path = "../../src/span/table.rs"]
-#[allow(unused_attributes)]
-mod table;
 #[path = "../../src/record/wall_counter.rs"]
 mod wall_counter;
 

@@ -12,6 +12,8 @@ pub(crate) mod signals;
 #[cfg_attr(windows, path = "windows.rs")]
 #[cfg_attr(not(any(unix, windows)), path = "fallback.rs")]
 mod os;
+#[cfg_attr(not(unix), path = "kept_pages.rs")]
+mod pages;
 
 use std::io;
 use std::thread::{self, JoinHandle};
@@ -21,6 +23,7 @@ pub(crate) use os::{
     CPU_CLOCK_STEP, ThreadCpuClock, at_exit, in_forked_child, process_cpu, thread_switches,
     unlocked, without_fatal_signals,
 };
+pub(crate) use pages::{Pages, ZeroedAtomics};
 
 /// Starts one of the layer's own threads. It is never given a signal that was meant for the program.
 pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {

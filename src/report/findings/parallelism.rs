@@ -43,8 +43,9 @@ impl Study<'_> {
         let available = self.profile.available_cores.filter(|&cores| cores > 1 && is_alone)?;
         let cores = row.cores.filter(|&cores| cores <= 1.15)?;
         let is_long = row.wall_ns >= LONG_PHASE && self.share_of_run(row.wall_ns) >= 20.0;
-        let is_serial =
-            (row.threads.is_empty() && computes(row)) || self.lone_worker(index).is_some();
+        let is_on_one_thread =
+            row.threads.is_empty() && share(row.user_ns as f64, row.wall_ns as f64) <= 115.0;
+        let is_serial = (is_on_one_thread && computes(row)) || self.lone_worker(index).is_some();
         (is_long && is_serial && !is_too_short(self.profile, row)).then_some((cores, available))
     }
 

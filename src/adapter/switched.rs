@@ -15,8 +15,8 @@ use tracing_subscriber::registry::LookupSpan;
 
 use super::filter::SpanFilter;
 use super::global_filter;
+use super::layer::TimingLayer;
 use super::neighbours::Neighbours;
-use super::timing::TimingLayer;
 use super::votes::{FilterMark, takes_filters};
 
 pub(crate) struct SwitchedLayer {

@@ -10,11 +10,9 @@ use tracing_core::{Dispatch, Event, Interest, LevelFilter, Metadata, Subscriber}
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
-use super::fields::FieldReader;
 use super::neighbours::Neighbours;
-use crate::gpu::Devices;
-use crate::place::{Ancestry, GivenParent};
-use crate::record::Recorder;
+use super::timing::{Timing, given_parent};
+use crate::place::Ancestry;
 use crate::session::Session;
 use crate::span::SpanId;
 
@@ -23,9 +21,7 @@ use crate::span::SpanId;
 ///
 /// It times every span that reaches it, and ignores events.
 pub struct TimingLayer {
-    recorder: Recorder,
-    /// Keeps the final report pending for as long as spans can arrive.
-    session: Arc<Session>,
+    timing: Timing,
     /// Whether a filter of its own may hide from it spans that other layers see.
     may_be_filtered: AtomicBool,
     /// Absent when the code that built this layer deals with the other layers itself.
@@ -41,18 +37,21 @@ impl TimingLayer {
     }
 
     pub(crate) fn new(session: Arc<Session>) -> Self {
-        let (recorder, may_be_filtered) = (session.recorder.clone(), AtomicBool::new(true));
-        Self { recorder, session, may_be_filtered, neighbours: None }
+        Self {
+            timing: Timing::new(session),
+            may_be_filtered: AtomicBool::new(true),
+            neighbours: None,
+        }
     }
 
     pub(super) fn session(&self) -> &Session {
-        &self.session
+        &self.timing.session
     }
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
     fn on_layer(&mut self, subscriber: &mut S) {
-        self.session.missing.note_attached();
+        self.session().missing.note_attached();
         if let Some(neighbours) = &mut self.neighbours {
             neighbours.join(subscriber);
         }
@@ -89,52 +88,37 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
         self.neighbours
             .as_ref()
             .inspect(|neighbours| neighbours.after_new_span(attributes.metadata()));
-        let parent = match attributes.parent() {
-            Some(parent) => GivenParent::Span(parent.into_u64()),
-            None if attributes.is_root() => GivenParent::None,
-            None => GivenParent::Current,
-        };
-        let ancestry = NewSpan { id, context, layer: self };
-        if self.recorder.create(id.into_u64(), attributes.metadata(), parent, &ancestry)
-            && let Some(mut reader) = FieldReader::new(&self.recorder, id.into_u64())
-        {
-            attributes.record(&mut reader);
+        let (ancestry, parent) = (NewSpan { id, context, layer: self }, given_parent(attributes));
+        if self.timing.recorder.create(id.into_u64(), attributes.metadata(), parent, &ancestry) {
+            self.timing.read_fields(id.into_u64(), attributes);
         }
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, _: Context<'_, S>) {
-        if let Some(mut reader) = FieldReader::new(&self.recorder, id.into_u64()) {
-            values.record(&mut reader);
-        }
+        self.timing.record(id, values);
     }
 
     fn on_enter(&self, id: &Id, _: Context<'_, S>) {
-        if self.recorder.enter(id.into_u64()) {
-            self.session.devices.begin();
-        }
+        self.timing.enter(id);
     }
 
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        if self.recorder.exit(id.into_u64()) {
-            self.session.devices.end(id.into_u64());
-        }
+        self.timing.exit(id);
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
-        if self.recorder.close(id.into_u64()) {
-            self.session.devices.close(id.into_u64());
+        if self.timing.recorder.close(id.into_u64()) {
+            self.session().devices.close(id.into_u64());
         }
     }
 
-    /// Also hands out the layer's [`Devices`], which is how the `gpu` functions find them.
     #[doc(hidden)]
     #[allow(unsafe_code)]
     unsafe fn downcast_raw(&self, id: TypeId) -> Option<*const ()> {
         // The caller needs a pointer to a value of that type, which lives as long as the layer.
         match id {
             _ if id == TypeId::of::<Self>() => Some(std::ptr::from_ref(self).cast()),
-            _ if id == TypeId::of::<Devices>() => Some(Arc::as_ptr(&self.session.devices).cast()),
-            _ => None,
+            _ => self.timing.downcast(id),
         }
     }
 }
@@ -159,15 +143,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Ancestry for NewSpan<'_, S> {
         let mut ancestors =
             self.context.span_scope(self.id)?.skip(1).map(|span| span.id().into_u64());
         // Only a span that is timed has roles.
-        ancestors.find(|&id| self.layer.recorder.roles(id).is_some())
-    }
-}
-
-impl Drop for TimingLayer {
-    fn drop(&mut self) {
-        self.session.missing.note_dropped();
-        self.session.collector.stop();
-        self.session.release();
+        ancestors.find(|&id| self.layer.timing.recorder.roles(id).is_some())
     }
 }
 

@@ -62,7 +62,9 @@ impl<S: Subscriber> Layer<S> for SpanFilter {
     }
 
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        self.directives.on_new_span(attributes, id, context);
+        if self.names_spans {
+            self.directives.on_new_span(attributes, id, context);
+        }
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
@@ -70,14 +72,20 @@ impl<S: Subscriber> Layer<S> for SpanFilter {
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        self.directives.on_enter(id, context);
+        if self.names_spans {
+            self.directives.on_enter(id, context);
+        }
     }
 
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        self.directives.on_exit(id, context);
+        if self.names_spans {
+            self.directives.on_exit(id, context);
+        }
     }
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        self.directives.on_close(id, context);
+        if self.names_spans {
+            self.directives.on_close(id, context);
+        }
     }
 }
