@@ -11,7 +11,7 @@ use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
 use super::neighbours::Neighbours;
-use super::timing::{Timing, given_parent};
+use super::timing::Timing;
 use crate::place::Ancestry;
 use crate::session::Session;
 use crate::span::SpanId;
@@ -88,9 +88,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
         self.neighbours
             .as_ref()
             .inspect(|neighbours| neighbours.after_new_span(attributes.metadata()));
-        let (ancestry, parent) = (NewSpan { id, context, layer: self }, given_parent(attributes));
-        if self.timing.recorder.create(id.into_u64(), attributes.metadata(), parent, &ancestry) {
-            self.timing.read_fields(id.into_u64(), attributes);
+        let (recorder, may_be_filtered) =
+            (&self.timing.recorder, self.may_be_filtered.load(Relaxed));
+        if !attributes.is_contextual()
+            || recorder.try_create(id.into_u64(), attributes.metadata(), may_be_filtered).is_none()
+        {
+            self.timing.create(id, attributes, &NewSpan { id, context, layer: self });
         }
     }
 
@@ -99,11 +102,15 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
     }
 
     fn on_enter(&self, id: &Id, _: Context<'_, S>) {
-        self.timing.enter(id);
+        if self.timing.recorder.try_enter(id.into_u64()).is_none() {
+            self.timing.enter(id);
+        }
     }
 
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        self.timing.exit(id);
+        if self.timing.recorder.try_exit(id.into_u64()).is_none() {
+            self.timing.exit(id);
+        }
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {

@@ -6,6 +6,7 @@ mod filter;
 mod global_filter;
 mod layer;
 mod neighbours;
+mod short_cuts;
 mod subscriber;
 mod switched;
 mod timing;
@@ -13,5 +14,5 @@ mod votes;
 
 pub(crate) use filter::SpanFilter;
 pub use layer::TimingLayer;
-pub(crate) use subscriber::TimingSubscriber;
+pub(crate) use subscriber::subscriber;
 pub(crate) use switched::SwitchedLayer;

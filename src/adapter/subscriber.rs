@@ -5,21 +5,29 @@ use std::sync::Arc;
 
 use tracing_core::span::{Attributes, Current, Id, Record};
 use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
+use tracing_subscriber::layer::SubscriberExt;
 
-use super::timing::{Timing, given_parent};
+use super::filter::SpanFilter;
+use super::short_cuts::ShortCuts;
+use super::timing::Timing;
 use crate::session::Session;
 use crate::span::UNRECORDED;
 
-/// Times every span that reaches it. A filter goes around it, as a layer.
-pub(crate) struct TimingSubscriber(Option<Timing>);
-
-impl TimingSubscriber {
-    /// With no session, it enables nothing.
-    pub(crate) fn new(session: Option<Arc<Session>>) -> Self {
-        session.as_ref().inspect(|session| session.missing.note_attached());
-        Self(session.map(Timing::new))
+/// Times the spans that the filter enables. Given nothing, it enables none.
+pub(crate) fn subscriber(
+    timing: Option<(Arc<Session>, SpanFilter)>,
+) -> impl Subscriber + Send + Sync {
+    let (session, filter) = timing.unzip();
+    session.as_ref().inspect(|session| session.missing.note_attached());
+    let follows_spans = filter.as_ref().is_some_and(|filter| filter.names_spans);
+    ShortCuts {
+        recorder: session.as_ref().filter(|_| !follows_spans).map(|on| on.recorder.clone()),
+        inner: TimingSubscriber(session.map(Timing::new)).with(filter),
     }
 }
+
+/// Times every span that reaches it.
+struct TimingSubscriber(Option<Timing>);
 
 impl Subscriber for TimingSubscriber {
     fn register_callsite(&self, _: &'static Metadata<'static>) -> Interest {
@@ -34,15 +42,10 @@ impl Subscriber for TimingSubscriber {
         self.0.is_some()
     }
 
-    #[inline]
     fn new_span(&self, attributes: &Attributes<'_>) -> Id {
-        let Some(timing) = &self.0 else { return Id::from_u64(UNRECORDED) };
-        let (id, has_roles) =
-            timing.recorder.create_numbered(attributes.metadata(), given_parent(attributes));
-        if has_roles {
-            timing.read_fields(id, attributes);
-        }
-        Id::from_u64(id)
+        self.0
+            .as_ref()
+            .map_or(Id::from_u64(UNRECORDED), |timing| timing.create_numbered(attributes))
     }
 
     fn record(&self, id: &Id, values: &Record<'_>) {
@@ -53,12 +56,10 @@ impl Subscriber for TimingSubscriber {
 
     fn event(&self, _: &Event<'_>) {}
 
-    #[inline]
     fn enter(&self, id: &Id) {
         self.0.as_ref().inspect(|timing| timing.enter(id));
     }
 
-    #[inline]
     fn exit(&self, id: &Id) {
         self.0.as_ref().inspect(|timing| timing.exit(id));
     }
@@ -68,7 +69,6 @@ impl Subscriber for TimingSubscriber {
         id.clone()
     }
 
-    #[inline]
     fn try_close(&self, id: Id) -> bool {
         let Some(timing) = &self.0 else { return false };
         let closed = timing.recorder.drop_handle(id.into_u64());

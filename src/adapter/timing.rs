@@ -7,7 +7,7 @@ use tracing_core::span::{Attributes, Id, Record};
 
 use super::fields::FieldReader;
 use crate::gpu::Devices;
-use crate::place::GivenParent;
+use crate::place::{Ancestry, GivenParent};
 use crate::record::Recorder;
 use crate::session::Session;
 use crate::span::SpanId;
@@ -23,8 +23,27 @@ impl Timing {
         Self { recorder: session.recorder.clone(), session }
     }
 
+    /// Notes a span that the registry has given an id.
     #[inline(never)]
-    pub(super) fn read_fields(&self, id: SpanId, attributes: &Attributes<'_>) {
+    pub(super) fn create(&self, id: &Id, attributes: &Attributes<'_>, ancestry: &dyn Ancestry) {
+        let (id, parent) = (id.into_u64(), given_parent(attributes));
+        if self.recorder.create(id, attributes.metadata(), parent, ancestry) {
+            self.read_fields(id, attributes);
+        }
+    }
+
+    /// Notes a span, and gives it an id.
+    pub(super) fn create_numbered(&self, attributes: &Attributes<'_>) -> Id {
+        let (id, has_roles) =
+            self.recorder.create_numbered(attributes.metadata(), given_parent(attributes));
+        if has_roles {
+            self.read_fields(id, attributes);
+        }
+        Id::from_u64(id)
+    }
+
+    #[inline(never)]
+    fn read_fields(&self, id: SpanId, attributes: &Attributes<'_>) {
         if let Some(mut reader) = FieldReader::new(&self.recorder, id) {
             attributes.record(&mut reader);
         }
@@ -36,14 +55,14 @@ impl Timing {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn enter(&self, id: &Id) {
         if self.recorder.enter(id.into_u64()) {
             self.session.devices.begin();
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn exit(&self, id: &Id) {
         if self.recorder.exit(id.into_u64()) {
             self.session.devices.end(id.into_u64());
@@ -65,7 +84,7 @@ impl Drop for Timing {
 }
 
 #[inline(always)]
-pub(super) fn given_parent(attributes: &Attributes<'_>) -> GivenParent {
+fn given_parent(attributes: &Attributes<'_>) -> GivenParent {
     match attributes.parent() {
         Some(parent) => GivenParent::Span(parent.into_u64()),
         None if attributes.is_root() => GivenParent::None,

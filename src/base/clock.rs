@@ -100,11 +100,14 @@ impl Time {
     #[inline(always)]
     pub(crate) fn now(&self, earlier: Nanos) -> Nanos {
         let offset = self.offset.load(Relaxed);
-        let now = offset.wrapping_add(match &self.source {
-            TimeSource::Cycles(counter) => counter.now(),
-            slower => slower.now(),
-        });
+        let now = offset.wrapping_add(self.source.now());
         if now >= earlier { now } else { self.step_back(offset, earlier - now, earlier) }
+    }
+
+    /// The time, for a caller that will check for itself that the clock has not stepped backwards.
+    #[inline(always)]
+    pub(crate) fn unchecked(&self) -> Nanos {
+        self.source.now().wrapping_add(self.offset.load(Relaxed))
     }
 
     #[cold]
@@ -117,8 +120,16 @@ impl Time {
 }
 
 impl TimeSource {
-    #[inline(never)]
+    #[inline(always)]
     fn now(&self) -> Nanos {
+        match self {
+            Self::Cycles(counter) => counter.now(),
+            slower => slower.call(),
+        }
+    }
+
+    #[inline(never)]
+    fn call(&self) -> Nanos {
         match self {
             Self::Cycles(counter) => counter.now(),
             Self::Monotonic(start) => nanos(start.elapsed()),

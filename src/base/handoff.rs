@@ -9,15 +9,18 @@
 //! writer   [write 0]     [write 0]          [0 → 1, write 1]   [write 1]
 //! reader                    ^ asks  ^ reads side 0 from here on        ^ may reuse side 0
 //! ```
+//!
+//! Each end announces what it is about to do, runs a fence, and then looks at the other's word. So
+//! either the writer sees the reader's request, or the reader sees that a write has begun.
 
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 
-use crate::base::sync::AtomicUsize;
+use crate::base::sync::{AtomicUsize, Fences};
 
 /// The bit of `wanted` and of `state` that names a side.
 const SIDE: usize = 1;
@@ -33,10 +36,18 @@ pub(crate) fn handoff<T>(first: T, second: T) -> (Writer<T>, Reader<T>) {
         state: AtomicUsize::new(0),
         values: [first, second].map(UnsafeCell::new),
     });
+    let fences = Fences::get();
     (
-        Writer { value: cell.value(0), cell: Arc::clone(&cell), side: 0 },
-        Reader { cell, side: 0, has_asked: false },
+        Writer { value: cell.value(0), cell: Arc::clone(&cell), side: 0, fences },
+        Reader { cell, side: 0, has_asked: false, needs_fence: false },
     )
+}
+
+/// Runs one fence for all these readers, which is far quicker than one each. Any write that they
+/// do not see from here on will see all that the calling thread has done so far.
+pub(crate) fn synchronise<'a, T: 'a>(readers: impl IntoIterator<Item = &'a mut Reader<T>>) {
+    readers.into_iter().for_each(|reader| reader.needs_fence = false);
+    Fences::get().rare();
 }
 
 /// On cache lines of its own, since the writer changes it twice for each span.
@@ -54,16 +65,6 @@ struct Cell<T> {
 unsafe impl<T: Send + Sync> Sync for Cell<T> {}
 
 impl<T> Cell<T> {
-    /// The side that the reader wants.
-    ///
-    /// This is a write, though adding 2 leaves the lowest bit as it is. Of two writes to one atomic, the later sees
-    /// all that came before the earlier. So either the writer sees the reader's request, or the
-    /// reader sees that a write has begun.
-    #[inline(always)]
-    fn synchronise(&self) -> usize {
-        self.wanted.fetch_add(2 * SIDE, AcqRel) & SIDE
-    }
-
     #[inline(always)]
     fn value(&self, side: usize) -> *mut T {
         self.values[side & SIDE].get()
@@ -76,6 +77,7 @@ pub(crate) struct Writer<T> {
     side: usize,
     /// The value on that side.
     value: *mut T,
+    fences: Fences,
 }
 
 // SAFETY: the pointer is into the cell, which this keeps alive and which is `Sync`.
@@ -93,9 +95,7 @@ impl<T> Writer<T> {
     /// old value and the new one.
     #[inline(always)]
     pub(crate) fn write(&mut self, switch: impl FnOnce(&T, &mut T)) -> Write<'_, T> {
-        let (cell, side) = (&*self.cell, self.side);
-        cell.state.store(side | WRITING, Release);
-        if cell.synchronise() != side {
+        if !self.announce() {
             self.change_sides(switch);
         }
         Write { value: self.value, state: &self.cell.state, side: self.side }
@@ -104,10 +104,17 @@ impl<T> Writer<T> {
     /// Begins a write, unless the reader has asked for a change of sides.
     #[inline(always)]
     pub(crate) fn try_write(&mut self) -> Option<Write<'_, T>> {
+        let write = Write { value: self.value, state: &self.cell.state, side: self.side };
+        self.announce().then_some(write)
+    }
+
+    /// Tells the reader that a write begins, and says whether it still wants this side.
+    #[inline(always)]
+    fn announce(&self) -> bool {
         let (cell, side) = (&*self.cell, self.side);
         cell.state.store(side | WRITING, Release);
-        let write = Write { value: self.value, state: &cell.state, side };
-        (cell.synchronise() == side).then_some(write)
+        self.fences.frequent();
+        cell.wanted.load(Acquire) == side
     }
 
     #[cold]
@@ -163,6 +170,8 @@ pub(crate) struct Reader<T> {
     side: usize,
     /// Whether the other side has been asked for and not yet taken.
     has_asked: bool,
+    /// Whether no fence has been run since it was.
+    needs_fence: bool,
 }
 
 /// What came of asking for the writer's value.
@@ -190,14 +199,17 @@ impl<T> Reader<T> {
             return if self.is_unchanged() { Answer::Unchanged } else { Answer::Busy };
         };
         prepare(spare);
-        self.cell.wanted.fetch_xor(SIDE, AcqRel);
-        (self.side, self.has_asked) = (self.side ^ SIDE, true);
+        (self.side, self.has_asked, self.needs_fence) = (self.side ^ SIDE, true, true);
+        self.cell.wanted.store(self.side, Release);
         Answer::Granted
     }
 
     /// Takes the value that was asked for, and says whether it could. It cannot while a write to
     /// that value is under way.
     pub(crate) fn take(&mut self) -> bool {
+        if self.needs_fence {
+            synchronise([&mut *self]);
+        }
         self.has_asked &= self.cell.state.load(Acquire) == (self.side ^ SIDE) | WRITING;
         !self.has_asked
     }
@@ -209,9 +221,9 @@ impl<T> Reader<T> {
         (!self.has_asked).then(|| unsafe { &*self.cell.value(self.side ^ SIDE) })
     }
 
-    /// Whether the writer has not begun a write since the value that was last taken.
+    /// Whether the writer has not begun a write since the value that was last taken. A write
+    /// that began after the latest call of [`synchronise`] may be missed.
     pub(crate) fn is_unchanged(&self) -> bool {
-        self.cell.synchronise();
         !self.has_asked && self.cell.state.load(Acquire) == self.side ^ SIDE
     }
 

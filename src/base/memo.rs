@@ -30,10 +30,14 @@ impl<V: Copy + Default> Memo<V> {
     }
 
     #[inline(always)]
-    pub(crate) fn get(&self, key: u64) -> Option<V> {
-        match self.slots.get(self.first_slot(key)) {
-            Some(&(first, value)) if first == key => Some(value),
-            _ => Some(self.slots[self.slot(key)]).filter(|slot| slot.0 == key).map(|slot| slot.1),
+    pub(crate) fn get(&self, key: u64) -> Option<&V> {
+        let mut slot = self.first_slot(key);
+        loop {
+            match self.slots.get(slot)? {
+                (found, value) if *found == key => return Some(value),
+                (EMPTY, _) => return None,
+                _ => slot = self.next_slot(slot),
+            }
         }
     }
 
@@ -46,7 +50,11 @@ impl<V: Copy + Default> Memo<V> {
                 .filter(|slot| slot.0 != EMPTY)
                 .for_each(|slot| _ = self.insert(slot.0, slot.1));
         }
-        self.slots[self.slot(key)] = (key, value);
+        let mut slot = self.first_slot(key);
+        while self.slots[slot].0 != EMPTY {
+            slot = self.next_slot(slot);
+        }
+        self.slots[slot] = (key, value);
         self.len += 1;
         value
     }
@@ -60,14 +68,9 @@ impl<V: Copy + Default> Memo<V> {
         (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
     }
 
-    /// The slot that has the key, or else the empty one where it belongs.
-    #[inline(never)]
-    fn slot(&self, key: u64) -> usize {
-        let mut slot = self.first_slot(key);
-        while ![key, EMPTY].contains(&self.slots[slot].0) {
-            slot = (slot + 1) & (self.slots.len() - 1);
-        }
-        slot
+    #[inline(always)]
+    fn next_slot(&self, slot: usize) -> usize {
+        (slot + 1) & (self.slots.len() - 1)
     }
 }
 
@@ -81,7 +84,7 @@ mod tests {
         (0..5_000).for_each(|key| _ = memo.insert(key << 20, key));
         assert!(
             (0..5_000)
-                .all(|key| memo.get(key << 20) == Some(key) && memo.get(key << 20 | 1).is_none())
+                .all(|key| memo.get(key << 20) == Some(&key) && memo.get(key << 20 | 1).is_none())
         );
     }
 }

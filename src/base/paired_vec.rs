@@ -49,6 +49,13 @@ impl<T> PairedVec<T> {
         self.items.push(item);
     }
 
+    /// Adds an item if there is room for it already.
+    #[inline(always)]
+    pub(crate) fn try_push(&mut self, item: T) -> Option<&mut T> {
+        (self.items.len() != self.items.capacity()).then(|| self.items.push(item))?;
+        self.items.last_mut()
+    }
+
     #[inline(always)]
     pub(crate) fn pop(&mut self) -> Option<T> {
         self.items.pop()

@@ -147,13 +147,16 @@ impl Collected {
         let exits = stacks.iter().filter(|stack| stack.has_foreign_exits());
         let exits: Vec<_> = exits.map(|stack| (stack.thread(), stack.foreign_exits())).collect();
         let now = shared.time.now(self.now);
+        Source::synchronise(&mut self.sources);
         // All are asked at once, so that every buffer ends at nearly the same moment.
         self.sources.iter_mut().for_each(Source::ask);
+        Source::synchronise(&mut self.sources);
 
         let mut window = Window::new(shared.rows(), (self.now, now));
         self.unread_threads = wait_for_buffers(shared, &mut self.sources, &mut window);
         // If this thread was preempted while it asked, some buffers run on well past `now`.
         let end = self.sources.iter().filter_map(Source::latest_event).fold(now, Nanos::max);
+        Source::synchronise(&mut self.sources);
         for source in &mut self.sources {
             let until = if source.is_idle() { end } else { now };
             source.account(&mut window, self.stopped_at.unwrap_or(until), &exits);

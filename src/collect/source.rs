@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::window::Window;
 use crate::base::clock::Nanos;
-use crate::base::handoff::{Answer, Reader};
+use crate::base::handoff::{self, Answer, Reader};
 use crate::base::thread::{Thread, ThreadNumber};
 use crate::measure::Reading;
 use crate::place::ForeignExit;
@@ -44,6 +44,11 @@ impl Source {
         Self { reader, stage: Stage::ToAsk, thread, stack, reading, has_ended }
     }
 
+    /// See [`handoff::synchronise`].
+    pub(super) fn synchronise(sources: &mut [Self]) {
+        handoff::synchronise(sources.iter_mut().map(|source| &mut source.reader));
+    }
+
     /// Begins a collection, with the work that would otherwise slow [`Self::ask`].
     pub(super) fn prepare(&mut self) {
         self.has_ended = self.reader.is_writer_dropped();
@@ -52,20 +57,15 @@ impl Source {
         } else {
             Stage::ToAsk
         };
-        if let Some(spare) = self.reader.spare().filter(|_| !self.has_ended) {
-            spare.recycle();
+        if let Some(spare) = self.reader.spare() {
+            ready(spare, self.has_ended);
         }
     }
 
     /// Has the thread's later events go to its other buffer.
     pub(super) fn ask(&mut self) {
         if self.stage == Stage::ToAsk {
-            let has_ended = self.has_ended;
-            self.stage = match self.reader.ask(|spare| {
-                if !has_ended {
-                    spare.recycle()
-                }
-            }) {
+            self.stage = match self.reader.ask(|spare| ready(spare, self.has_ended)) {
                 Answer::Granted => Stage::Asked,
                 Answer::Unchanged => Stage::Unchanged,
                 Answer::Busy => Stage::ToAsk,
@@ -158,5 +158,12 @@ impl Source {
             thread.is_finished.store(true, Relaxed);
         }
         !self.has_ended
+    }
+}
+
+/// Makes a buffer ready for its thread's next turn, unless there will be none.
+fn ready(spare: &mut ThreadBuffer, has_ended: bool) {
+    if !has_ended {
+        spare.recycle();
     }
 }

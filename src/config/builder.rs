@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tracing_core::{LevelFilter, Subscriber};
-use tracing_subscriber::layer::{Layer, SubscriberExt};
+use tracing_subscriber::layer::Layer;
 use tracing_subscriber::registry::LookupSpan;
 
 use super::{directives, env};
-use crate::adapter::{SpanFilter, SwitchedLayer, TimingSubscriber};
+use crate::adapter::{self, SpanFilter, SwitchedLayer};
 use crate::base::identity::Identity;
 use crate::base::warn::warn;
 use crate::record::{Recorder, Settings};
@@ -212,7 +212,7 @@ impl Builder {
         let filter = directives::parse(&directives);
         self.settings.numbers_spans = true;
         let session = filter.as_ref().map(|filter| self.start(Some(wanted(directives, filter))));
-        (TimingSubscriber::new(session.clone()).with(filter), session)
+        (adapter::subscriber(session.clone().zip(filter)), session)
     }
 
     /// A layer with its own filter, as from [`from_env()`](crate::from_env()). It is off unless

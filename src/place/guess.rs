@@ -22,6 +22,8 @@ pub(super) struct Guesser {
     found: Option<u32>,
     /// For how many more entries that answer will do.
     reuses: u32,
+    /// The home thread's row and the site that were last looked at, and what [`beside`] gave.
+    beside: Option<((RowId, SiteId), RowId)>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,11 +62,11 @@ impl Guesser {
             let best = stacks.owners().filter_map(on).max_by_key(Candidate::rank);
             let (found, reuses) =
                 (best.map(|best| best.parent.stack()), listed.count_ones() / STACKS_PER_ENTRY);
-            *self = Self { searched: (site, listed), found, reuses };
+            (self.searched, self.found, self.reuses) = ((site, listed), found, reuses);
             best
         };
 
-        let home = from_home(inference, rows, site);
+        let home = self.at_home(inference, rows, site);
         let Some(away) = away else { return home };
         let is_better = |(link, parent): (Link, InferredParent)| {
             let home = Candidate { parent, shares_site: link.parent != parent.row };
@@ -77,13 +79,22 @@ impl Guesser {
         let home = home.map_or(RowId::ROOT, |link| link.parent);
         Some(Link { home, ..Link::inferred(away.parent.row, away.parent) })
     }
-}
 
-/// The link for a span of `site` to the span that the home thread is in.
-#[inline(always)]
-pub(super) fn from_home(inference: &Inference, rows: &Rows, site: SiteId) -> Option<Link> {
-    let parent = inference.home()?;
-    Some(Link::inferred(beside(rows, parent.row, site), parent))
+    /// The link for a span of `site` to the span that the home thread is in.
+    #[inline(always)]
+    pub(super) fn at_home(
+        &mut self,
+        inference: &Inference,
+        rows: &Rows,
+        site: SiteId,
+    ) -> Option<Link> {
+        let parent = inference.home()?;
+        let row = match self.beside {
+            Some((before, row)) if before == (parent.row, site) => row,
+            _ => self.beside.insert(((parent.row, site), beside(rows, parent.row, site))).1,
+        };
+        Some(Link::inferred(row, parent))
+    }
 }
 
 /// The innermost entry on a stack that can be the parent of a span of `site`.
@@ -106,7 +117,6 @@ fn candidate_on(
 ///
 /// If the owner is itself inside a span of that site, the two threads are sharing the same work.
 /// The worker's span then goes beside the owner's, and not under it.
-#[inline(always)]
 fn beside(rows: &Rows, row: RowId, site: SiteId) -> RowId {
     let mut above = row;
     while above != RowId::ROOT {

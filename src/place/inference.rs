@@ -124,13 +124,7 @@ impl Inference {
         row: RowId,
         (thread, start): (ThreadNumber, Nanos),
     ) -> RowId {
-        let is_still_entered = if parent.is_guess() {
-            let entry = self.stacks.get(parent.stack()).at(parent.place % (1 << LEVEL_BITS));
-            entry.is_some_and(|entry| (entry.row, entry.start) == (parent.row, parent.entry))
-        } else {
-            self.parallel_row.load(Acquire) == parent.entry
-        };
-        if is_still_entered {
+        if self.is_still_entered(parent) {
             rows.common_ancestor(parent.row, row)
         } else if !parent.is_guess() {
             self.enclosing_on_any_stack(rows, row, (thread, start))
@@ -140,6 +134,16 @@ impl Inference {
         } else {
             self.stacks.home.enclosing(rows, row, start.max(parent.entry))
         }
+    }
+
+    /// Whether the very entry that was inferred is still open.
+    #[inline(always)]
+    pub(super) fn is_still_entered(&self, parent: InferredParent) -> bool {
+        if !parent.is_guess() {
+            return self.parallel_row.load(Acquire) == parent.entry;
+        }
+        let entry = self.stacks.get(parent.stack()).at(parent.place % (1 << LEVEL_BITS));
+        entry.is_some_and(|entry| (entry.row, entry.start) == (parent.row, parent.entry))
     }
 
     #[cold]

@@ -5,7 +5,7 @@ use super::inference::InferredParent;
 use super::state::PlacementState;
 use crate::base::clock::Nanos;
 use crate::base::thread::ThreadNumber;
-use crate::span::{Presence, SpanId};
+use crate::span::{Presence, Span, SpanId};
 use crate::tree::{RowFlag, RowId, Rows};
 
 /// How an entry hangs in the tree, and how well that has held up so far.
@@ -138,6 +138,27 @@ impl Link {
         }
     }
 
+    /// Whether it is plain at a glance that [`Self::check`] would change nothing.
+    #[inline(always)]
+    pub(crate) fn is_unchanged(&self, state: &PlacementState, row: RowId) -> bool {
+        let may_be_shared = self.detached && state.rows.has(row, RowFlag::SpanSharedByThreads);
+        !may_be_shared
+            && match self.watch {
+                Watch::Nothing => true,
+                Watch::Span { id, period } => {
+                    state.spans.get(id).map(Span::presence).map_or(self.detached, |presence| {
+                        presence.period() == period && (self.detached || presence.is_entered())
+                    })
+                }
+                Watch::Inferred(parent) => {
+                    self.enclosing == parent.row
+                        && self.enclosing >= self.ancestor
+                        && !parent.is_away_from_home()
+                        && state.inference.is_still_entered(parent)
+                }
+            }
+    }
+
     /// A library may create a span once while it loads, and have all threads enter it later. Its
     /// parent then says nothing of where it runs. So from here on the link follows the parent
     /// that would have been inferred, and [`Moves`](super::moves::Moves) may put the row there.
@@ -158,6 +179,12 @@ impl Link {
             (self.enclosing, self.overlaps) = (parent.row, true);
             state.rows.set_upwards(parent.row, RowFlag::HasWorkers);
         }
+    }
+
+    /// Whether it ties an entry of its own directly to the parent, with no groupings in between.
+    #[inline(always)]
+    pub(crate) fn is_simple(&self) -> bool {
+        self.parent == self.ancestor && self.relation != Relation::Joiner
     }
 
     /// The row that the entry is done for, if it is done for another thread. `row` is its own.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::guess::{Guesser, from_home};
+use super::guess::Guesser;
 use super::inference::InferredParent;
 use super::link::{Link, Relation};
 use super::listing::Listing;
@@ -21,8 +21,8 @@ const MOST_GROUPINGS: usize = 32;
 
 /// Places the entries of one thread.
 ///
-/// For each entry, ask [`Self::level_of`], then [`Self::nest`], then [`Self::place`], until one
-/// has an answer. Then call [`Self::entered`], and at its end [`Self::exited`].
+/// For each entry, ask [`Self::level_of`], and if that has no answer, [`Self::place`].
+/// Then call [`Self::entered`], and at its end [`Self::exited`].
 pub(crate) struct Placer {
     thread: ThreadNumber,
     stack: Arc<PublicStack>,
@@ -64,19 +64,28 @@ impl Placer {
         span.presence().is_entered().then(|| self.stack.find(id))?.map(|(level, _)| level as usize)
     }
 
-    /// The row under the span that the thread is in. That is rule 4, and also rule 3 if that span
-    /// is the explicit parent.
+    /// A short cut for [`Self::place`], if the entry goes under the span that the thread is in, as
+    /// one of its site has before. It also gives the entry's level, which is a shallow one.
     #[inline(always)]
-    pub(crate) fn nest(&mut self, state: &PlacementState, span: &Span) -> Option<RowId> {
-        let (_, top) = self.stack.innermost()?;
-        let nests = span.origin() != Origin::Explicit || span.parent().span == Some(top.span);
-        nests.then(|| self.assign_row(state, span, PlacedBy::Nesting, Some(top.span), top.row))
+    pub(crate) fn nest_in_known_row(&self, span: &Span) -> Option<(RowId, u32)> {
+        let (level, top) = self.stack.shallow_top().filter(|(_, top)| nests(span, top.span))?;
+        let row = self.cache.get(RowKey { parent: top.row, site: span.site(), inferred: false })?;
+        span.set_row(row, PlacedBy::Nesting, Parent { span: Some(top.span), row: Some(top.row) });
+        Some((row, level + 1))
     }
 
-    /// The other rules. Only an entry at the top level has no link.
-    #[inline(always)]
+    /// The other rules. A plain child of the span that the thread is in has no link, and nor has an
+    /// entry at the top level.
+    #[inline(never)]
     pub(crate) fn place(&mut self, state: &PlacementState, span: &Span) -> (RowId, Option<Link>) {
-        let is_in_no_span = self.stack.innermost().is_none();
+        let top = self.stack.innermost();
+        if let Some((_, top)) = top.filter(|(_, top)| nests(span, top.span)) {
+            return (
+                self.assign_row(state, span, PlacedBy::Nesting, Some(top.span), top.row),
+                None,
+            );
+        }
+        let is_in_no_span = top.is_none();
         if !span.presence().is_entered() {
             span.set_ownerless(is_in_no_span && span.creator() != self.thread);
         } else if let Some(row) = span.row().filter(|_| is_in_no_span) {
@@ -118,7 +127,7 @@ impl Placer {
         if inference.stacks.listed() != 0 && inference.guesses && may_be_job {
             return self.guesser.guess(inference, (rows, &mut self.cache), span.site());
         }
-        from_home(inference, rows, span.site())
+        self.guesser.at_home(inference, rows, span.site())
     }
 
     /// Prepares for an entry of `site` by a thread that is in no span, and says whether workers
@@ -163,6 +172,26 @@ impl Placer {
     ) {
         self.remove(state, level, now);
         state.note_exit(id, span, self.thread, now);
+    }
+
+    /// A short cut for that, if the entry is the innermost of several and its span has no flags.
+    #[inline(always)]
+    pub(crate) fn exited_nested(&self, span: &Span, level: usize, now: Nanos) {
+        self.stack.truncate(level as u32);
+        span.leave(now, self.thread);
+    }
+
+    /// The same, if it is the only one, and began at `start`.
+    #[inline(always)]
+    pub(crate) fn exited_outermost(
+        &mut self,
+        state: &PlacementState,
+        span: &Span,
+        start: Nanos,
+        now: Nanos,
+    ) {
+        self.exited_nested(span, 0, now);
+        self.listing.end(&state.inference.stacks, &self.stack, now - start);
     }
 
     /// Takes the entry at `level` off the stack, since another thread has ended it.
@@ -338,6 +367,13 @@ impl Placer {
             if is_owner { Relation::Owner } else { Relation::Worker },
         ))
     }
+}
+
+/// Whether a span goes under `current`, which its thread is in. That is rule 4, and also rule 3 if
+/// that span is the explicit parent.
+#[inline(always)]
+fn nests(span: &Span, current: SpanId) -> bool {
+    span.origin() != Origin::Explicit || span.parent().span == Some(current)
 }
 
 /// A task with no parent, whose first and last polls were in different rows, has outlived an

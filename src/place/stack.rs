@@ -113,6 +113,28 @@ impl PublicStack {
         self.level(top).read().map(|entry| (top, entry)).or_else(|| self.innermost_not_ended())
     }
 
+    /// Whether it has no entry, not even one that another thread has ended.
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.depth.load(Relaxed) == 0
+    }
+
+    /// The last entry, if it has not ended and the level after it is a shallow one.
+    #[inline(always)]
+    pub(super) fn shallow_top(&self) -> Option<(u32, OpenEntry)> {
+        let top = self.depth.load(Relaxed).wrapping_sub(1);
+        Some((top, self.shallow[..SHALLOW - 1].get(top as usize)?.read()?))
+    }
+
+    /// The span that the thread is in, which may be none, if the last entry is enough to tell.
+    #[inline(always)]
+    pub(crate) fn current_at_once(&self) -> Option<Parent> {
+        match self.shallow_top() {
+            Some((_, top)) => Some(Parent { span: Some(top.span), row: Some(top.row) }),
+            None => self.is_empty().then(Parent::default),
+        }
+    }
+
     /// The span that the thread is in.
     #[inline(always)]
     pub(super) fn current(&self) -> Option<Parent> {
@@ -152,6 +174,19 @@ impl PublicStack {
         self.depth.store(depth + 1, Release);
     }
 
+    /// As [`Self::push`], for a caller that knows the entry's level, and that it is a shallow one.
+    #[inline(always)]
+    pub(crate) fn push_shallow(&self, level: u32, entry: OpenEntry) {
+        self.shallow[level as usize % SHALLOW].write(entry);
+        self.depth.store(level + 1, Release);
+    }
+
+    /// Removes the entries from `level` inwards.
+    #[inline(always)]
+    pub(super) fn truncate(&self, level: u32) {
+        self.depth.store(level, Release);
+    }
+
     /// Removes an entry. If that leaves the stack empty, it returns the entry's start.
     #[inline(always)]
     pub(super) fn remove(&self, level: u32) -> Option<Nanos> {
@@ -159,7 +194,7 @@ impl PublicStack {
         if level != top {
             self.close_up(level, top);
         }
-        self.depth.store(top, Release);
+        self.truncate(top);
         (top == 0).then(|| self.level(0).start.load(Relaxed))
     }
 

@@ -52,8 +52,7 @@ impl Program {
         self.step += 1;
         let (state, placer) = (&self.state, &mut self.placers[thread]);
         let span = state.spans.get(id).unwrap();
-        let nested = placer.nest(state, span).map(|row| (row, None));
-        let (row, link) = nested.unwrap_or_else(|| placer.place(state, span));
+        let (row, link) = placer.place(state, span);
         let before = span.presence.arrive(placer.thread());
         placer.entered(state, super::OpenEntry { span: id, row, start: self.step }, span, before);
         Entered { thread, id, row, start: self.step, link }

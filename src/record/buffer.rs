@@ -114,7 +114,7 @@ impl ThreadBuffer {
     /// Whether the gap up to `now` is short, and so can simply be charged to the innermost row.
     #[inline(always)]
     pub(super) fn is_short_gap(&self, now: Nanos) -> bool {
-        !self.off_cpu.may_need_reading(now, now - self.now())
+        !self.off_cpu.may_need_reading(now, now.wrapping_sub(self.now()))
     }
 
     /// For any other gap: whether to read the CPU clocks, and if so, whether the process's too.

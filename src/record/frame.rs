@@ -4,7 +4,8 @@
 //! groupings above it, and adds its time to the row that it works for.
 
 use super::burst::Track;
-use super::table::{RowIndex, RowTable, entry_ended};
+use super::numbers::RowNumbers;
+use super::table::{RowIndex, RowTable, TimerIndex, entry_ended};
 use crate::base::clock::Nanos;
 use crate::place::{Link, Relation};
 use crate::span::SpanId;
@@ -31,27 +32,59 @@ pub(super) struct Frame {
     pub link: Option<Link>,
     /// The frame's time as a worker has been added up to this moment.
     pub added_until: Nanos,
+    /// The row whose workers' timer was last prepared for that time, and that timer.
+    pub served: Option<(RowId, TimerIndex)>,
 }
 
 impl Frame {
+    /// Gives a link to an entry that is beginning. `numbers` are those of its row.
     #[inline(always)]
-    pub(super) fn start_timers(&self, table: &mut RowTable) {
+    pub(super) fn attach(&mut self, numbers: &mut RowNumbers, link: &Link) {
+        (self.link, self.added_until) = (Some(*link), self.start);
+        self.works_for = link.may_work_for(self.row).unwrap_or(self.works_for);
+        numbers.evidence.note_start(link);
+        // Work for two entries of a parent must add up, so it cannot share a burst.
+        if let Some(entry) = link.ancestor_entry().filter(|&entry| entry != numbers.ancestor_entry)
+        {
+            (numbers.ancestor_entry, self.last_pause) = (entry, self.start);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn start_timers(&mut self, table: &mut RowTable) {
         table.start(self.index, Track::Inside, self.last_pause);
         let Some(link) = &self.link else { return };
+        if link.parent > link.ancestor {
+            self.start_groupings(link, table);
+        }
+        // This timer is not started, since the row that the entry works for may yet change.
+        self.served = None;
+        self.prepare_worker_timer(table);
+    }
+
+    #[inline(always)]
+    pub(super) fn stop_timers(&mut self, table: &mut RowTable) {
+        table.stop(self.index, Track::Inside);
+        let Some(link) = &self.link else { return };
+        let has_groupings = link.parent > link.ancestor;
+        let child = if has_groupings { self.stop_groupings(link, table) } else { self.index };
+        table.note_outcome(child, link);
+        self.add_worker_time(table);
+    }
+
+    #[cold]
+    fn start_groupings(&self, link: &Link, table: &mut RowTable) {
         let mut row = link.parent;
         while row > link.ancestor {
             let grouping = table.index_of(row);
             table.start(grouping, Track::Grouped, self.last_pause);
             row = table.shared.rows().parent(row);
         }
-        // This timer is not started, since the row that the entry works for may yet change.
-        self.prepare_worker_timer(table);
     }
 
-    #[inline(always)]
-    pub(super) fn stop_timers(&self, table: &mut RowTable) {
-        table.stop(self.index, Track::Inside);
-        let Some(link) = &self.link else { return };
+    /// Returns the outermost of them.
+    #[cold]
+    fn stop_groupings(&self, link: &Link, table: &mut RowTable) -> RowIndex {
         let (mut child, mut row) = (self.index, link.parent);
         while row > link.ancestor {
             let grouping = table.index_of(row);
@@ -61,32 +94,44 @@ impl Frame {
             }
             (child, row) = (grouping, table.shared.rows().parent(row));
         }
-        let mut evidence = table[child].evidence;
-        evidence.note_outcome(table.shared.rows(), link);
-        table[child].evidence = evidence;
-        self.add_worker_time(table);
+        child
     }
 
     /// Adds the time since `added_until` to the row that the entry works for.
     #[inline(always)]
-    pub(super) fn add_worker_time(&self, table: &mut RowTable) {
-        let (now, Some(served)) = (table.now, self.prepare_worker_timer(table)) else { return };
-        let (workers, shared, _) = table.timer(served, Track::Workers);
+    pub(super) fn add_worker_time(&mut self, table: &mut RowTable) {
+        let (now, Some((served, timer))) = (table.now, self.prepare_worker_timer(table)) else {
+            return;
+        };
+        let (workers, shared, _) = table.timer_at(timer);
         workers.add(shared, self.added_until, now);
-        if served == self.index {
-            let (joined, shared, _) = table.timer(served, Track::Joined);
-            joined.add(shared, self.added_until, now);
+        if served == self.row {
+            self.add_joined_time(table);
         }
     }
 
-    /// Returns the row that the entry works for, if any. Every long gap in the work for a row
-    /// ends its burst, whether or not the thread paused.
+    #[cold]
+    fn add_joined_time(&self, table: &mut RowTable) {
+        let (now, (joined, shared, _)) = (table.now, table.timer(self.index, Track::Joined));
+        joined.add(shared, self.added_until, now);
+    }
+
+    /// Returns the row that the entry works for, if any, and the timer of its workers. Every long
+    /// gap in the work for a row ends its burst, whether or not the thread paused.
     #[inline(always)]
-    fn prepare_worker_timer(&self, table: &mut RowTable) -> Option<RowIndex> {
-        let served = table.index_of(self.link.as_ref()?.works_for(self.row)?);
-        let (workers, shared, log) = table.timer(served, Track::Workers);
-        workers.prepare(shared, log, self.added_until, Nanos::MAX);
-        Some(served)
+    pub(super) fn prepare_worker_timer(
+        &mut self,
+        table: &mut RowTable,
+    ) -> Option<(RowId, TimerIndex)> {
+        let served = self.link.as_ref()?.works_for(self.row)?;
+        if self.served.is_none_or(|(before, _)| before != served) {
+            let index = table.index_of(served);
+            let timer = table.position_of(index, Track::Workers);
+            let (workers, shared, log) = table.timer_at(timer);
+            workers.prepare(shared, log, self.added_until, Nanos::MAX);
+            self.served = Some((served, timer));
+        }
+        self.served
     }
 
     #[inline(always)]
@@ -107,6 +152,7 @@ impl Frame {
         entry_ended(numbers, histograms, duration);
     }
 
+    #[inline(never)]
     pub(super) fn set_running(&mut self, table: &mut RowTable, runs: bool) {
         match self.suspended_at {
             Some(since) if runs => {

@@ -39,6 +39,14 @@ impl Default for Histogram {
     }
 }
 
+impl Histogram {
+    #[inline(always)]
+    fn include(&mut self, duration: Nanos) {
+        self.total = self.total.saturating_add(duration);
+        (self.min, self.max) = (self.min.min(duration), self.max.max(duration));
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Histograms {
     /// Page 0 is always an index, so 0 in an index can mean "no page".
@@ -62,24 +70,14 @@ impl Histograms {
     #[inline(always)]
     pub(super) fn record(&mut self, histogram: &mut Histogram, duration: Nanos) {
         let previous = std::mem::replace(&mut histogram.latest, duration);
-        match histogram.state {
-            State::Paged { index, octave, page } => {
-                let bucket = bucket_of(previous);
-                match bucket / BUCKETS_PER_OCTAVE as u16 == octave {
-                    true => self.count_on_page(index, page, bucket),
-                    false => histogram.state = self.count(index, bucket),
-                }
-            }
-            State::Single => histogram.state = self.start_paging(previous),
-            State::Empty => {
-                histogram.state = State::Single;
-                return;
-            }
-        }
-        histogram.total = histogram.total.saturating_add(previous);
-        if !(histogram.min..=histogram.max).contains(&previous) {
-            (histogram.min, histogram.max) =
-                (histogram.min.min(previous), histogram.max.max(previous));
+        let State::Paged { index, octave, page } = histogram.state else {
+            return self.start_paging(histogram, previous);
+        };
+        histogram.include(previous);
+        let bucket = bucket_of(previous);
+        match bucket / BUCKETS_PER_OCTAVE as u16 == octave {
+            true => self.count_on_page(index, page, bucket),
+            false => self.count(histogram, index, bucket),
         }
     }
 
@@ -105,20 +103,17 @@ impl Histograms {
         paged.chain(spilt).filter(|&(_, count)| count > 0).collect()
     }
 
-    /// Counts a duration in any octave, and returns the histogram's new state.
-    #[inline(always)]
-    fn count(&mut self, index: u32, bucket: u16) -> State {
+    /// Counts a duration in any octave.
+    #[inline(never)]
+    fn count(&mut self, histogram: &mut Histogram, index: u32, bucket: u16) {
         let octave = bucket / BUCKETS_PER_OCTAVE as u16;
         let page = match self.pages.get(index).get(usize::from(octave)) {
             Some(0) => self.add_octave(index, octave.into()),
             Some(&page) => page,
-            None => {
-                self.spill(index, bucket, 1);
-                return State::Paged { index, octave: u16::MAX, page: 0 };
-            }
+            None => return self.spill(index, bucket, 1),
         };
+        histogram.state = State::Paged { index, octave, page };
         self.count_on_page(index, page, bucket);
-        State::Paged { index, octave, page }
     }
 
     #[inline(always)]
@@ -131,10 +126,16 @@ impl Histograms {
     }
 
     #[cold]
-    fn start_paging(&mut self, first: Nanos) -> State {
+    fn start_paging(&mut self, histogram: &mut Histogram, first: Nanos) {
+        if let State::Empty = histogram.state {
+            histogram.state = State::Single;
+            return;
+        }
         self.pages.reserve(HEADROOM);
         let index = self.pages.add();
-        self.count(index, bucket_of(first))
+        histogram.state = State::Paged { index, octave: u16::MAX, page: 0 };
+        histogram.include(first);
+        self.count(histogram, index, bucket_of(first));
     }
 
     #[cold]

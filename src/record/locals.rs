@@ -1,7 +1,7 @@
 //! Finds the calling thread's [`ThreadState`] for a recorder, and keeps the layer from re-entering
 //! itself through an allocator, a clock or a signal handler.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Once, Weak};
 
@@ -39,34 +39,27 @@ pub(super) fn with<R>(
     recorder: &Arc<Threads>,
     work: impl FnOnce(&mut ThreadState) -> R,
 ) -> Option<R> {
-    borrow(
-        #[inline(always)]
-        |locals| match &mut locals.first {
-            Some(first) if first.address == Arc::as_ptr(recorder) => Some(work(&mut first.state)),
-            _ => locals.with_other(recorder, work),
-        },
-    )?
+    let mut locals = borrow()?;
+    match &mut locals.first {
+        Some(first) if first.address == Arc::as_ptr(recorder) => Some(work(&mut first.state)),
+        _ => locals.with_other(recorder, work),
+    }
 }
 
-/// The same, but only if `recorder` is the first that this thread has met.
+/// This thread's part of `recorder`, if that is the first that it has met, and it is not inside the layer.
 #[inline(always)]
-pub(super) fn with_existing<R>(
-    recorder: &Arc<Threads>,
-    work: impl FnOnce(&mut ThreadState) -> R,
-) -> Option<R> {
-    borrow(
-        #[inline(always)]
-        |locals| {
-            let first =
-                locals.first.as_mut().filter(|first| first.address == Arc::as_ptr(recorder))?;
-            Some(work(&mut first.state))
-        },
-    )?
+pub(super) fn first(recorder: &Arc<Threads>) -> Option<RefMut<'_, ThreadState>> {
+    let state = RefMut::filter_map(borrow()?, |locals| {
+        let first = locals.first.as_mut()?;
+        (first.address == Arc::as_ptr(recorder)).then_some(&mut *first.state)
+    });
+    state.ok()
 }
 
 /// Runs `work`, which records nothing, unless the thread is inside the layer.
 pub(super) fn without_recording<R>(work: impl FnOnce() -> R) -> Option<R> {
-    borrow(|_| work())
+    let _inside = borrow()?;
+    Some(work())
 }
 
 /// Whether the calling thread's destructors have begun, as far as the layer can tell.
@@ -78,19 +71,21 @@ pub(crate) fn is_thread_ending() -> bool {
 /// locks that one would take may be held by threads that the child does not have.
 pub(super) fn forget_in_forked_child() {
     extern "C" fn forget() {
-        borrow(|locals| std::mem::forget(std::mem::replace(locals, Locals::new())));
+        if let Some(mut locals) = borrow() {
+            *locals = ManuallyDrop::new(Locals::new());
+        }
     }
     static REGISTER: Once = Once::new();
     REGISTER.call_once(|| platform::in_forked_child(forget));
 }
 
 #[inline(always)]
-fn borrow<R>(work: impl FnOnce(&mut Locals) -> R) -> Option<R> {
-    let result = LOCALS.try_with(
-        #[inline(always)]
-        |locals| Some(work(&mut **locals.try_borrow_mut().ok()?)),
-    );
-    result.ok()?
+#[allow(unsafe_code)]
+fn borrow<'a>() -> Option<RefMut<'a, ManuallyDrop<Locals>>> {
+    // Working inside `try_with` would leave it to the compiler whether to inline the work.
+    let locals = LOCALS.try_with(std::ptr::from_ref).ok()?;
+    // SAFETY: with no destructor it lasts as long as the thread, which a `RefMut` cannot leave.
+    unsafe { &*locals }.try_borrow_mut().ok()
 }
 
 impl Locals {
@@ -158,10 +153,9 @@ struct EndOfThread;
 
 impl Drop for EndOfThread {
     fn drop(&mut self) {
-        borrow(|locals| {
-            let Locals { first, others, .. } =
-                std::mem::replace(locals, Locals { ending: true, ..Locals::new() });
-            first.into_iter().chain(others).for_each(Registration::end);
-        });
+        let Some(mut locals) = borrow() else { return };
+        let Locals { first, others, .. } =
+            std::mem::replace(&mut **locals, Locals { ending: true, ..Locals::new() });
+        first.into_iter().chain(others).for_each(Registration::end);
     }
 }

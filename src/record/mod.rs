@@ -15,6 +15,7 @@ mod numbers;
 mod pages;
 mod recorder;
 mod shared;
+mod short_cuts;
 mod stack;
 mod table;
 mod thread;

@@ -3,7 +3,7 @@
 use super::histograms::Histogram;
 use crate::base::clock::Nanos;
 use crate::measure::{Counts, ProcessUse, WaitFreeStreak};
-use crate::place::{Evidence, Relation};
+use crate::place::{Evidence, Link, Relation};
 use crate::tree::RowId;
 
 /// The figures that simply add up, over threads and over time.
@@ -58,6 +58,14 @@ pub(crate) struct RowNumbers {
     pub(super) ancestor_entry: u64,
     /// The relation and enclosing row of that link, whose rows have been flagged.
     pub(super) flagged: Option<(Relation, RowId)>,
+}
+
+impl RowNumbers {
+    /// Whether the rows have been flagged for a link such as this.
+    #[inline(always)]
+    pub(super) fn has_had(&self, link: &Link) -> bool {
+        self.flagged == Some((link.relation, link.enclosing))
+    }
 }
 
 /// The time of several threads that have ended, and are no longer told apart.

@@ -19,7 +19,11 @@ use crate::tree::{FieldRoles, Label, RECORDED_TARGET, RowId, SpanFlag};
 
 /// Records the spans of one layer. Its clones all record to the same place.
 #[derive(Clone)]
-pub(crate) struct Recorder(Arc<Threads>);
+pub(crate) struct Recorder {
+    pub(super) threads: Arc<Threads>,
+    /// The same as in `threads`, but one load nearer.
+    shared: Arc<Shared>,
+}
 
 /// The entry that some device work belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,19 +48,19 @@ impl Recorder {
     /// Starts recording, with the calling thread as the home thread.
     pub(crate) fn new(settings: Settings) -> Self {
         locals::forget_in_forked_child();
-        let recorder = Self(Arc::new(Threads::new(settings)));
-        locals::with(&recorder.0, |_| ());
-        recorder
+        let threads = Arc::new(Threads::new(settings));
+        locals::with(&threads, |_| ());
+        Self { shared: Arc::clone(&threads.shared), threads }
     }
 
     #[inline(always)]
     pub(crate) fn shared(&self) -> &Shared {
-        &self.0.shared
+        &self.shared
     }
 
     /// Whether this is the process that began recording, and not a child forked from it.
     pub(crate) fn is_live(&self) -> bool {
-        self.0.process.is_current()
+        self.threads.process.is_current()
     }
 
     /// Runs `work` with this thread recording nothing, unless it is inside the layer already.
@@ -66,7 +70,7 @@ impl Recorder {
 
     /// See [`Threads::take_new_buffers`].
     pub(crate) fn take_new_buffers(&self) -> Vec<Reader<ThreadBuffer>> {
-        self.0.take_new_buffers()
+        self.threads.take_new_buffers()
     }
 
     /// Notes a new span that the subscriber has given an id, and says whether any of its fields should be read.
@@ -79,7 +83,7 @@ impl Recorder {
     ) -> bool {
         let shared = self.shared();
         let has_roles = locals::with(
-            &self.0,
+            &self.threads,
             #[inline(always)]
             move |thread| {
                 let site = thread.sites.bare(&shared.sites, metadata);
@@ -93,7 +97,6 @@ impl Recorder {
     }
 
     /// As [`Self::create`], but gives the span an id and one handle.
-    #[inline(always)]
     pub(crate) fn create_numbered(
         &self,
         metadata: &'static Metadata<'static>,
@@ -101,7 +104,7 @@ impl Recorder {
     ) -> (SpanId, bool) {
         let shared = self.shared();
         let created = locals::with(
-            &self.0,
+            &self.threads,
             #[inline(always)]
             move |thread| {
                 let (table, site) =
@@ -133,26 +136,20 @@ impl Recorder {
 
     /// Counts one fewer, and closes the span if that was the last. It then says what
     /// [`Self::close`] would.
-    #[inline(always)]
     pub(crate) fn drop_handle(&self, id: SpanId) -> Option<bool> {
         let spans = self.shared().places.spans.numbered()?;
         let slot = spans.get(id).filter(|slot| slot.drop_handle())?;
         let has_device_work = self.last_look(id, &slot.span);
         // A thread that has not recorded need not start to, just to keep a spare slot.
-        if locals::with_existing(&self.0, |thread| {
-            spans.release(id, slot, Some(&mut thread.spare_slots))
-        })
-        .is_none()
-        {
-            spans.release(id, slot, None);
-        }
+        let mut thread = locals::first(&self.threads);
+        spans.release(id, slot, thread.as_mut().map(|thread| &mut thread.spare_slots));
         Some(has_device_work)
     }
 
     /// The numbered span that this thread is in.
     pub(crate) fn current(&self) -> Option<(SpanId, &'static Metadata<'static>)> {
         let shared = self.shared();
-        let id = locals::with(&self.0, |thread| thread.placer.current())??.span?;
+        let id = locals::with(&self.threads, |thread| thread.placer.current())??.span?;
         let site = shared.places.spans.numbered()?.get(id)?.bare_site();
         Some((id, shared.sites.get(site)?.callsite.metadata))
     }
@@ -199,27 +196,21 @@ impl Recorder {
 
     /// Says whether this began an entry that is to be timed on the device too.
     pub(crate) fn enter(&self, id: SpanId) -> bool {
-        self.with_span(
-            id,
-            #[inline(always)]
-            move |thread, span| thread.enter(self.shared(), id, span) && span.has(SpanFlag::Gpu),
-        )
+        self.with_span(id, |thread, span| {
+            thread.enter(self.shared(), id, span) && span.has(SpanFlag::Gpu)
+        })
     }
 
     /// Says whether this ended an entry that may have device work.
     pub(crate) fn exit(&self, id: SpanId) -> bool {
-        self.with_span(
-            id,
-            #[inline(always)]
-            move |thread, span| {
-                match thread.exit(self.shared(), id, span) {
-                    Exit::Ended { .. } => {}
-                    Exit::Reentry => return false,
-                    Exit::Foreign => _ = self.end_foreign_entry(id, span),
-                }
-                span.has(SpanFlag::HasDeviceWork)
-            },
-        )
+        self.with_span(id, |thread, span| {
+            match thread.exit(self.shared(), id, span) {
+                Exit::Ended { .. } => {}
+                Exit::Reentry => return false,
+                Exit::Foreign => _ = self.end_foreign_entry(id, span),
+            }
+            span.has(SpanFlag::HasDeviceWork)
+        })
     }
 
     /// Says whether the span may have had device work.
@@ -234,8 +225,7 @@ impl Recorder {
 
     #[inline(always)]
     fn last_look(&self, id: SpanId, span: &Span) -> bool {
-        let presence = span.presence();
-        let is_unusual = span.has_flags() || presence.is_entered() || presence.period() > 1;
+        let is_unusual = needs_last_look(span);
         if is_unusual {
             self.close_unusual(id, span);
         }
@@ -248,7 +238,7 @@ impl Recorder {
         if presence.is_entered() {
             self.without_recording(|| while self.end_foreign_entry(id, span) {});
         } else if presence.period() > 1 {
-            locals::with(&self.0, |thread| thread.close(shared, span));
+            locals::with(&self.threads, |thread| thread.close(shared, span));
         } else if span.has(SpanFlag::Candidate) && !presence.was_ever_entered() {
             self.without_recording(|| {
                 shared.late.add_calls(shared.places.row_at_creation(span), 0)
@@ -270,12 +260,12 @@ impl Recorder {
     }
 
     pub(crate) fn thread(&self) -> Option<ThreadNumber> {
-        locals::with(&self.0, |thread| thread.placer.thread())
+        locals::with(&self.threads, |thread| thread.placer.thread())
     }
 
     /// The entry that this thread is in. From now on, its span counts as having device work.
     pub(crate) fn entry_for_device_work(&self) -> Option<DeviceEntry> {
-        locals::with(&self.0, |thread| {
+        locals::with(&self.threads, |thread| {
             let current = thread.placer.current()?;
             self.set_flag(current.span?, SpanFlag::HasDeviceWork, true);
             Some(DeviceEntry {
@@ -289,7 +279,7 @@ impl Recorder {
     /// Counts one call of a row with this name, under the span that this thread is in.
     pub(crate) fn call_named(&self, name: &str) -> Option<DeviceEntry> {
         let Shared { sites, places, late, .. } = self.shared();
-        locals::with(&self.0, |thread| {
+        locals::with(&self.threads, |thread| {
             let mut label = Label::new(sites.label_limit.most());
             label.push(name);
             let site = thread.sites.bare(sites, &RECORDED).id;
@@ -314,10 +304,16 @@ impl Recorder {
     ) -> R {
         let Some(span) = self.span(id) else { return R::default() };
         locals::with(
-            &self.0,
+            &self.threads,
             #[inline(always)]
             move |thread| work(thread, span),
         )
         .unwrap_or_default()
     }
+}
+
+/// Whether there may be anything to record when the span closes.
+#[inline(always)]
+pub(super) fn needs_last_look(span: &Span) -> bool {
+    span.has_flags() || !span.presence().has_been_left_once()
 }

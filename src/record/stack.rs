@@ -6,7 +6,6 @@ use super::numbers::RowNumbers;
 use super::table::{RowIndex, RowTable};
 use crate::base::clock::Nanos;
 use crate::base::paired_vec::PairedVec;
-use crate::measure::LONG_GAP;
 use crate::place::Link;
 use crate::span::SpanId;
 use crate::tree::RowId;
@@ -63,54 +62,31 @@ impl Stack {
                 (self.last_pause, RowId::ROOT)
             }
         };
-        let mut frame =
-            Frame { span, row, index, start: now, last_pause, works_for, ..Frame::default() };
         self.innermost = index;
-        let Some(link) = link else {
-            self.frames.push(frame);
-            return self.table.enter(index, last_pause);
-        };
-        self.attach(&mut frame, link);
-        frame.start_timers(&mut self.table);
+        let frame =
+            Frame { span, row, index, start: now, last_pause, works_for, ..Frame::default() };
         self.frames.push(frame);
+        match link {
+            Some(link) => self.attach(link),
+            None => self.table.start(index, Track::Inside, last_pause),
+        }
         &mut self.table[index]
     }
 
-    /// Gives a link to a frame that is about to be pushed.
+    /// Gives a link to the frame that has just been pushed, and starts its timers.
     #[inline(always)]
-    fn attach(&mut self, frame: &mut Frame, link: &Link) {
+    fn attach(&mut self, link: &Link) {
+        let [outer @ .., frame] = &mut self.frames[..] else { return };
         let numbers = &mut self.table[frame.index];
-        numbers.evidence.note_start(link);
-        // Work for two entries of a parent must add up, so it cannot share a burst.
-        if let Some(entry) = link.ancestor_entry().filter(|&entry| entry != numbers.ancestor_entry)
-        {
-            (numbers.ancestor_entry, frame.last_pause) = (entry, frame.start);
-        }
-        let flagged = Some((link.relation, link.enclosing));
-        if std::mem::replace(&mut numbers.flagged, flagged) != flagged {
+        frame.attach(numbers, link);
+        if !numbers.has_had(link) {
+            numbers.flagged = Some((link.relation, link.enclosing));
             link.flag_rows(self.table.shared.rows(), frame.row);
         }
-        (frame.link, frame.added_until) = (Some(*link), frame.start);
-        frame.works_for = link.may_work_for(frame.row).unwrap_or(frame.works_for);
-        if !self.frames.is_empty() {
-            frame.works_for = self.interrupt(frame.row, link.parent, frame.works_for);
+        if !outer.is_empty() {
+            frame.works_for = interrupt(outer, &mut self.table, frame, link.parent);
         }
-    }
-
-    /// Makes way for work that the thread takes up while it is in other spans, as when it steals
-    /// a job. The work is in `row` under `parent`. Returns the row that it is done for.
-    #[inline(never)]
-    fn interrupt(&mut self, row: RowId, parent: RowId, works_for: RowId) -> RowId {
-        // `Timer::add` ignores time from before what it has already. So the time of an outer
-        // frame that works for the same row has to be added now, ahead of the new frame's.
-        for below in self.frames.iter_mut().filter(|below| below.suspended_at.is_none()) {
-            if below.link.is_some_and(|link| link.works_for(below.row) == Some(works_for)) {
-                below.add_worker_time(&mut self.table);
-                below.added_until = self.table.now;
-            }
-        }
-        self.run_only_ancestors(self.frames.len(), parent);
-        if self.frames.iter().any(|below| below.works_for == row) { row } else { works_for }
+        frame.start_timers(&mut self.table);
     }
 
     /// Whether the latest event in this table was the entry of `span`.
@@ -131,31 +107,6 @@ impl Stack {
         let sums = &mut self.enter(span, row, link.as_ref()).sums;
         (sums.calls, sums.enters) = (sums.calls + 1, sums.enters + 1);
         true
-    }
-
-    /// Whether an exit of `span` at `now` is of the commonest kind. It is if that is the innermost
-    /// entry, is a plain child of another, and was last seen a moment ago.
-    #[inline(always)]
-    pub(super) fn is_plain_exit(&self, span: SpanId, now: Nanos) -> bool {
-        let [.., _, top] = &self.frames[..] else { return false };
-        top.span == span
-            && top.reentries == 0
-            && top.link.is_none()
-            && now - self.table.now <= LONG_GAP
-    }
-
-    /// A short cut that advances to `now` and makes such an exit. It returns the entry's level.
-    #[inline(always)]
-    pub(super) fn exit_plain(&mut self, now: Nanos) -> usize {
-        if let [.., below, top] = &self.frames[..] {
-            let (level, index, start) =
-                (self.frames.len() - 1, top.index, top.start + top.suspended_for);
-            self.innermost = below.index;
-            self.frames.pop();
-            self.table.exit(index, start, now);
-            return level;
-        }
-        self.frames.len()
     }
 
     /// Ends any entry of `span`.
@@ -180,7 +131,7 @@ impl Stack {
         if !is_top {
             self.move_to_top(level);
         }
-        let Some(frame) = self.frames.last() else { return };
+        let Some(frame) = self.frames.last_mut() else { return };
         if frame.suspended_at.is_none() {
             frame.stop_timers(&mut self.table);
         }
@@ -210,26 +161,12 @@ impl Stack {
 
     /// Decides afresh which frames run: the innermost one with a link, the plain children inside
     /// it, and those of the frames outside it that are its ancestors in the tree.
+    #[inline(never)]
     fn review_suspensions(&mut self) {
         let level = self.frames.iter().rposition(|frame| frame.link.is_some()).unwrap_or(0);
         self.frames[level..].iter_mut().for_each(|frame| frame.set_running(&mut self.table, true));
-        self.run_only_ancestors(
-            level,
-            self.frames[level].link.map_or(RowId::ROOT, |link| link.parent),
-        );
-    }
-
-    /// Of the outermost `levels` frames, runs those in `row` or above it, and suspends the rest.
-    fn run_only_ancestors(&mut self, levels: usize, row: RowId) {
-        // The frames usually line up with the rows above `row`. So each search for an ancestor
-        // starts from the one that was found last, and one walk up the tree serves them all.
-        let mut found = row;
-        for frame in self.frames[..levels].iter_mut().rev() {
-            let from = if frame.row <= found { found } else { row };
-            let runs = self.table.shared.rows().contains(frame.row, from);
-            found = if runs { frame.row } else { found };
-            frame.set_running(&mut self.table, runs);
-        }
+        let parent = self.frames[level].link.map_or(RowId::ROOT, |link| link.parent);
+        run_only_ancestors(&mut self.frames[..level], &mut self.table, parent);
     }
 
     /// Enters the same spans as `other` has entered, without counting them as new entries. This
@@ -241,7 +178,7 @@ impl Stack {
         for frame in other.frames.iter() {
             let (index, added_until) =
                 (self.table.index_of(frame.row), frame.added_until.max(added_until));
-            let frame = Frame { index, added_until, ..frame.clone() };
+            let mut frame = Frame { index, added_until, served: None, ..frame.clone() };
             if frame.suspended_at.is_none() {
                 frame.start_timers(&mut self.table);
             }
@@ -265,5 +202,34 @@ impl Stack {
         if !self.frames.is_empty() {
             self.table.stop(RowIndex::ROOT, Track::Inside);
         }
+    }
+}
+
+/// Makes way for work that the thread takes up while it is in the `outer` frames, as when it steals
+/// a job. The work's row is under `parent`. Returns the row that it is done for.
+#[inline(never)]
+fn interrupt(outer: &mut [Frame], table: &mut RowTable, work: &Frame, parent: RowId) -> RowId {
+    // `Timer::add` ignores time from before what it has already. So the time of an outer
+    // frame that works for the same row has to be added now, ahead of the new frame's.
+    for below in outer.iter_mut().filter(|below| below.suspended_at.is_none()) {
+        if below.link.is_some_and(|link| link.works_for(below.row) == Some(work.works_for)) {
+            below.add_worker_time(table);
+            below.added_until = table.now;
+        }
+    }
+    run_only_ancestors(outer, table, parent);
+    if outer.iter().any(|below| below.works_for == work.row) { work.row } else { work.works_for }
+}
+
+/// Runs those of the frames that are in `row` or above it, and suspends the rest.
+fn run_only_ancestors(frames: &mut [Frame], table: &mut RowTable, row: RowId) {
+    // The frames usually line up with the rows above `row`. So each search for an ancestor
+    // starts from the one that was found last, and one walk up the tree serves them all.
+    let mut found = row;
+    for frame in frames.iter_mut().rev() {
+        let from = if frame.row <= found { found } else { row };
+        let runs = table.shared.rows().contains(frame.row, from);
+        found = if runs { frame.row } else { found };
+        frame.set_running(table, runs);
     }
 }

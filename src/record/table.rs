@@ -1,5 +1,6 @@
 //! The numbers and timers of all the rows that a thread has run since they were last collected.
 
+use std::num::NonZero;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use super::timer::{BurstLog, Timer};
 use crate::base::clock::Nanos;
 use crate::base::paired_vec::PairedVec;
 use crate::base::thread::ThreadNumber;
+use crate::place::Link;
 use crate::tree::RowId;
 
 /// Where a row is in one [`RowTable`].
@@ -21,6 +23,17 @@ pub(super) struct RowIndex(u32);
 
 impl RowIndex {
     pub(super) const ROOT: Self = Self(0);
+}
+
+/// Where a timer is in one [`RowTable`], counting from 1.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct TimerIndex(NonZero<u32>);
+
+impl TimerIndex {
+    #[inline(always)]
+    fn get(self) -> usize {
+        self.0.get() as usize - 1
+    }
 }
 
 /// Timers start and stop at `self.now`, so the caller first brings that up to date.
@@ -44,9 +57,25 @@ pub(crate) struct TableRow {
     pub inside: Timer,
     pub numbers: RowNumbers,
     /// By track, where the row's other timers are.
-    timers: [Option<u32>; Track::Inside as usize],
+    timers: [Option<TimerIndex>; Track::Inside as usize],
     /// The thread that last ran the row. It is not the table's if that took over the buffer.
     thread: ThreadNumber,
+}
+
+/// A row that is about to be entered, with what its timer needs.
+pub(super) struct Entering<'a> {
+    pub row: &'a mut TableRow,
+    shared: &'a Shared,
+    log: &'a mut BurstLog,
+}
+
+impl Entering<'_> {
+    /// As [`RowTable::start`].
+    #[inline(always)]
+    pub(super) fn start(self, now: Nanos, last_pause: Nanos) {
+        self.row.inside.prepare(self.shared, self.log, now, last_pause);
+        self.row.inside.start(now);
+    }
 }
 
 impl RowTable {
@@ -88,16 +117,21 @@ impl RowTable {
 
     #[inline(always)]
     pub(super) fn index_of(&mut self, row: RowId) -> RowIndex {
-        let index = self.recent.get(self.place_in_recent(row)).copied().unwrap_or_default();
-        let is_there = self.rows.get(index.0 as usize).is_some_and(|found| found.inside.row == row);
-        if is_there { index } else { self.look_up(row) }
+        self.recent_index_of(row).unwrap_or_else(|| self.look_up(row))
+    }
+
+    /// The same, if it can be had at once.
+    #[inline(always)]
+    pub(super) fn recent_index_of(&self, row: RowId) -> Option<RowIndex> {
+        let index = *self.recent.get(self.place_in_recent(row))?;
+        (self.rows.get(index.0 as usize)?.inside.row == row).then_some(index)
     }
 
     pub(super) fn get(&self, row: RowId) -> Option<&RowNumbers> {
         Some(&self[*self.indexes.get(&row)?])
     }
 
-    #[inline(never)]
+    #[cold]
     fn look_up(&mut self, row: RowId) -> RowIndex {
         let (shared, now) = (&*self.shared, self.now);
         let index = *self.indexes.entry(row).or_insert_with(|| {
@@ -110,8 +144,7 @@ impl RowTable {
         let found = &mut self.rows[index.0 as usize];
         if std::mem::replace(&mut found.thread, self.thread) != self.thread {
             shared.rows().note_thread(row, self.thread);
-            let joined =
-                found.timers[Track::Joined as usize].map(|at| &mut self.timers[at as usize]);
+            let joined = found.timers[Track::Joined as usize].map(|at| &mut self.timers[at.get()]);
             for timer in joined.into_iter().chain([&mut found.inside]) {
                 timer.earlier_threads.add_one(timer.latest_threads_time(now));
             }
@@ -139,15 +172,31 @@ impl RowTable {
         index: RowIndex,
         track: Track,
     ) -> (&mut Timer, &Shared, &mut BurstLog) {
+        if track == Track::Inside {
+            return (&mut self.rows[index.0 as usize].inside, &self.shared, &mut self.log);
+        }
+        let position = self.position_of(index, track);
+        self.timer_at(position)
+    }
+
+    /// Where a row's timer is, for any track but [`Track::Inside`].
+    #[inline(always)]
+    pub(super) fn position_of(&mut self, index: RowIndex, track: Track) -> TimerIndex {
+        let known = self.rows[index.0 as usize].timers[track as usize];
+        known.unwrap_or_else(|| self.add_timer(index, track))
+    }
+
+    #[inline(always)]
+    pub(super) fn timer_at(&mut self, at: TimerIndex) -> (&mut Timer, &Shared, &mut BurstLog) {
+        (&mut self.timers[at.get()], &self.shared, &mut self.log)
+    }
+
+    #[cold]
+    fn add_timer(&mut self, index: RowIndex, track: Track) -> TimerIndex {
         let TableRow { inside, timers, .. } = &mut self.rows[index.0 as usize];
-        let Some(position) = timers.get_mut(track as usize) else {
-            return (inside, &self.shared, &mut self.log);
-        };
-        let position = *position.get_or_insert_with(|| {
-            self.timers.push(Timer::new(&self.shared, inside.row, track, 0));
-            self.timers.len() as u32 - 1
-        });
-        (&mut self.timers[position as usize], &self.shared, &mut self.log)
+        let position = TimerIndex(NonZero::<u32>::MIN.saturating_add(self.timers.len() as u32));
+        self.timers.push(Timer::new(&self.shared, inside.row, track, 0));
+        *timers[track as usize].insert(position)
     }
 
     /// Starts a timer. `last_pause` is the end of the thread's latest pause outside the row.
@@ -164,13 +213,17 @@ impl RowTable {
         timer.stop(shared, now);
     }
 
-    /// As [`Self::start`] for the row's own timer, with one look-up for that and its numbers.
+    /// Advances to `now` in the row `above`, and returns the row at `index`.
     #[inline(always)]
-    pub(super) fn enter(&mut self, index: RowIndex, last_pause: Nanos) -> &mut RowNumbers {
-        let (now, TableRow { inside, numbers, .. }) = (self.now, &mut self.rows[index.0 as usize]);
-        inside.prepare(&self.shared, &mut self.log, now, last_pause);
-        inside.start(now);
-        numbers
+    pub(super) fn advance_to_enter(
+        &mut self,
+        above: RowIndex,
+        index: RowIndex,
+        now: Nanos,
+    ) -> Entering<'_> {
+        let (rows, gap) = (&mut self.rows[..], now - std::mem::replace(&mut self.now, now));
+        rows[above.0 as usize].numbers.sums.innermost += gap;
+        Entering { row: &mut rows[index.0 as usize], shared: &self.shared, log: &mut self.log }
     }
 
     /// Advances to `now` in the row, and ends an entry of it that has run since `start`.
@@ -180,6 +233,12 @@ impl RowTable {
         numbers.sums.innermost += now - std::mem::replace(&mut self.now, now);
         inside.stop(&self.shared, now);
         entry_ended(numbers, &mut self.histograms, now - start);
+    }
+
+    /// Notes in a row's evidence how a link has held up.
+    #[inline(always)]
+    pub(super) fn note_outcome(&mut self, index: RowIndex, link: &Link) {
+        self.rows[index.0 as usize].numbers.evidence.note_outcome(self.shared.rows(), link);
     }
 
     /// A row's numbers, and the storage that its histograms are in.
@@ -206,7 +265,7 @@ impl RowTable {
     pub(crate) fn time_by_thread(&self, row: &TableRow, track: Track) -> (Nanos, EndedThreads) {
         let timer = match row.timers.get(track as usize) {
             None => &row.inside,
-            Some(Some(position)) => &self.timers[*position as usize],
+            Some(Some(position)) => &self.timers[position.get()],
             Some(None) => return Default::default(),
         };
         let (mut latest, mut earlier) =

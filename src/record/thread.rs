@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::buffer::{Owner, ThreadBuffer};
 use super::latency::record_close;
+use super::numbers::RowSums;
 use super::shared::Shared;
 use super::stack::Exit;
 use crate::base::clock::Nanos;
@@ -11,7 +12,7 @@ use crate::base::handoff::{Write, Writer};
 use crate::base::thread::HOME;
 use crate::measure::{CounterReader, OwnCpuClocks, Reading};
 use crate::place::{Link, OpenEntry, Placer};
-use crate::span::{Span, SpanId, SpareSlots};
+use crate::span::{Presence, Span, SpanId, SpareSlots};
 use crate::tree::{RowId, SiteCache, SiteId, SpanFlag};
 
 /// What a thread keeps for as long as it lives, whatever is collected.
@@ -24,8 +25,8 @@ pub(super) struct ThreadState {
     pub placer: Placer,
     pub spare_slots: SpareSlots,
     cpu: OwnCpuClocks,
-    counters: CounterReader,
-    buffer: Writer<ThreadBuffer>,
+    pub counters: CounterReader,
+    pub buffer: Writer<ThreadBuffer>,
 }
 
 impl ThreadState {
@@ -48,17 +49,20 @@ impl ThreadState {
     }
 
     /// Says whether this began an entry. It does not if the thread has the span entered already.
-    #[inline(always)]
     pub(super) fn enter(&mut self, shared: &Shared, id: SpanId, span: &Span) -> bool {
         self.take_foreign_exits(shared);
         if self.placer.level_of(id, span).is_some() {
             self.reenter(shared, id);
             return false;
         }
-        match self.placer.nest(&shared.places, span) {
-            Some(row) => self.begin_entry(shared, id, span, row, None),
-            None => self.enter_unnested(shared, id, span),
+        let (row, link) = self.placer.place(&shared.places, span);
+        if !self.is_in_span() {
+            let may_be_long = self.placer.begin_outermost(&shared.places, span.site());
+            if may_be_long != self.buffer.peek().follows_process {
+                self.follow_process(shared, may_be_long);
+            }
         }
+        self.begin_entry(shared, id, span, row, link.as_ref());
         true
     }
 
@@ -68,18 +72,6 @@ impl ThreadState {
         if let Some(level) = stack.level_of(id) {
             stack.frames[level].reentries += 1;
         }
-    }
-
-    #[inline(never)]
-    fn enter_unnested(&mut self, shared: &Shared, id: SpanId, span: &Span) {
-        let (row, link) = self.placer.place(&shared.places, span);
-        if !self.is_in_span() {
-            let may_be_long = self.placer.begin_outermost(&shared.places, span.site());
-            if may_be_long != self.buffer.peek().follows_process {
-                self.follow_process(shared, may_be_long);
-            }
-        }
-        self.begin_entry(shared, id, span, row, link.as_ref());
     }
 
     /// Starts or stops reading the process's CPU clock.
@@ -107,42 +99,14 @@ impl ThreadState {
         let now = shared.time.now(self.buffer.peek().now());
         let mut buffer = self.write_at(shared, now, row);
         let now = buffer.now();
-        let sums = &mut buffer.stack.enter(id, row, link).sums;
-        sums.enters += 1;
-        if !before.was_ever_entered() {
-            sums.calls += 1;
-            span.note_first_entry(now, row);
-        } else if !before.is_entered() {
-            sums.idle = sums.idle.saturating_add(span.note_later_entry(now));
-        }
+        count_entry(&mut buffer.stack.enter(id, row, link).sums, span, before, row, now);
         drop(buffer);
         self.placer.entered(&shared.places, OpenEntry { span: id, row, start: now }, span, before);
     }
 
-    #[inline(always)]
     pub(super) fn exit(&mut self, shared: &Shared, id: SpanId, span: &Span) -> Exit {
         self.take_foreign_exits(shared);
-        // The clock comes first, so that the rest is not counted as the entry's time.
         let now = shared.time.now(self.buffer.peek().now());
-        let Some(level) = self.exit_plain(id, now) else {
-            return self.exit_otherwise(shared, id, span, now);
-        };
-        self.placer.exited(&shared.places, id, span, level, now);
-        Exit::Ended { level }
-    }
-
-    /// Makes the commonest kind of exit, if this is one, and returns the entry's level.
-    #[inline(always)]
-    fn exit_plain(&mut self, id: SpanId, now: Nanos) -> Option<usize> {
-        if !self.buffer.peek().stack.is_plain_exit(id, now) {
-            return None;
-        }
-        let buffer = self.buffer.try_write()?;
-        Some(charge_counters(&mut self.counters, buffer).stack.exit_plain(now))
-    }
-
-    #[inline(never)]
-    fn exit_otherwise(&mut self, shared: &Shared, id: SpanId, span: &Span, now: Nanos) -> Exit {
         let mut buffer = self.write_at(shared, now, RowId::ROOT);
         let (exit, now) = (buffer.stack.exit(id), buffer.now());
         drop(buffer);
@@ -258,6 +222,24 @@ impl ThreadState {
     }
 }
 
+/// Counts an entry that began in `row` at `now`. `before` is how the span stood until then.
+#[inline(always)]
+pub(super) fn count_entry(
+    sums: &mut RowSums,
+    span: &Span,
+    before: Presence,
+    row: RowId,
+    now: Nanos,
+) {
+    sums.enters += 1;
+    if !before.was_ever_entered() {
+        sums.calls += 1;
+        span.note_first_entry(now, row);
+    } else if !before.is_entered() {
+        sums.idle = sums.idle.saturating_add(span.note_later_entry(now));
+    }
+}
+
 /// Reads all the clocks that `buffer` follows.
 fn read_clocks(shared: &Shared, cpu: &mut OwnCpuClocks, buffer: &ThreadBuffer) -> Reading {
     let now = shared.time.now(buffer.now());
@@ -267,7 +249,7 @@ fn read_clocks(shared: &Shared, cpu: &mut OwnCpuClocks, buffer: &ThreadBuffer) -
 /// Charges the counters' rise to the innermost row. That row only ever changes during a write,
 /// so every write begins with this.
 #[inline(always)]
-fn charge_counters<'a>(
+pub(super) fn charge_counters<'a>(
     counters: &mut CounterReader,
     mut buffer: Write<'a, ThreadBuffer>,
 ) -> Write<'a, ThreadBuffer> {

@@ -102,7 +102,7 @@ impl KeyedSpans {
         if slot.holds(id) { Some(slot) } else { self.search(id) }
     }
 
-    #[inline(never)]
+    #[cold]
     fn search(&self, id: SpanId) -> Option<&Slot> {
         candidates(&self.first[..], FIRST_LEVEL_BITS, id).find(|slot| slot.holds(id)).or_else(
             || {

@@ -67,6 +67,18 @@ impl SpareSlots {
     pub(crate) fn new(thread: ThreadNumber) -> Self {
         Self { count: 0, indexes: [0; SPARE], tag: thread.wrapping_mul(0x9e37_79b9) | 1 }
     }
+
+    #[inline(always)]
+    fn last(&self) -> Option<u32> {
+        self.indexes.get(self.count.wrapping_sub(1)).copied()
+    }
+
+    #[inline(always)]
+    fn push(&mut self, index: u32) -> Option<()> {
+        *self.indexes.get_mut(self.count)? = index;
+        self.count += 1;
+        Some(())
+    }
 }
 
 impl NumberedSpans {
@@ -85,17 +97,30 @@ impl NumberedSpans {
         if spare.count == 0 {
             self.refill(spare)?;
         }
-        (spare.count, spare.tag) = (spare.count - 1, spare.tag.wrapping_add(2));
-        let index = spare.indexes[spare.count % SPARE];
-        let (id, slot) = (u64::from(spare.tag) << 32 | u64::from(index), self.at(index)?);
-        slot.id.store(id, Relaxed);
-        slot.bare_site.store(bare_site.0, Relaxed);
-        Some((id, slot))
+        let slot = self.at(spare.last()?)?;
+        Some((slot.begin(spare, bare_site), slot))
+    }
+
+    /// The same, if the thread has a spare slot that is quick to find.
+    #[inline(always)]
+    pub(crate) fn claim_at_once(
+        &self,
+        spare: &mut SpareSlots,
+        bare_site: SiteId,
+    ) -> Option<(SpanId, &Slot)> {
+        let slot = self.first.slots.values().get(spare.last()? as usize)?;
+        Some((slot.begin(spare, bare_site), slot))
     }
 
     #[inline(always)]
     pub(crate) fn get(&self, id: SpanId) -> Option<&Slot> {
         self.at(id as u32).filter(|slot| slot.id.load(Relaxed) == id)
+    }
+
+    /// The same, if the slot is quick to find.
+    #[inline(always)]
+    pub(crate) fn get_at_once(&self, id: SpanId) -> Option<&Slot> {
+        self.first.slots.values().get(id as u32 as usize).filter(|slot| slot.id.load(Relaxed) == id)
     }
 
     /// Keeps `parent` for as long as `child` is kept. A parent that has never been entered has no
@@ -150,8 +175,7 @@ impl NumberedSpans {
         if spare.count == SPARE {
             self.take_back(spare, SPARE - BATCH);
         }
-        spare.indexes[spare.count % SPARE] = index;
-        spare.count += 1;
+        spare.push(index);
     }
 
     #[cold]
@@ -169,11 +193,7 @@ impl NumberedSpans {
         let mut shelves = [(0, &self.first)].into_iter().chain(further);
         let (first, slots) =
             shelves.find_map(|(first, shelf)| Some((first, shelf.free.take(BATCH)?)))?;
-        for slot in slots {
-            spare.indexes[spare.count] = first + slot as u32;
-            spare.count += 1;
-        }
-        Some(())
+        slots.into_iter().try_for_each(|slot| spare.push(first + slot as u32))
     }
 
     #[inline(always)]
@@ -181,7 +201,7 @@ impl NumberedSpans {
         self.first.slots.values().get(index as usize).or_else(|| self.at_further(index))
     }
 
-    #[inline(never)]
+    #[cold]
     fn at_further(&self, index: u32) -> Option<&Slot> {
         self.shelf_of(index).map(|(shelf, slot)| &shelf.slots.values()[slot])
     }
@@ -209,6 +229,29 @@ impl Shelf {
 }
 
 impl Slot {
+    /// Takes this slot, which is the last of the `spare` ones, for a new span.
+    #[inline(always)]
+    fn begin(&self, spare: &mut SpareSlots, bare_site: SiteId) -> SpanId {
+        (spare.count, spare.tag) = (spare.count - 1, spare.tag.wrapping_add(2));
+        let id = u64::from(spare.tag) << 32 | u64::from(spare.indexes[spare.count % SPARE]);
+        self.id.store(id, Relaxed);
+        self.bare_site.store(bare_site.0, Relaxed);
+        id
+    }
+
+    /// Whether the caller has the span's only handle, and it neither keeps a span nor is kept.
+    #[inline(always)]
+    pub(crate) fn is_held_once(&self) -> bool {
+        let others = self.clones.load(Acquire) | self.keepers.load(Acquire);
+        u64::from(others) | self.kept.load(Relaxed) == 0
+    }
+
+    /// Frees such a slot if there is room for it among the `spare` ones.
+    #[inline(always)]
+    pub(crate) fn release_at_once(&self, id: SpanId, spare: &mut SpareSlots) -> Option<()> {
+        spare.push(id as u32).map(|()| self.id.store(0, Release))
+    }
+
     pub(crate) fn bare_site(&self) -> SiteId {
         SiteId(self.bare_site.load(Relaxed))
     }

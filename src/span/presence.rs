@@ -42,6 +42,12 @@ impl Presence {
         (self.state, self.left) == (1 << 32, 0)
     }
 
+    /// Whether one thread has been inside, once, and has left.
+    #[inline]
+    pub(crate) fn has_been_left_once(self) -> bool {
+        self.state == 1 << 32 && self.left == 1
+    }
+
     /// The number of the present or latest period, from 1.
     #[inline]
     pub(crate) fn period(self) -> u64 {
@@ -65,7 +71,7 @@ impl SharedPresence {
     }
 
     /// Counts one more thread inside, and returns how things stood before.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn arrive(&self, thread: ThreadNumber) -> Presence {
         // Most spans are entered only once.
         if self.state.load(Relaxed) == 0
@@ -98,7 +104,7 @@ impl SharedPresence {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn leave_as_joiner(&self) -> bool {
         self.state
             .fetch_update(Release, Relaxed, |state| (state as u32 > 0).then(|| state - 1))

@@ -4,19 +4,21 @@ use super::keyed::KeyedSpans;
 use super::numbered::NumberedSpans;
 use super::state::{Span, SpanId};
 
+#[allow(clippy::large_enum_variant, reason = "a box would be one more load for each event")]
+#[repr(u8)]
 pub(crate) enum SpanTable {
     /// For the layer, which is told each span's id.
-    Keyed(Box<KeyedSpans>),
+    Keyed(KeyedSpans),
     /// For our own subscriber.
-    Numbered(Box<NumberedSpans>),
+    Numbered(NumberedSpans),
 }
 
 impl SpanTable {
     /// A table that gives out ids itself if `numbers_spans` says so, and the system has room.
     pub(crate) fn new(numbers_spans: bool) -> Self {
         match numbers_spans.then(NumberedSpans::new).flatten() {
-            Some(spans) => Self::Numbered(Box::new(spans)),
-            None => Self::Keyed(Box::new(KeyedSpans::new())),
+            Some(spans) => Self::Numbered(spans),
+            None => Self::Keyed(KeyedSpans::new()),
         }
     }
 

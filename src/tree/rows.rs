@@ -31,6 +31,14 @@ pub(crate) struct RowKey {
     pub inferred: bool,
 }
 
+impl RowKey {
+    /// The limit on rows leaves their ids a bit to spare.
+    #[inline(always)]
+    fn packed(self) -> u64 {
+        u64::from(self.inferred) << 63 | u64::from(self.parent.0) << 32 | u64::from(self.site.0)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct RowInfo {
     pub key: RowKey,
@@ -174,8 +182,12 @@ impl Rows {
     }
 
     /// The deepest row that both are in, which may be one of them.
-    #[inline]
-    pub(crate) fn common_ancestor(&self, mut a: RowId, mut b: RowId) -> RowId {
+    #[inline(always)]
+    pub(crate) fn common_ancestor(&self, a: RowId, b: RowId) -> RowId {
+        if a == b { a } else { self.search_upwards(a, b) }
+    }
+
+    fn search_upwards(&self, mut a: RowId, mut b: RowId) -> RowId {
         while a != b {
             if a > b {
                 a = self.parent(a);
@@ -284,10 +296,18 @@ impl RowCache {
     /// As [`Rows::find_or_add`].
     #[inline(always)]
     pub(crate) fn find_or_add(&mut self, rows: &Rows, key: RowKey) -> RowId {
-        // The limit on rows leaves their ids a bit to spare.
-        let packed =
-            u64::from(key.inferred) << 63 | u64::from(key.parent.0) << 32 | u64::from(key.site.0);
-        self.0.get(packed).unwrap_or_else(|| self.add(rows, packed, key.parent, key.site)).row(rows)
+        let packed = key.packed();
+        self.0
+            .get(packed)
+            .copied()
+            .unwrap_or_else(|| self.add(rows, packed, key.parent, key.site))
+            .row(rows)
+    }
+
+    /// The same, if it can be had from the cache alone.
+    #[inline(always)]
+    pub(crate) fn get(&self, key: RowKey) -> Option<RowId> {
+        self.0.get(key.packed()).filter(|found| found.repeats == RowId::ROOT).map(|found| found.row)
     }
 
     /// The key comes in parts, so that the caller need not store it in memory.

@@ -217,7 +217,13 @@ pub(crate) struct BareSite {
 impl SiteCache {
     #[inline]
     pub(crate) fn bare(&mut self, sites: &Sites, metadata: &'static Metadata<'static>) -> BareSite {
-        self.bare.get(address(metadata)).unwrap_or_else(|| self.add_bare(sites, metadata))
+        self.bare.get(address(metadata)).copied().unwrap_or_else(|| self.add_bare(sites, metadata))
+    }
+
+    /// The same, if the thread has met the call site before, and none of its fields is worth reading.
+    #[inline(always)]
+    pub(crate) fn without_roles(&self, metadata: &'static Metadata<'static>) -> Option<BareSite> {
+        self.bare.get(address(metadata)).filter(|site| !site.has_roles).copied()
     }
 
     #[cold]

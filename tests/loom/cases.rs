@@ -7,7 +7,8 @@ use loom::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use loom::thread;
 
 use crate::base::thread::Thread;
-use crate::handoff::{Answer, Reader, Writer, handoff};
+use crate::free_slots::{BLOCK, FreeSlots};
+use crate::handoff::{Answer, Reader, Writer, handoff, synchronise};
 use crate::keyed::KeyedSpans;
 use crate::presence::SharedPresence;
 use crate::stack::{OpenEntry, PublicStack};
@@ -94,6 +95,7 @@ fn a_writer_that_was_found_unchanged_sees_what_the_reader_did_before() {
             began
         });
         clock.store(1, Relaxed);
+        synchronise([&mut reader]);
         let was_unchanged = reader.ask(|_| ()) == Answer::Unchanged;
         let began = recording.join().unwrap();
         assert!(began == 1 || !was_unchanged);
@@ -144,6 +146,24 @@ fn a_slot_holds_one_span_at_a_time() {
         live(&table, 1);
         other.join().unwrap();
         assert!(table.get(1).is_none());
+    });
+}
+
+#[test]
+fn a_free_slot_is_never_lost_nor_discarded_while_it_is_in_use() {
+    check(|| {
+        let shared = Arc::new((FreeSlots::new(1), Count::default()));
+        let (free, content) = &*shared;
+        assert_eq!(free.take(1).unwrap().collect::<Vec<_>>(), [0]);
+        let other = Arc::clone(&shared);
+        let other = spawn(move || other.0.give(0, Some(|_| other.1.set(0))));
+        // This finds nothing while the block is being discarded.
+        let taken: Vec<_> = free.take(BLOCK).into_iter().flatten().collect();
+        if !taken.is_empty() {
+            content.set(1);
+        }
+        other.join().unwrap();
+        assert_eq!(taken.len() + free.take(BLOCK).into_iter().flatten().count(), BLOCK);
     });
 }
 

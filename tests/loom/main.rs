@@ -5,6 +5,8 @@
 
 #![allow(unsafe_code, dead_code)]
 
+#[path = "../../src/span/free_slots.rs"]
+mod free_slots;
 #[path = "../../src/base/handoff.rs"]
 mod handoff;
 #[path = "../../src/span/keyed.rs"]
@@ -31,6 +33,24 @@ mod base {
     pub(crate) mod sync {
         pub(crate) use loom::sync::Mutex;
         pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+
+        /// What the crate's pair of fences promises to be as good as.
+        #[derive(Clone, Copy)]
+        pub(crate) struct Fences;
+
+        impl Fences {
+            pub(crate) fn get() -> Self {
+                Self
+            }
+
+            pub(crate) fn frequent(self) {
+                loom::sync::atomic::fence(loom::sync::atomic::Ordering::SeqCst);
+            }
+
+            pub(crate) fn rare(self) {
+                self.frequent();
+            }
+        }
 
         pub(crate) fn lock<T>(mutex: &Mutex<T>) -> loom::sync::MutexGuard<'_, T> {
             mutex.lock().unwrap()
@@ -59,6 +79,7 @@ mod state {
     pub(crate) type SpanId = u64;
     pub(crate) type Span = crate::cases::Count;
 
+    #[derive(Default)]
     pub(crate) struct Parent {
         pub span: Option<SpanId>,
         pub row: Option<crate::tree::RowId>,

@@ -16,6 +16,7 @@ mod recipes;
 mod settings;
 #[cfg(all(unix, feature = "signals"))]
 mod signals;
+mod subscriber;
 mod threads;
 mod trees;
 
@@ -54,6 +55,7 @@ fn main() {
         settings::CASES,
         #[cfg(all(unix, feature = "signals"))]
         signals::CASES,
+        subscriber::CASES,
         threads::CASES,
         trees::CASES,
     ];

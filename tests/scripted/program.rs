@@ -10,7 +10,9 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestCaseResult, TestRunner};
 
 use crate::model::{HOME, Model, Parent};
-use crate::stage::{MS, Stage};
+use tracing_timetree::Profile;
+
+use crate::stage::{MS, Stage, play_with};
 
 pub const THREADS: [&str; 4] = ["main", "a", "b", "c"];
 const NAMES: [&str; 4] = ["w", "x", "y", "z"];
@@ -143,6 +145,10 @@ impl Program {
     /// A stage with the settings that the program needs, on which nothing has been played yet.
     pub fn stage(&self) -> Stage {
         Stage::new(|builder| builder.with_inference(self.shape.infers))
+    }
+
+    pub fn play(&self) -> Profile {
+        play_with(|builder| builder.with_inference(self.shape.infers), &self.script())
     }
 
     pub fn script(&self) -> String {

@@ -28,17 +28,13 @@ pub fn seeds() -> std::ops::Range<u64> {
 
 /// The profile of a program that does anything, on several threads.
 pub fn random_profile(seed: u64) -> Profile {
-    play(&Program::from_seed(Shape { threads: 3, infers: true, is_unlimited: true, ..WILD }, seed))
-}
-
-fn play(program: &Program) -> Profile {
-    program.stage().play(&program.script()).take()
+    Program::from_seed(Shape { threads: 3, infers: true, is_unlimited: true, ..WILD }, seed).play()
 }
 
 /// Plays a program and checks all that the model knows of it. The model's figures are returned,
 /// unless it does not know the tree.
 fn check(program: &Program) -> Result<(Profile, Option<Figures>), TestCaseError> {
-    let profile = play(program);
+    let profile = program.play();
     check_whole(program, &profile)?;
     let figures = program.model.figures();
     if let Some(figures) = &figures {
@@ -124,7 +120,7 @@ fn they_still_agree_if_snapshots_are_taken_on_the_way() {
 #[test]
 fn inference_in_wild_programs_loses_nothing() {
     for_programs(Shape { infers: true, is_unlimited: true, ..WILD }, count(), |program| {
-        check_whole(program, &play(program))
+        check_whole(program, &program.play())
     });
 }
 

@@ -13,6 +13,9 @@
 //!
 //! The options are `parent=S`, `parent=None`, `parallel` and `category=C`. Threads start when
 //! they are first named, and `main` is the one that built the layer.
+//!
+//! [`play`] goes through every [`Adapter`], and checks that they agree. A [`Stage`] uses the layer,
+//! unless `ADAPTER=subscriber` is set.
 
 use std::collections::HashMap;
 use std::fmt::Write;
@@ -39,7 +42,26 @@ pub fn check(script: &str, expected: Expect) {
 }
 
 pub fn play(script: &str) -> Profile {
-    Stage::new(|builder| builder).play(script).take()
+    play_with(|builder| builder, script)
+}
+
+pub fn play_with(configure: impl Fn(Builder) -> Builder, script: &str) -> Profile {
+    let through = |adapter| Stage::through(adapter, &configure).play(script).take();
+    let profile = through(Adapter::Layer);
+    for adapter in [Adapter::Subscriber, Adapter::SubscriberWithoutShortCuts] {
+        let mut other = through(adapter);
+        other.started_at.clone_from(&profile.started_at);
+        assert_eq!(other, profile, "{adapter:?} differs from the layer: {script}");
+    }
+    profile
+}
+
+/// The way by which span events reach the recorder.
+#[derive(Clone, Copy, Debug)]
+enum Adapter {
+    Layer,
+    Subscriber,
+    SubscriberWithoutShortCuts,
 }
 
 /// One line for each row, in milliseconds, leaving out what can be guessed.
@@ -84,6 +106,11 @@ pub struct Stage {
 
 impl Stage {
     pub fn new(configure: impl FnOnce(Builder) -> Builder) -> Self {
+        let is_subscriber = std::env::var("ADAPTER").is_ok_and(|name| name == "subscriber");
+        Self::through(if is_subscriber { Adapter::Subscriber } else { Adapter::Layer }, configure)
+    }
+
+    fn through(adapter: Adapter, configure: impl FnOnce(Builder) -> Builder) -> Self {
         let clock = ManualClock::default();
         let builder = tracing_timetree::builder()
             .with_env(false)
@@ -91,8 +118,19 @@ impl Stage {
             .with_clock(clock.clone());
         let builder = configure(builder);
         let main = Actor::start("main");
-        let (timing, guard) = main.run(|| builder.layer());
-        let dispatch = Dispatch::new(tracing_subscriber::registry().with(timing));
+        let subscriber = |builder: Builder, directives| {
+            let (subscriber, guard) = builder.with_directives(directives).subscriber();
+            (Dispatch::new(subscriber), guard)
+        };
+        let (dispatch, guard) = main.run(move || match adapter {
+            Adapter::Layer => {
+                let (timing, guard) = builder.layer();
+                (Dispatch::new(tracing_subscriber::registry().with(timing)), guard)
+            }
+            Adapter::Subscriber => subscriber(builder, "trace"),
+            // A filter that names a span has to see every event.
+            Adapter::SubscriberWithoutShortCuts => subscriber(builder, "trace,[any]=trace"),
+        });
         Self {
             clock,
             dispatch,

@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod cycles;
+mod fences;
 #[cfg(all(unix, feature = "signals"))]
 pub(crate) mod signals;
 
@@ -19,6 +20,7 @@ use std::io;
 use std::thread::{self, JoinHandle};
 
 pub(crate) use cycles::CycleCounter;
+pub(crate) use fences::Fences;
 pub(crate) use os::{
     CPU_CLOCK_STEP, ThreadCpuClock, at_exit, in_forked_child, process_cpu, thread_switches,
     unlocked, without_fatal_signals,
