@@ -38,6 +38,8 @@ const LINES: &[(&str, Case, Case)] = &[
     ("init(), async polls / empty layer", ("polls", "init"), ("polls", "empty")),
     ("init(), async tasks / empty layer", ("tasks", "init"), ("tasks", "empty")),
     ("init(), nested / fastrace", ("nested", "init"), ("fastrace", "fastrace")),
+    ("init(), spans of 1 ms / empty layer", ("long", "init"), ("long", "empty")),
+    ("layer(), spans of 1 ms / empty layer", ("long", "layer"), ("long", "empty")),
     ("layer(), nested / empty layer", ("nested", "layer"), ("nested", "empty")),
     ("layer(), 2 threads / empty layer", ("two_threads", "layer"), ("two_threads", "empty")),
     ("peer tracing-span-tree / layer()", ("nested", "span_tree"), ("nested", "layer")),
@@ -83,6 +85,10 @@ fn main() {
 /// Prints the CPU time for one span, in nanoseconds, as the last line of stdout.
 fn measure(workload: &str, setup: &str) {
     let installed = setups::install(setup);
+    if workload == "long" {
+        println!("{}", workloads::time_between_long_spans());
+        std::process::exit(0);
+    }
     let run = workloads::find(workload);
     let spans: u64 =
         env::var("SPANS").map_or(400_000, |spans| spans.parse().expect("SPANS is a number"));

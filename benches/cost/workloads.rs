@@ -3,6 +3,7 @@
 
 use std::hint::black_box;
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use fastrace::prelude::{LocalSpan, SpanContext};
 use rayon::prelude::*;
@@ -39,6 +40,21 @@ fn nested(spans: u64) -> u64 {
         info_span!("sibling").in_scope(|| black_box(()));
     }
     spans
+}
+
+/// The mean time from the end of one span's millisecond of work to the start of the next one's,
+/// in nanoseconds. It leaves out the longest 2%, which may have been preempted.
+pub fn time_between_long_spans() -> f64 {
+    let _root = info_span!("root").entered();
+    let work = || {
+        let start = Instant::now();
+        while start.elapsed() < Duration::from_millis(1) {}
+        (start, Instant::now())
+    };
+    let spans: Vec<_> = (0..301).map(|_| info_span!("long").in_scope(work)).collect();
+    let mut gaps: Vec<_> = spans.windows(2).map(|pair| pair[1].0 - pair[0].1).collect();
+    gaps.sort();
+    gaps[..294].iter().sum::<Duration>().as_nanos() as f64 / 294.0
 }
 
 fn two_threads(spans: u64) -> u64 {

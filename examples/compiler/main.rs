@@ -1,4 +1,4 @@
-//! A small compiler, timed: `cargo run --release --example compiler`.
+//! A small compiler, timed: `cargo run --release -p compiler`.
 //!
 //! It makes up a program, compiles it for a register machine, and checks that optimising did
 //! not change what the program computes. Try `TIMETREE_REPORT=pipeline,list,category,threads`.

@@ -1,7 +1,5 @@
 //! Builds a profile from totals: moves rows, merges twins, and derives self and user time.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -12,7 +10,7 @@ use crate::base::clock::Nanos;
 use crate::place::Moves;
 use crate::profile::{Balance, GpuTime, OTHER, Profile, Row, sum};
 use crate::record::RowSums;
-use crate::tree::{RowFlag, RowId, Rows, SiteId, Sites};
+use crate::tree::{RowFlag, RowId, RowMap, Rows, SiteId, Sites};
 
 /// The rows that are entered, and whether any thread's clock is still running in each.
 pub(super) type OpenRows = FxHashMap<RowId, bool>;
@@ -71,26 +69,30 @@ impl<'a> Assembly<'a> {
     /// Gives every row that has data, and every row above one, its node.
     fn place_rows(&mut self, nothing: &'a RowTotals) {
         let totals = self.totals;
-        let numbers = |row| totals.rows.get(&row).map_or(nothing, |numbers| &**numbers);
+        let numbers = |row| totals.rows.get(row).unwrap_or(nothing);
         let moves = Moves::new(
             self.rows,
-            totals.rows.iter().map(|(&row, numbers)| (row, numbers.observed(totals))),
+            totals.rows.iter().map(|(row, numbers)| (row, numbers.observed(totals))),
         );
         let with_data =
             totals.rows.iter().filter(|(_, numbers)| numbers.has_data()).map(|(row, _)| row);
-        let mut pending: BTreeSet<RowId> = with_data.chain(self.open.keys()).copied().collect();
-        let mut positions = Vec::with_capacity(pending.len());
-        while let Some(row) = pending.pop_last().filter(|&row| row != RowId::ROOT) {
-            let position = moves.position(row);
-            pending.insert(position.parent);
-            positions.push((row, position));
+        let wanted: Vec<RowId> = with_data.chain(self.open.keys().copied()).collect();
+        let mut is_wanted = vec![false; wanted.iter().max().map_or(0, |last| last.0 as usize + 1)];
+        wanted.into_iter().for_each(|row| is_wanted[row.0 as usize] = true);
+        let mut positions = Vec::new();
+        for row in (1..is_wanted.len() as u32).rev().map(RowId) {
+            if is_wanted[row.0 as usize] {
+                let position = moves.position(row);
+                is_wanted[position.parent.0 as usize] = true;
+                positions.push((row, position));
+            }
         }
 
-        let mut node_of = FxHashMap::default();
+        let mut node_of = RowMap::default();
         let mut children = FxHashMap::default();
         for (row, position) in positions.into_iter().rev() {
             let (parent, site) =
-                (node_of.get(&position.parent).copied(), self.rows.get(row).key.site);
+                (node_of.get(position.parent).copied(), self.rows.get(row).key.site);
             let index = *children.entry((parent, site)).or_insert(self.nodes.len());
             if index == self.nodes.len() {
                 self.nodes.push(Node {
@@ -107,7 +109,7 @@ impl<'a> Assembly<'a> {
             node.members.push((row, numbers(row)));
             node.inferred |= position.inferred;
             node.detached |= position.detached;
-            node_of.insert(row, index);
+            node_of.get_or_insert_with(row, || index);
             if let Some(disproved) = position.disproved_parent {
                 let above = self.rows.upwards(disproved).skip(1);
                 let above = above.take_while(|&row| !self.rows.contains(row, position.parent));
@@ -170,13 +172,13 @@ impl<'a> Assembly<'a> {
         first_twins.sort_unstable();
         let merged = first_twins.chunk_by(|a, b| a == b).filter(|twins| twins.len() > 1);
         let overlap = merged
-            .filter_map(|twins| self.totals.rows.get(&twins[0]))
+            .filter_map(|twins| self.totals.rows.get(twins[0]))
             .map(|first| first.twins_overlap)
             .sum();
 
         // Of members that are not twins, all that is known is what the whole site took, and when
         // they began and ended.
-        let site = self.totals.rows.get(&self.rows.get(node.members[0].0).first_of_site);
+        let site = self.totals.rows.get(self.rows.get(node.members[0].0).first_of_site);
         let groupings = node.members.iter().filter(|member| member.1.is_grouping());
         let grouped: Nanos = groupings.map(|member| member.1.grouped).sum();
         let extent = node.members.iter().fold(None, |all, member| spanning(all, member.1.extent));

@@ -16,6 +16,10 @@ pub(super) struct Share {
     pub burst: Burst,
 }
 
+/// A thread that does less than one part in this many of the busiest one's work only looked in, as
+/// a pool's caller does when it runs a single item. It is not one of those who share the work.
+const LEAST_PART: Nanos = 50;
+
 /// Sums, over each run of overlapping bursts, the busiest thread's time and the threads' mean.
 /// The shares must be in order of their starts.
 pub(super) fn balance(shares: &[Share]) -> Balance {
@@ -27,8 +31,10 @@ pub(super) fn balance(shares: &[Share]) -> Balance {
         end = share.burst.end.max(end);
         if shares.get(index + 1).is_none_or(|next| next.burst.start >= end) {
             let total = by_thread.values().copied().fold(0, Nanos::saturating_add);
-            balance.even_ns += total / by_thread.len() as Nanos;
-            balance.longest_ns += by_thread.drain().map(|(_, busy)| busy).max().unwrap_or(0);
+            let longest = by_thread.values().copied().max().unwrap_or(0);
+            let sharers = by_thread.drain().filter(|&(_, busy)| busy >= longest / LEAST_PART);
+            balance.even_ns += total / sharers.count() as Nanos;
+            balance.longest_ns += longest;
         }
     }
     balance

@@ -113,7 +113,7 @@ impl Collector {
         let shared = self.recorder.shared();
         let profile = assemble(shared.rows(), &shared.sites, totals, &collected.open);
         let enters = profile.rows.iter().map(|row| row.enters).sum();
-        let cost = shared.time.injected().is_none().then(Cost::get);
+        let cost = Cost::with(shared);
         let Identity { program, host, rank, started, cores } = self.identity.clone();
         Profile {
             program,

@@ -1,21 +1,19 @@
 //! Numbers by row over some stretch of time, with the threads merged.
 
-use rustc_hash::FxHashMap;
-
 use super::cores::CoreTime;
 use super::thread_times::ThreadTimes;
 use crate::base::clock::Nanos;
 use crate::place::{Evidence, Observed, Runners};
 use crate::profile::{Balance, Distribution, GpuGaps, GpuTime};
 use crate::record::RowSums;
-use crate::tree::{RowId, Rows};
+use crate::tree::{RowId, RowMap, Rows};
 
 #[derive(Clone, Default)]
 pub(super) struct Totals {
     pub elapsed: Nanos,
     /// The moment at which that time ended.
     pub end: Nanos,
-    pub rows: FxHashMap<RowId, Box<RowTotals>>,
+    pub rows: RowMap<RowTotals>,
     pub has_cpu: bool,
     pub counts_blocks: bool,
     pub gpu_gaps: GpuGaps,
@@ -59,12 +57,12 @@ pub(super) struct RowTotals {
 
 impl Totals {
     pub(super) fn row(&mut self, row: RowId) -> &mut RowTotals {
-        self.rows.entry(row).or_default()
+        self.rows.get_or_insert_with(row, RowTotals::default)
     }
 
     /// The wall time in which some thread was in a span.
     pub(super) fn in_any_span(&self) -> Nanos {
-        self.rows.get(&RowId::ROOT).map_or(0, |root| root.wall)
+        self.rows.get(RowId::ROOT).map_or(0, |root| root.wall)
     }
 
     /// Appends a later stretch of time.
@@ -78,9 +76,8 @@ impl Totals {
         self.gpu_gaps.unfinished = later.gpu_gaps.unfinished;
         self.home_calls += later.home_calls;
         self.readings += later.readings;
-        for (row, later) in later.rows {
-            let totals = self.rows.entry(row).and_modify(|earlier| earlier.add(&later, rows));
-            let totals = totals.or_insert(later);
+        self.rows.merge(later.rows, |earlier, later| earlier.add(&later, rows));
+        for totals in self.rows.values_mut() {
             totals.workers.pool_ended();
             totals.joiners.pool_ended();
         }

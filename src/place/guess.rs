@@ -49,12 +49,17 @@ impl Guesser {
         site: SiteId,
     ) -> Option<Link> {
         // One entry that outlasts its parent is enough to move a row, so such a guess is not made again.
-        let mut is_disproved = |parent| {
-            let row = cache.find_or_add(rows, RowKey { parent, site, inferred: true });
-            rows.has(row, RowFlag::Outlasted)
+        // Once there is no room, nor is any that this thread has not made before.
+        let mut is_ruled_out = |parent| {
+            let key = RowKey { parent, site, inferred: true };
+            let row = match rows.has_room_for_guesses() {
+                true => Some(cache.find_or_add(rows, key)),
+                false => cache.get(key),
+            };
+            row.is_none_or(|row| rows.has(row, RowFlag::Outlasted))
         };
         let (stacks, listed) = (&inference.stacks, inference.stacks.listed());
-        let mut on = |stack| candidate_on(stack, rows, site, &mut is_disproved);
+        let mut on = |stack| candidate_on(stack, rows, site, &mut is_ruled_out);
         let away = if self.reuses > 0 && self.searched == (site, listed) {
             self.reuses -= 1;
             self.found.and_then(|stack| on(stacks.get(stack)))
@@ -70,7 +75,7 @@ impl Guesser {
         let Some(away) = away else { return home };
         let is_better = |(link, parent): (Link, InferredParent)| {
             let home = Candidate { parent, shares_site: link.parent != parent.row };
-            home.rank() >= away.rank() && !is_disproved(link.parent)
+            home.rank() >= away.rank() && !is_ruled_out(link.parent)
         };
         if home.zip(inference.home()).is_some_and(is_better) {
             return home;
@@ -102,13 +107,13 @@ fn candidate_on(
     stack: &PublicStack,
     rows: &Rows,
     site: SiteId,
-    is_disproved: &mut impl FnMut(RowId) -> bool,
+    is_ruled_out: &mut impl FnMut(RowId) -> bool,
 ) -> Option<Candidate> {
     let (_, innermost) = stack.innermost()?;
     let deepest = beside(rows, innermost.row, site);
     let mut entries = stack.entries().rev().take(MOST_LEVELS);
     let (level, entry) =
-        entries.find(|(_, entry)| entry.row <= deepest && !is_disproved(entry.row))?;
+        entries.find(|(_, entry)| entry.row <= deepest && !is_ruled_out(entry.row))?;
     let parent = InferredParent::guess(stack, level, entry);
     Some(Candidate { parent, shares_site: deepest != innermost.row })
 }

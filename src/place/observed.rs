@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::evidence::Evidence;
 use crate::base::clock::Nanos;
 use crate::base::thread::{HOME, ThreadNumber};
-use crate::tree::{RowId, Rows, SiteId};
+use crate::tree::{RowId, RowMap, Rows, SiteId};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Observed {
@@ -57,26 +57,26 @@ impl Runners {
 /// What was observed of all rows.
 pub(super) struct Observations<'a> {
     pub rows: &'a Rows,
-    by_row: FxHashMap<RowId, Observed>,
+    by_row: RowMap<Observed>,
     by_site: FxHashMap<SiteId, Runners>,
 }
 
 impl<'a> Observations<'a> {
     pub(super) fn new(rows: &'a Rows, observed: impl Iterator<Item = (RowId, Observed)>) -> Self {
-        let by_row: FxHashMap<_, _> = observed.filter(|(row, _)| *row != RowId::ROOT).collect();
+        let by_row: RowMap<_> = observed.filter(|(row, _)| *row != RowId::ROOT).collect();
         let mut by_site = FxHashMap::<_, Runners>::default();
-        for (&row, seen) in &by_row {
+        for (row, seen) in by_row.iter() {
             by_site.entry(rows.site(row)).or_default().add(seen.runners);
         }
         Self { rows, by_row, by_site }
     }
 
     pub(super) fn of(&self, row: RowId) -> Observed {
-        self.by_row.get(&row).copied().unwrap_or_default()
+        self.by_row.get(row).copied().unwrap_or_default()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (RowId, &Observed)> {
-        self.by_row.iter().map(|(&row, seen)| (row, seen))
+        self.by_row.iter()
     }
 
     /// The thread that ran the row's site, if only one did.

@@ -13,7 +13,11 @@ use crate::measure::CpuClocks;
 use crate::span::{NumberedSpans, Origin, Slot, SpanId};
 use crate::tree::SiteId;
 
-/// The layer's own work, without the subscriber's.
+/// A span that goes through a layer costs about this many times the recorder's work, since the
+/// registry adds its own. That cannot be measured here: a registry calls the program's dispatcher.
+const TIMES_WITH_REGISTRY: Nanos = 2;
+
+/// What timing adds to a program in which the spans would otherwise be disabled.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Cost {
     /// For one span with one entry.
@@ -23,9 +27,16 @@ pub(crate) struct Cost {
 }
 
 impl Cost {
+    /// The cost with this recorder, or nothing if its clock is not the system's.
+    pub(crate) fn with(shared: &Shared) -> Option<Self> {
+        let own = shared.time.injected().is_none().then(Self::measure)?;
+        let times = if shared.places.spans.numbered().is_some() { 1 } else { TIMES_WITH_REGISTRY };
+        Some(Self { span: times * own.span, ..own })
+    }
+
     /// Measured once, on a private recorder. Making a dispatcher for it would disturb the
-    /// program's filters.
-    pub(crate) fn get() -> Self {
+    /// program's filters. It takes no short cuts, which makes up for the work of `tracing` itself.
+    fn measure() -> Self {
         static COST: OnceLock<Cost> = OnceLock::new();
         *COST.get_or_init(|| {
             let threads = Threads::new(Settings { numbers_spans: true, ..Settings::default() });

@@ -4,11 +4,13 @@
 mod fields;
 mod label;
 mod limits;
+mod row_map;
 mod rows;
 mod sites;
 
 pub(crate) use fields::{FieldRole, FieldRoles, SpanFlag, Splits};
 pub(crate) use label::Label;
 pub(crate) use limits::{Limit, Limits};
+pub(crate) use row_map::RowMap;
 pub(crate) use rows::{RowCache, RowFlag, RowId, RowInfo, RowKey, Rows};
 pub(crate) use sites::{CallsiteFilter, RECORDED_TARGET, SiteCache, SiteId, Sites};

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 use std::iter;
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicIsize, AtomicU8, AtomicU32, Ordering::Relaxed};
 
 use dashmap::{DashMap, Entry};
 use rustc_hash::FxBuildHasher;
@@ -43,6 +43,8 @@ impl RowKey {
 pub(crate) struct RowInfo {
     pub key: RowKey,
     pub depth: u32,
+    /// Whether its parent, or that of any row above it, was inferred.
+    rests_on_inference: bool,
     /// The oldest of the row's twins, which may be the row itself. Twins have the same path of
     /// sites, and differ only in which steps of it were inferred.
     pub first_twin: RowId,
@@ -79,6 +81,8 @@ pub(crate) struct Rows {
     first_of_sites: DashMap<SiteId, RowId, FxBuildHasher>,
     /// The flags that any row has. Most programs have few, and need not look up a row to know.
     any_flags: AtomicU8,
+    /// How many more rows may rest on inference before [`Self::has_room_for_guesses`] says no.
+    room_for_guesses: AtomicIsize,
     count_limit: Limit,
     depth_limit: Limit,
 }
@@ -91,6 +95,7 @@ impl Rows {
             first_twins: DashMap::default(),
             first_of_sites: DashMap::default(),
             any_flags: AtomicU8::new(0),
+            room_for_guesses: AtomicIsize::new((limits.rows / 20).max(1_000) as isize),
             count_limit: Limit::new("rows", limits.rows),
             depth_limit: Limit::new("depth", limits.depth),
         };
@@ -105,6 +110,12 @@ impl Rows {
     /// Whether there is nothing but the root.
     pub(crate) fn is_empty(&self) -> bool {
         self.rows.count() == 1
+    }
+
+    /// Whether a doubtful guess may add a row. A guess has rows of its own for everything under it.
+    /// So threads that only happen to run at the same time could otherwise use up the limit.
+    pub(crate) fn has_room_for_guesses(&self) -> bool {
+        self.room_for_guesses.load(Relaxed) > 0
     }
 
     #[inline]
@@ -155,6 +166,9 @@ impl Rows {
 
     fn push(&self, key: RowKey, depth: u32) -> RowId {
         let above = if depth == 0 { RowId::ROOT } else { self.get(key.parent).first_twin };
+        let rests_on_inference =
+            key.inferred || (depth > 0 && self.get(key.parent).rests_on_inference);
+        self.room_for_guesses.fetch_sub(rests_on_inference.into(), Relaxed);
         // Both map entries stay locked until the row exists, in case it is the first for either.
         let twins = self.first_twins.entry((above, key.site));
         let of_site = self.first_of_sites.entry(key.site);
@@ -162,7 +176,7 @@ impl Rows {
         let index = self.rows.push_with(|index| {
             let [first_twin, first_of_site] = firsts.map(|row| row.unwrap_or(RowId(index as u32)));
             let (thread, flags) = Default::default();
-            RowInfo { key, depth, first_twin, first_of_site, thread, flags }
+            RowInfo { key, depth, rests_on_inference, first_twin, first_of_site, thread, flags }
         });
         let row = RowId(index as u32);
         twins.or_insert(row);

@@ -93,6 +93,23 @@ fn a_straggler() {
 }
 
 #[test]
+fn a_thread_that_only_looks_in_does_not_make_the_others_stragglers() {
+    let mut profile = play(
+        "main enter map; a computes; b computes; a enter job#1; b enter job#2; c run job#3 1; +399
+         a exit job#1; b exit job#2; main exit map",
+    );
+    profile.available_cores = Some(64);
+    assert_eq!(findings(&profile), NONE);
+}
+
+#[test]
+fn uneven_shares_do_not_matter_while_every_core_is_busy() {
+    let script = "main enter map; a computes; b computes; a enter job#1; b enter job#2; +200
+        b exit job#2; b waits; c computes; c enter job#3; +200; c exit job#3; a exit job#1; main exit map";
+    assert_eq!(findings(&play(script)), NONE);
+}
+
+#[test]
 fn a_row_that_is_off_the_processor() {
     let run = |(waits, pool): (u32, &str)| {
         let computes = 200 - waits;

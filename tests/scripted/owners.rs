@@ -2,7 +2,7 @@
 
 use expect_test::expect;
 
-use crate::stage::check;
+use crate::stage::{Stage, check};
 
 /// Two threads of a pool run two jobs each, which takes 20 ms.
 fn fan_out(phase: u32) -> String {
@@ -286,4 +286,21 @@ fn a_library_span_that_threads_share_belongs_to_a_phase_on_any_thread() {
             infer/model: wall 10, user 20, enters 2, inferred
         "#]],
     );
+}
+
+#[test]
+fn guesses_between_unrelated_threads_do_not_use_up_the_rows() {
+    let mut stage = Stage::new(|builder| builder.with_max_rows(2_000));
+    for other in 0..60 {
+        stage.play(&format!("a enter other{other}; +1"));
+        stage.on("b", |_| {
+            let _request = tracing::info_span!("request").entered();
+            (0..100)
+                .for_each(|step| tracing::info_span!("step", timing.name = step).in_scope(|| ()));
+        });
+        stage.play(&format!("+10; a exit other{other}"));
+    }
+    let profile = stage.take();
+    assert!(profile.limits_met.is_empty(), "{:?}", profile.limits_met);
+    assert_eq!(profile.find(["request", "99"]).unwrap().calls, 60);
 }

@@ -85,7 +85,13 @@ impl Study<'_> {
         let row = Some(self.row(index)).filter(|_| self.profile.ranks().is_none())?;
         let (longest, even) =
             row.balance.as_ref().map(|balance| (balance.longest_ns, balance.even_ns))?;
-        let saving = longest.saturating_sub(even);
+        // However the work is shared, it cannot be done faster than all the cores can do it.
+        let least_wall = row
+            .cpu_ns
+            .zip(self.profile.available_cores)
+            .map(|(cpu, cores)| cpu / u64::from(cores.max(1)));
+        let idle = row.wall_ns.saturating_sub(least_wall.unwrap_or(0));
+        let saving = longest.saturating_sub(even).min(idle);
         let waits_for_them =
             longest >= row.wall_ns / 2 && !self.children(index).any(|child| child.detached);
         let is_uneven = share(longest as f64, even as f64) >= 140.0 && self.matters(saving);
