@@ -124,8 +124,8 @@ pub use crate::profile::{
 };
 pub use crate::session::{Guard, Handle};
 
-/// Installs the layer as the global subscriber. It times spans at `info` and above, unless
-/// `TIMETREE` says otherwise.
+/// Installs a global subscriber that times spans at `info` and above, unless `TIMETREE` says
+/// otherwise. It needs no registry, and so is the cheapest way to time a span.
 ///
 /// If there is a global subscriber already, this says so on stderr and the guard does nothing.
 ///

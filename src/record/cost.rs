@@ -13,9 +13,10 @@ use crate::measure::CpuClocks;
 use crate::span::{NumberedSpans, Origin, Slot, SpanId};
 use crate::tree::SiteId;
 
-/// A span that goes through a layer costs about this many times the recorder's work, since the
-/// registry adds its own. That cannot be measured here: a registry calls the program's dispatcher.
-const TIMES_WITH_REGISTRY: Nanos = 2;
+/// A span that goes through a layer costs about this many times the recorder's work, with that
+/// of the registry and its filters. Theirs cannot be measured here, since even a private registry
+/// calls the program's dispatcher.
+const TIMES_WITH_REGISTRY: Nanos = 4;
 
 /// What timing adds to a program in which the spans would otherwise be disabled.
 #[derive(Clone, Copy, Debug, Default)]
