@@ -118,9 +118,10 @@ pub use crate::base::clock::Clock;
 pub use crate::base::error::Error;
 pub use crate::config::Builder;
 pub use crate::export::{Format, Report};
+pub use crate::measure::Allocator;
 pub use crate::profile::{
-    Balance, Change, Diff, Distribution, GpuEntry, GpuGaps, GpuTime, Merged, Merger, Metric,
-    Profile, Row, Spread, ThreadTime,
+    Balance, Change, Diff, Distribution, Function, GpuEntry, GpuGaps, GpuTime, Merged, Merger,
+    Metric, Profile, Row, Spread, ThreadTime,
 };
 pub use crate::session::{Guard, Handle};
 

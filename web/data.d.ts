@@ -25,4 +25,6 @@ interface Entry {
   children: number[];
   /** Its width in the flame graph, which is at least that of its children. */
   weight: number;
+  /** The sampled functions, which are leaves of the flame graph and share the row's own weight. */
+  functions?: Pick<Entry, "name" | "marks" | "weight">[];
 }

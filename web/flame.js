@@ -12,6 +12,14 @@ const detail = /** @type {HTMLOutputElement} */ (document.getElementById("detail
 const reset = /** @type {HTMLButtonElement} */ (document.getElementById("reset"));
 const search = /** @type {HTMLInputElement} */ (document.getElementById("search"));
 
+// This script has its own copy of the rows, so the functions do not appear in the tree.
+for (const [parent, { children, functions = [] }] of [...rows.entries()]) {
+  for (const leaf of functions) {
+    children.push(rows.length);
+    rows.push({ ...leaf, tone: "", cells: [], keys: [], parent, children: [] });
+  }
+}
+
 /** @typedef {{ row: number, depth: number, left: number, width: number }} Frame */
 
 /** The row that fills the width, if any. @type {number | null} */

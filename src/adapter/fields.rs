@@ -1,13 +1,17 @@
-//! Reads the fields that name, split, categorise or mark a span. No other is ever formatted.
+//! Reads the fields that name, split, categorise, count or mark a span. No other is ever formatted.
 
 use std::fmt::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tracing_core::field::{Field, Visit};
 
+use crate::measure::Uncounted;
 use crate::record::Recorder;
 use crate::span::SpanId;
 use crate::tree::{FieldRole, FieldRoles, Label};
+
+/// The most bytes of a flag or a number that are read.
+const LONGEST_VALUE: usize = 64;
 
 pub(super) struct FieldReader<'a> {
     recorder: &'a Recorder,
@@ -25,12 +29,13 @@ impl<'a> FieldReader<'a> {
 
     fn read(&self, field: &Field, write: impl FnOnce(&mut Label) -> fmt::Result) {
         let Some(role) = self.roles.of(field) else { return };
-        let is_flag = matches!(role, FieldRole::Flag(_));
-        if !is_flag && !self.recorder.takes_label(self.span, field) {
+        let is_label = !matches!(role, FieldRole::Flag(_) | FieldRole::Count(_));
+        if is_label && !self.recorder.takes_label(self.span, field) {
             return;
         }
+        let _uncounted = Uncounted::begin();
         let limit = &self.recorder.shared().sites.label_limit;
-        let mut label = Label::new(if is_flag { "false".len() } else { limit.most() });
+        let mut label = Label::new(if is_label { limit.most() } else { LONGEST_VALUE });
         // This runs the user's code, so nothing is locked or borrowed. It would not have run
         // but for this layer, so its panic must not reach the program.
         if catch_unwind(AssertUnwindSafe(|| write(&mut label))).is_err() {
@@ -39,6 +44,7 @@ impl<'a> FieldReader<'a> {
         }
         match role {
             FieldRole::Flag(flag) => self.recorder.set_flag(self.span, flag, label.is_true()),
+            FieldRole::Count(at) => self.recorder.set_count(self.span, field, at, label.amount()),
             _ => self.recorder.set_label(self.span, field.index(), label.finish(limit)),
         }
     }
@@ -47,6 +53,15 @@ impl<'a> FieldReader<'a> {
 impl Visit for FieldReader<'_> {
     fn record_bool(&mut self, field: &Field, value: bool) {
         self.record_str(field, if value { "true" } else { "false" });
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        match self.roles.of(field) {
+            Some(FieldRole::Count(at)) => {
+                self.recorder.set_count(self.span, field, at, Some(value))
+            }
+            _ => self.record_debug(field, &value),
+        }
     }
 
     fn record_str(&mut self, field: &Field, value: &str) {

@@ -5,6 +5,8 @@ use tracing_core::{Interest, Level, LevelFilter, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::{EnvFilter, Registry};
 
+use crate::measure::Uncounted;
+
 /// Decides which spans are timed. As a layer it is a global filter, which is how `init()` uses it.
 ///
 /// It never wants an event, so that switching timing on does not make the program build log
@@ -25,6 +27,7 @@ impl SpanFilter {
         if self.rules_out(metadata) {
             return Interest::never();
         }
+        let _uncounted = Uncounted::begin();
         Layer::<Registry>::register_callsite(&self.directives, metadata)
     }
 

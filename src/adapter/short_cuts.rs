@@ -6,6 +6,7 @@ use std::num::NonZero;
 use tracing_core::span::{Attributes, Current, Id, Record};
 use tracing_core::{Event, Interest, LevelFilter, Metadata, Subscriber};
 
+use crate::measure::Uncounted;
 use crate::record::Recorder;
 
 /// Whatever has no short cut goes to `inner`.
@@ -87,5 +88,6 @@ impl<S: Subscriber> Subscriber for ShortCuts<S> {
 /// Keeps `work` from taking up the registers of a short cut.
 #[inline(never)]
 fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
+    let _uncounted = Uncounted::begin();
     work()
 }

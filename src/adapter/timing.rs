@@ -7,6 +7,7 @@ use tracing_core::span::{Attributes, Id, Record};
 
 use super::fields::FieldReader;
 use crate::gpu::Devices;
+use crate::measure::Uncounted;
 use crate::place::{Ancestry, GivenParent};
 use crate::record::Recorder;
 use crate::session::Session;
@@ -58,6 +59,7 @@ impl Timing {
     #[inline(never)]
     pub(super) fn enter(&self, id: &Id) {
         if self.recorder.enter(id.into_u64()) {
+            let _uncounted = Uncounted::begin();
             self.session.devices.begin();
         }
     }
@@ -65,6 +67,7 @@ impl Timing {
     #[inline(never)]
     pub(super) fn exit(&self, id: &Id) {
         if self.recorder.exit(id.into_u64()) {
+            let _uncounted = Uncounted::begin();
             self.session.devices.end(id.into_u64());
         }
     }

@@ -54,6 +54,13 @@ pub trait Clock: Send + Sync + 'static {
         None
     }
 
+    /// How long `thread` has been runnable but waiting for a core. Without it, time off the
+    /// processor is not split into blocked and queued.
+    fn thread_queued(&self, thread: ThreadId) -> Option<Duration> {
+        let _ = thread;
+        None
+    }
+
     /// The CPU time that the process has used. Without it, rows have no core count.
     fn process_cpu(&self) -> Option<Duration> {
         None

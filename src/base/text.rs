@@ -15,3 +15,9 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
         |c: char| if is_active(c) { c.escape_default().to_string() } else { c.to_string() };
     text.chars().map(escape).collect()
 }
+
+/// A source file's path, without the folders above the crate if it is in Cargo's registry.
+pub(crate) fn short_path(path: &str) -> &str {
+    let in_registry = path.split_once("/registry/src/").and_then(|(_, rest)| rest.split_once('/'));
+    in_registry.map_or(path, |(_, from_crate)| from_crate)
+}

@@ -4,12 +4,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::cores::CoreTime;
+use super::functions::add_functions;
+use super::symbols::Symbols;
 use super::thread_times::ThreadTimes;
 use super::totals::{RowTotals, Totals, spanning};
 use crate::base::clock::Nanos;
 use crate::place::Moves;
 use crate::profile::{Balance, GpuTime, OTHER, Profile, Row, sum};
-use crate::record::RowSums;
+use crate::record::{RowSums, Shared};
 use crate::tree::{RowFlag, RowId, RowMap, Rows, SiteId, Sites};
 
 /// The rows that are entered, and whether any thread's clock is still running in each.
@@ -31,6 +33,20 @@ struct Node<'a> {
     unrecorded_workers: Nanos,
 }
 
+impl Node<'_> {
+    fn sums(&self) -> RowSums {
+        let mut sums = RowSums::default();
+        self.members.iter().for_each(|member| sums.add(&member.1.sums));
+        sums
+    }
+
+    /// Whether its threads were blocked for a good part of the time that no child ran.
+    fn has_waited(&self) -> bool {
+        let sums = self.sums();
+        sums.off_cpu.saturating_sub(sums.waits.queued) > sums.innermost / 4
+    }
+}
+
 struct Assembly<'a> {
     rows: &'a Rows,
     totals: &'a Totals,
@@ -41,11 +57,16 @@ struct Assembly<'a> {
     disproved_parent: FxHashSet<RowId>,
 }
 
-pub(super) fn assemble(rows: &Rows, sites: &Sites, totals: &Totals, open: &OpenRows) -> Profile {
-    let nothing = RowTotals::default();
+pub(super) fn assemble(
+    shared: &Shared,
+    totals: &Totals,
+    open: &OpenRows,
+    symbols: &Symbols,
+) -> Profile {
+    let (rows, sites, nothing) = (shared.rows(), &shared.sites, RowTotals::default());
     let mut assembly =
         Assembly { rows, totals, open, nodes: Vec::new(), disproved_parent: FxHashSet::default() };
-    assembly.place_rows(&nothing);
+    let node_of = assembly.place_rows(&nothing);
 
     let walls = assembly.walls();
     let mut profile: Vec<Row> =
@@ -53,6 +74,8 @@ pub(super) fn assemble(rows: &Rows, sites: &Sites, totals: &Totals, open: &OpenR
     assembly.name(sites, &mut profile);
     assembly.derive_times(&mut profile);
     let threads = assembly.add_threads(&mut profile);
+    let (samples, index_of) = ((&totals.samples, symbols), |row| node_of.get(row).copied());
+    add_functions(&mut profile, samples, index_of, |index| assembly.nodes[index].has_waited());
 
     let covered = profile.iter().map(|row| row.wall_ns).fold(totals.in_any_span(), Nanos::max);
     Profile {
@@ -66,8 +89,8 @@ pub(super) fn assemble(rows: &Rows, sites: &Sites, totals: &Totals, open: &OpenR
 }
 
 impl<'a> Assembly<'a> {
-    /// Gives every row that has data, and every row above one, its node.
-    fn place_rows(&mut self, nothing: &'a RowTotals) {
+    /// Gives every row that has data, and every row above one, its node, and returns their indexes.
+    fn place_rows(&mut self, nothing: &'a RowTotals) -> RowMap<usize> {
         let totals = self.totals;
         let numbers = |row| totals.rows.get(row).unwrap_or(nothing);
         let moves = Moves::new(
@@ -122,6 +145,7 @@ impl<'a> Assembly<'a> {
                 }
             }
         }
+        node_of
     }
 
     /// Each node's wall time, with no child above its parent unless it is detached.
@@ -193,9 +217,8 @@ impl<'a> Assembly<'a> {
     fn row(&self, node: &Node<'_>, wall_ns: Nanos) -> Row {
         let Node { parent, inferred, detached, .. } = *node;
         let mut row = Row { parent, wall_ns, inferred, detached, ..Row::default() };
-        let (mut sums, mut cores, mut extent) = (RowSums::default(), CoreTime::default(), None);
+        let (sums, mut cores, mut extent) = (node.sums(), CoreTime::default(), None);
         for (id, numbers) in &node.members {
-            sums.add(&numbers.sums);
             cores.add(numbers.cores);
             extent = spanning(extent, numbers.extent);
             row.durations.merge(&numbers.durations);
@@ -203,7 +226,7 @@ impl<'a> Assembly<'a> {
             GpuTime::merge_into(&mut row.gpu, &numbers.gpu);
             row.open |= self.open.contains_key(id);
         }
-        sums.counts.add_to(&mut row);
+        let allocations = self.totals.counts_allocations.then_some(sums.allocations);
         let since_start = |time: Nanos| time.saturating_sub(self.totals.end - self.totals.elapsed);
         Row {
             calls: sums.calls,
@@ -215,6 +238,8 @@ impl<'a> Assembly<'a> {
             unpolled_ns: sums.unpolled,
             extent_ns: extent.map(|(start, end)| (since_start(start), since_start(end))),
             cores: cores.cores(),
+            self_allocs: allocations.map(|allocations| allocations.count),
+            self_alloc_bytes: allocations.map(|allocations| allocations.bytes),
             ..row
         }
     }
@@ -237,6 +262,9 @@ impl<'a> Assembly<'a> {
             row.line = metadata.and_then(|metadata| metadata.line());
             row.category = category.unwrap_or(&row.target).to_owned();
             categories.push(category);
+            for &(name, amount) in node.members.iter().flat_map(|member| &member.1.counts) {
+                row.add_count(sites.count_names.name(name), amount);
+            }
         }
     }
 
@@ -246,8 +274,9 @@ impl<'a> Assembly<'a> {
         for (index, node) in self.nodes.iter().enumerate().rev() {
             let members = || node.members.iter();
             let mut waited = members().map(|member| member.1.waited).fold(0, Nanos::saturating_add);
+            let sums = node.sums();
+            let off_cpu = sums.off_cpu.min(sums.innermost);
             if node.unrecorded_workers > 0 {
-                let off_cpu = members().map(|member| member.1.sums.off_cpu).sum();
                 waited = waited.saturating_add(node.unrecorded_workers).min(waited.max(off_cpu));
             }
             // Only the workers that are still under the row can be what it waited for.
@@ -259,6 +288,12 @@ impl<'a> Assembly<'a> {
             }
             let row = &mut profile[index];
             row.self_ns = row.self_ns.saturating_sub(waited);
+            if self.totals.splits_waits {
+                let waits = sums.waits.in_self_time(off_cpu, waited);
+                (row.self_blocked_ns, row.self_queued_ns) =
+                    (Some(waits.blocked), Some(waits.queued));
+                row.self_blocks = Some(waits.blocks);
+            }
             row.user_ns = row.user_ns.saturating_add(row.self_ns);
             row.gpu_ns = sum(row.gpu_ns, row.gpu.as_ref().map(|gpu| gpu.self_ns));
             let (wall, user, cpu, gpu) = (row.wall_ns, row.user_ns, row.cpu_ns, row.gpu_ns);

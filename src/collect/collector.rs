@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::assemble::{OpenRows, assemble};
 use super::source::Source;
+use super::symbols::Symbols;
 use super::totals::Totals;
 use super::window::Window;
 use crate::base::clock::Nanos;
@@ -50,6 +51,7 @@ struct Collected {
     /// Since the last report as well, once there has been one.
     unreported: Option<Totals>,
     open: OpenRows,
+    symbols: Symbols,
     unread_threads: usize,
 }
 
@@ -101,7 +103,14 @@ impl Collector {
         self.collect(|collected| collected.stopped_at = Some(collected.now));
     }
 
+    /// Whether the samples so far have shown that the program has no symbols.
+    pub(crate) fn is_program_stripped(&self) -> bool {
+        self.recorder.without_recording(|| lock(&self.collected).symbols.is_program_stripped())
+            == Some(true)
+    }
+
     fn collect<R>(&self, then: impl FnOnce(&mut Collected) -> R) -> Option<R> {
+        self.recorder.charge_allocations();
         self.recorder.without_recording(|| {
             let mut collected = lock(&self.collected);
             collected.bring_up_to_date(&self.recorder);
@@ -111,7 +120,7 @@ impl Collector {
 
     fn profile(&self, collected: &Collected, totals: &Totals) -> Profile {
         let shared = self.recorder.shared();
-        let profile = assemble(shared.rows(), &shared.sites, totals, &collected.open);
+        let profile = assemble(shared, totals, &collected.open, &collected.symbols);
         let enters = profile.rows.iter().map(|row| row.enters).sum();
         let cost = Cost::with(shared);
         let Identity { program, host, rank, started, cores } = self.identity.clone();
@@ -146,13 +155,15 @@ impl Collected {
         let stacks = shared.places.stacks();
         let exits = stacks.iter().filter(|stack| stack.has_foreign_exits());
         let exits: Vec<_> = exits.map(|stack| (stack.thread(), stack.foreign_exits())).collect();
+        // Likewise the samples, so that the buffers know every row in them.
+        let samples = recorder.take_samples();
         let now = shared.time.now(self.now);
         Source::synchronise(&mut self.sources);
         // All are asked at once, so that every buffer ends at nearly the same moment.
         self.sources.iter_mut().for_each(Source::ask);
         Source::synchronise(&mut self.sources);
 
-        let mut window = Window::new(shared.rows(), (self.now, now));
+        let mut window = Window::new(shared, (self.now, now));
         self.unread_threads = wait_for_buffers(shared, &mut self.sources, &mut window);
         // If this thread was preempted while it asked, some buffers run on well past `now`.
         let end = self.sources.iter().filter_map(Source::latest_event).fold(now, Nanos::max);
@@ -171,7 +182,8 @@ impl Collected {
             .collect();
         self.sources.retain_mut(Source::finish);
 
-        let totals = window.finish(shared.late.take());
+        let totals = Totals { samples, ..window.finish(shared.late.take()) };
+        self.symbols.learn(&totals.samples);
         self.now = totals.end;
         if let Some(unreported) = &mut self.unreported {
             unreported.add(totals.clone(), shared.rows());

@@ -10,11 +10,11 @@ mod balance;
 mod collector;
 mod cores;
 mod coverage;
+mod functions;
 #[cfg(all(unix, feature = "signals"))]
 mod open;
 mod source;
-#[cfg(test)]
-mod tests;
+mod symbols;
 mod thread_times;
 mod totals;
 mod wall;

@@ -3,10 +3,11 @@
 use super::cores::CoreTime;
 use super::thread_times::ThreadTimes;
 use crate::base::clock::Nanos;
+use crate::measure::Samples;
 use crate::place::{Evidence, Observed, Runners};
 use crate::profile::{Balance, Distribution, GpuGaps, GpuTime};
 use crate::record::RowSums;
-use crate::tree::{RowId, RowMap, Rows};
+use crate::tree::{CountId, RowId, RowMap, Rows};
 
 #[derive(Clone, Default)]
 pub(super) struct Totals {
@@ -16,6 +17,9 @@ pub(super) struct Totals {
     pub rows: RowMap<RowTotals>,
     pub has_cpu: bool,
     pub counts_blocks: bool,
+    pub splits_waits: bool,
+    pub counts_allocations: bool,
+    pub samples: Samples,
     pub gpu_gaps: GpuGaps,
     /// Spans first entered on the home thread.
     pub home_calls: u64,
@@ -41,6 +45,7 @@ pub(super) struct RowTotals {
     pub cores: CoreTime,
     pub runners: Runners,
     pub gpu: Option<Box<GpuTime>>,
+    pub counts: Vec<(CountId, u64)>,
     /// Whether it is shown even with no time.
     pub is_listed: bool,
     /// Each thread's time in the row, if the row is work that threads share.
@@ -71,9 +76,12 @@ impl Totals {
         self.end = self.end.max(later.end);
         self.has_cpu |= later.has_cpu;
         self.counts_blocks |= later.counts_blocks;
+        self.splits_waits |= later.splits_waits;
+        self.counts_allocations |= later.counts_allocations;
         self.gpu_gaps.lost += later.gpu_gaps.lost;
         self.gpu_gaps.skipped += later.gpu_gaps.skipped;
         self.gpu_gaps.unfinished = later.gpu_gaps.unfinished;
+        later.samples.iter().for_each(|(sample, count)| self.samples.add(sample, count));
         self.home_calls += later.home_calls;
         self.readings += later.readings;
         self.rows.merge(later.rows, |earlier, later| earlier.add(&later, rows));
@@ -98,12 +106,21 @@ impl RowTotals {
         self.cores.add(later.cores);
         self.runners.add(later.runners);
         GpuTime::merge_into(&mut self.gpu, &later.gpu);
+        later.counts.iter().for_each(|&(name, amount)| self.add_count(name, amount));
         self.is_listed |= later.is_listed;
         self.workers.add_later(&later.workers);
         self.joiners.add_later(&later.joiners);
         Balance::add_to(&mut self.balance, later.balance.as_ref());
         self.twins_overlap += later.twins_overlap;
         self.site_wall += later.site_wall;
+    }
+
+    pub(super) fn add_count(&mut self, name: CountId, amount: u64) {
+        self.is_listed = true;
+        match self.counts.iter_mut().find(|count| count.0 == name) {
+            Some((_, sum)) => *sum = sum.saturating_add(amount),
+            None => self.counts.push((name, amount)),
+        }
     }
 
     pub(super) fn extend(&mut self, extent: Option<(Nanos, Nanos)>) {
@@ -126,7 +143,7 @@ impl RowTotals {
     }
 
     pub(super) fn observed(&self, totals: &Totals) -> Observed {
-        let RowSums { calls, enters, innermost, off_cpu, blocks, .. } = self.sums;
+        let RowSums { calls, enters, innermost, off_cpu, waits, .. } = self.sums;
         Observed {
             evidence: self.evidence,
             runners: self.runners,
@@ -138,7 +155,7 @@ impl RowTotals {
             has_ended: !self.durations.is_empty(),
             off_cpu: if totals.has_cpu { off_cpu } else { innermost },
             waited: self.waited,
-            blocks: (totals.counts_blocks && !self.durations.is_empty()).then_some(blocks),
+            blocks: (totals.counts_blocks && !self.durations.is_empty()).then_some(waits.blocks),
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::base::clock::Nanos;
 use crate::base::thread::HOME;
 use crate::place::Runners;
 use crate::profile::GpuTime;
-use crate::record::{LateNumbers, LoggedBurst, ThreadBuffer, Track};
+use crate::record::{LateNumbers, LoggedBurst, Shared, ThreadBuffer, Track};
 use crate::tree::Rows;
 
 /// The time from one collection to the next.
@@ -21,8 +21,9 @@ pub(super) struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub(super) fn new(rows: &'a Rows, (start, end): (Nanos, Nanos)) -> Self {
-        let totals = Totals { end, ..Totals::default() };
+    pub(super) fn new(shared: &'a Shared, (start, end): (Nanos, Nanos)) -> Self {
+        let (rows, counts_allocations) = (shared.rows(), shared.counts_allocations);
+        let totals = Totals { end, counts_allocations, ..Totals::default() };
         Self { rows, start, totals, bursts: Vec::new(), shares: Vec::new() }
     }
 
@@ -31,7 +32,8 @@ impl<'a> Window<'a> {
         // A busy thread may have had one more event before it saw the collector's request.
         self.totals.end = self.totals.end.max(table.now);
         self.totals.has_cpu |= buffer.off_cpu.has_thread_clock();
-        self.totals.counts_blocks |= buffer.off_cpu.counts_blocks();
+        self.totals.counts_blocks |= buffer.off_cpu.waits.counts_blocks();
+        self.totals.splits_waits |= buffer.off_cpu.waits.can_split();
         self.totals.readings += buffer.readings;
         for recorded in table.rows() {
             let (row, numbers) = (recorded.inside.row, &recorded.numbers);
@@ -57,6 +59,9 @@ impl<'a> Window<'a> {
             if thread.number == HOME || cores.may_be_long() {
                 totals.cores.add(cores);
             }
+        }
+        for (&(row, name), &amount) in &buffer.counts {
+            self.totals.row(row).add_count(name, amount);
         }
         for logged @ LoggedBurst { row, track, kind, burst } in table.bursts() {
             // A count is needed only where a log can overflow, which takes several threads.

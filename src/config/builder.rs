@@ -130,6 +130,13 @@ impl Builder {
         self
     }
 
+    /// Whether to sample the running function, and charge it to each thread's row. This needs the
+    /// `sample` feature, and Linux on x86-64 or aarch64. The variable is `TIMETREE_SAMPLE`.
+    pub fn with_sampling(mut self, samples: bool) -> Self {
+        self.settings.samples = samples;
+        self
+    }
+
     /// The fields whose values split a row, each `field` or `span.field`. The variable is
     /// `TIMETREE_SPLIT`.
     pub fn with_splits(mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -157,7 +164,7 @@ impl Builder {
     }
 
     /// The most values of one split field or run-time name at one call site, past which the
-    /// value is `(other)`. The default is 256.
+    /// value is `(other)`. It also limits the names of `timing.count` fields. The default is 256.
     pub fn with_max_values(mut self, values: usize) -> Self {
         self.settings.limits.values = values;
         self
@@ -242,6 +249,11 @@ impl Builder {
         self.reads_env.then(|| env::var(name)).flatten()
     }
 
+    fn switch(&self, name: &str) -> Option<bool> {
+        let switch = env::switch(&self.var(name)?);
+        switch.inspect_err(|problem| warn(format_args!("{name}: {problem}"))).ok()
+    }
+
     /// Whoever sets another variable, and has not switched timing off, expects a report.
     fn remark_on_unused_vars(&self) {
         if let Some(names) = self.reads_env.then(env::other_vars).filter(|names| !names.is_empty())
@@ -284,11 +296,8 @@ impl Builder {
         if self.interval.take_if(|interval| interval.is_zero()).is_some() {
             warn("there will be no live reports, since the interval is zero");
         }
-        let signals = self.var("TIMETREE_SIGNALS").and_then(|switch| {
-            env::switch(&switch)
-                .inspect_err(|problem| warn(format_args!("TIMETREE_SIGNALS: {problem}")))
-                .ok()
-        });
+        let signals = self.switch("TIMETREE_SIGNALS");
+        self.settings.samples = self.switch("TIMETREE_SAMPLE").unwrap_or(self.settings.samples);
         let identity = Identity::now();
         let plan = Plan {
             outputs: Arc::new(Outputs::new(self.layout, destinations(&self.outputs, &identity))),

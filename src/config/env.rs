@@ -72,6 +72,7 @@ pub(super) fn switch(value: &str) -> Result<bool, Error> {
 fn apply_option(key: &str, value: &str, options: &mut Options) -> Result<(), Error> {
     match key.to_ascii_lowercase().as_str() {
         "sort" => options.sort = Some(value.parse()?),
+        "count" => options.count = Some(value.to_owned()),
         "order" => options.order = value.into(),
         "threshold" => {
             let percent = value
@@ -84,7 +85,11 @@ fn apply_option(key: &str, value: &str, options: &mut Options) -> Result<(), Err
                 Error(format!("the threshold `{value}` is not a percentage from 0 to 100"))
             })?;
         }
-        _ => return Err(Error(format!("unknown option `{key}`: use sort, order or threshold"))),
+        _ => {
+            return Err(Error(format!(
+                "unknown option `{key}`: use sort, order, count or threshold"
+            )));
+        }
     }
     Ok(())
 }

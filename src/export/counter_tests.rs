@@ -1,4 +1,4 @@
-//! Follows `ticks`, a counter that only tests have, from its line in the table to every output.
+//! Follows one counter, `allocs`, from its line in the table to every output.
 
 use expect_test::expect;
 
@@ -9,13 +9,13 @@ use crate::report::{Options, Sort, View};
 
 const MS: u64 = 1_000_000;
 
-/// A profile of rows with a name, a parent, self time in milliseconds, and perhaps ticks.
+/// A profile of rows with a name, a parent, self time in milliseconds, and perhaps allocs.
 fn profile(tree: &[(&str, Option<usize>, u64, Option<u64>)]) -> Profile {
     let mut rows: Vec<Row> = Vec::new();
-    for &(name, parent, self_ms, ticks) in tree {
+    for &(name, parent, self_ms, allocs) in tree {
         let (name, self_ns) = (name.to_owned(), self_ms * MS);
         let mut row = Row { name, parent, calls: 1, enters: 1, self_ns, ..Row::default() };
-        ticks.into_iter().for_each(|ticks| Metric::Ticks.add_count(&mut row, ticks));
+        row.self_allocs = allocs;
         rows.push(row);
         for index in lineage(&rows, rows.len() - 1).collect::<Vec<_>>() {
             rows[index].wall_ns += self_ns;
@@ -26,22 +26,22 @@ fn profile(tree: &[(&str, Option<usize>, u64, Option<u64>)]) -> Profile {
 }
 
 /// A run in which `lex` appears twice, and takes next to no time under `parse`.
-fn compiler(lex_ticks: u64) -> Profile {
+fn compiler(lex_allocs: u64) -> Profile {
     profile(&[
         ("compile", None, 100, Some(5)),
         ("emit", Some(0), 600, None),
         ("parse", Some(0), 200, Some(40)),
-        ("lex", Some(2), 1, Some(lex_ticks)),
+        ("lex", Some(2), 1, Some(lex_allocs)),
         ("lex", Some(1), 99, Some(300)),
     ])
 }
 
-fn without_ticks() -> Profile {
+fn without_allocs() -> Profile {
     profile(&[("compile", None, 100, None)])
 }
 
-fn ticks(profile: &Profile) -> Vec<Option<u64>> {
-    profile.rows.iter().map(|row| Metric::Ticks.of_row(row)).collect()
+fn allocs(profile: &Profile) -> Vec<Option<u64>> {
+    profile.rows.iter().map(|row| Metric::Allocs.of_row(row)).collect()
 }
 
 fn bytes(report: &Report<'_>, format: Format) -> Vec<u8> {
@@ -59,42 +59,32 @@ fn shown(profile: &Profile, view: View, options: Options) -> String {
     String::from_utf8(bytes(&report, Format::Text)).unwrap()
 }
 
-fn by_ticks() -> Options {
-    Options::default().with_sort(Sort::Ticks)
+fn by_allocs() -> Options {
+    Options::default().with_sort(Sort::Allocs)
 }
 
 #[test]
 fn its_name_comes_after_the_others_and_parses() {
-    assert_eq!(("Ticks".parse(), " ticks".parse()), (Ok(Metric::Ticks), Ok(Sort::Ticks)));
-    assert_eq!([Metric::Ticks.to_string(), Sort::Ticks.to_string()], ["ticks", "ticks"]);
-    assert_eq!((Metric::Calls as usize, Metric::NAMES[Metric::Ticks as usize]), (5, "ticks"));
-    assert_eq!((Sort::Name as usize, Sort::NAMES[Sort::Ticks as usize]), (12, "ticks"));
-}
-
-#[test]
-fn adding_to_it_makes_it_present_and_never_overflows() {
-    let mut row = Row::default();
-    let seen = [0, 2, u64::MAX].map(|amount| {
-        Metric::Ticks.add_count(&mut row, amount);
-        row.self_ticks
-    });
-    assert_eq!(seen, [Some(0), Some(2), Some(u64::MAX)]);
+    assert_eq!(("Allocs".parse(), " allocs".parse()), (Ok(Metric::Allocs), Ok(Sort::Allocs)));
+    assert_eq!([Metric::Allocs.to_string(), Sort::Allocs.to_string()], ["allocs", "allocs"]);
+    assert_eq!((Metric::Calls as usize, Metric::NAMES[Metric::Allocs as usize]), (5, "allocs"));
+    assert_eq!((Sort::Name as usize, Sort::NAMES[Sort::Allocs as usize]), (12, "allocs"));
 }
 
 #[test]
 fn the_list_adds_it_up_by_name_and_sorts_by_it() {
     expect![[r#"
-        List: 4 names, sorted by ticks
+        List: 4 names, sorted by allocs
 
-            Wall       %      Self  Calls  Ticks  Name
+            Wall       %      Self  Calls  Allocs  Name
         100.0 ms   10.0%  100.0 ms      2  2,300  lex
         201.0 ms   20.1%  200.0 ms      1     40  parse
          1.000 s  100.0%  100.0 ms      1      5  compile
         699.0 ms   69.9%  600.0 ms      1         emit
     "#]]
-    .assert_eq(&shown(&compiler(2_000), View::List, by_ticks()));
-    assert!(shown(&compiler(2_000), View::List, Options::default()).contains("Ticks"));
-    assert!(!shown(&without_ticks(), View::List, by_ticks()).contains("Ticks"));
+    .assert_eq(&shown(&compiler(2_000), View::List, by_allocs()));
+    assert!(shown(&compiler(2_000), View::List, Options::default()).contains("Allocs"));
+    assert!(!shown(&without_allocs(), View::List, by_allocs()).contains("Allocs"));
 }
 
 #[test]
@@ -102,7 +92,7 @@ fn the_pipeline_shows_it_only_when_sorted_by_it() {
     expect![[r#"
         Timing: 1.000 s elapsed
 
-            Wall       %      Self  Calls  Ticks  Name
+            Wall       %      Self  Calls  Allocs  Name
          1.000 s  100.0%  100.0 ms      1      5  compile
         201.0 ms   20.1%  200.0 ms      1     40  ├─ parse
         1.000 ms    0.1%  1.000 ms      1  2,000  │  └─ lex
@@ -111,19 +101,19 @@ fn the_pipeline_shows_it_only_when_sorted_by_it() {
             0 ns    0.0%                          Rest
          1.000 s  100.0%                   2,345  Total
     "#]]
-    .assert_eq(&shown(&compiler(2_000), View::Pipeline, by_ticks()));
-    assert!(!shown(&compiler(2_000), View::Pipeline, Options::default()).contains("Ticks"));
+    .assert_eq(&shown(&compiler(2_000), View::Pipeline, by_allocs()));
+    assert!(!shown(&compiler(2_000), View::Pipeline, Options::default()).contains("Allocs"));
 }
 
 #[test]
 fn a_row_that_stands_for_others_has_all_that_was_counted_under_them() {
     let profile = compiler(2_000);
-    assert_eq!(ticks(&profile.to_depth(1)), [Some(5), Some(2_340)]);
-    assert_eq!(ticks(&profile.focus("parse").unwrap()), [Some(40), Some(2_000)]);
+    assert_eq!(allocs(&profile.to_depth(1)), [Some(5), Some(2_340)]);
+    assert_eq!(allocs(&profile.focus("parse").unwrap()), [Some(40), Some(2_000)]);
     expect![[r#"
         Timing: 1.000 s elapsed
 
-            Wall       %      Self  Calls  Ticks  Name
+            Wall       %      Self  Calls  Allocs  Name
          1.000 s  100.0%  100.0 ms      1      5  compile
         900.0 ms   90.0%  900.0 ms      2  2,340  └─ … 2 more
             0 ns    0.0%                          Rest
@@ -131,30 +121,30 @@ fn a_row_that_stands_for_others_has_all_that_was_counted_under_them() {
 
         … see every row with TIMETREE_REPORT=threshold=0, or --threshold 0
     "#]]
-    .assert_eq(&shown(&profile, View::Pipeline, by_ticks().with_threshold(90.0)));
+    .assert_eq(&shown(&profile, View::Pipeline, by_allocs().with_threshold(90.0)));
 }
 
 #[test]
 fn json_has_its_key_only_where_it_was_measured() {
     let json = written(&compiler(2_000), Format::Json);
-    assert_eq!(json.matches("\"self_ticks\":").count(), 4);
+    assert_eq!(json.matches("\"self_allocs\":").count(), 4);
     assert_eq!(Profile::read_json(json.as_bytes()).unwrap(), compiler(2_000));
 
-    let with_unknown_key = json.replace("\"self_ticks\":2000", "\"self_tocks\":[-1]");
-    assert_eq!(Profile::read_json(with_unknown_key.as_bytes()).unwrap().rows[3].self_ticks, None);
+    let with_unknown_key = json.replace("\"self_allocs\":2000", "\"self_tocks\":[-1]");
+    assert_eq!(Profile::read_json(with_unknown_key.as_bytes()).unwrap().rows[3].self_allocs, None);
 }
 
 #[test]
 fn a_damaged_count_is_refused() {
     let json = written(&compiler(2_000), Format::Json);
-    let errors = ["-1", "1,\"self_ticks\":2", &u64::MAX.to_string()].map(|count| {
-        let json = json.replace("\"self_ticks\":2000", &format!("\n\"self_ticks\":{count}"));
+    let errors = ["-1", "1,\"self_allocs\":2", &u64::MAX.to_string()].map(|count| {
+        let json = json.replace("\"self_allocs\":2000", &format!("\n\"self_allocs\":{count}"));
         format!("{}\n", Profile::read_json(json.as_bytes()).unwrap_err())
     });
     expect![[r#"
         the profile is damaged: invalid value: integer `-1`, expected u64 at line 2 column 15
-        the profile is damaged: duplicate field `self_ticks` at line 2 column 27
-        the profile is damaged: the sum of "self_ticks" overflows 64 bits
+        the profile is damaged: duplicate field `self_allocs` at line 2 column 27
+        the profile is damaged: the sum of "self_allocs" overflows 64 bits
     "#]]
     .assert_eq(&errors.concat());
 }
@@ -163,27 +153,27 @@ fn a_damaged_count_is_refused() {
 fn a_merge_adds_it_up_over_runs_and_over_ranks() {
     for ranks in [[None, None], [Some(0), Some(1)]] {
         let mut merger = Merger::default();
-        for (rank, lex_ticks) in ranks.into_iter().zip([1, 2]) {
-            merger.add("run", &Profile { rank, ..compiler(lex_ticks) }).unwrap();
+        for (rank, lex_allocs) in ranks.into_iter().zip([1, 2]) {
+            merger.add("run", &Profile { rank, ..compiler(lex_allocs) }).unwrap();
         }
-        assert_eq!(ticks(&merger.finish()), [Some(10), None, Some(80), Some(3), Some(600)]);
+        assert_eq!(allocs(&merger.finish()), [Some(10), None, Some(80), Some(3), Some(600)]);
     }
 }
 
 #[test]
 fn a_diff_gates_on_it_even_in_a_row_that_takes_no_time() {
-    let diff = Diff::new(&[compiler(2_000)], &[compiler(3_000)], Metric::Ticks).unwrap();
+    let diff = Diff::new(&[compiler(2_000)], &[compiler(3_000)], Metric::Allocs).unwrap();
     expect![[r#"
-        Diff: ticks from 2,345 to 3,345, +42.6% (1 run a side)
+        Diff: allocs from 2,345 to 3,345, +42.6% (1 run a side)
         With one run on a side, a change cannot be told from noise: give several.
         Regression: the Total and 1 of the 3 rows with at least 1% of the run grew by over 10%.
 
-        Largest changes in ticks:
+        Largest changes in allocs:
 
          Base    New  Change       %  Name
         2,000  3,000  +1,000  +50.0%  lex ‹ parse ‹ compile
 
-        Each row's ticks:
+        Each row's allocs:
 
          Base    New  Change       %  Name
             5      5       0    0.0%  compile
@@ -195,8 +185,8 @@ fn a_diff_gates_on_it_even_in_a_row_that_takes_no_time() {
     "#]]
     .assert_eq(&diff.with_limit(10.0).to_string());
 
-    let error = Diff::new(&[compiler(1)], &[without_ticks()], Metric::Ticks).unwrap_err();
-    assert_eq!(error.to_string(), "new run 1 has no ticks");
+    let error = Diff::new(&[compiler(1)], &[without_allocs()], Metric::Allocs).unwrap_err();
+    assert_eq!(error.to_string(), "new run 1 has no allocs");
 }
 
 #[test]
@@ -204,8 +194,8 @@ fn a_diff_gates_on_it_even_in_a_row_that_takes_no_time() {
 fn csv_has_it_in_the_last_column() {
     let csv = written(&compiler(2_000), Format::Csv);
     let last: Vec<_> = csv.lines().filter_map(|line| line.rsplit(',').next()).collect();
-    assert_eq!(last, ["\"self_ticks\"", "5", "\"\"", "40", "2000", "300"]);
-    assert!(!written(&without_ticks(), Format::Csv).contains("ticks"));
+    assert_eq!(last, ["\"self_allocs\"", "5", "\"\"", "40", "2000", "300"]);
+    assert!(!written(&without_allocs(), Format::Csv).contains("allocs"));
 }
 
 #[test]
@@ -225,8 +215,8 @@ fn pprof_has_it_as_a_sample_type() {
         let values: Vec<_> = message.sample.iter().map(|sample| sample.value[last]).collect();
         format!("{name} {unit} {values:?}")
     };
-    assert_eq!(last_sample_type(&compiler(2_000)), "ticks count [5, 0, 40, 2000, 300]");
-    assert_eq!(last_sample_type(&without_ticks()), "gpu nanoseconds [0]");
+    assert_eq!(last_sample_type(&compiler(2_000)), "allocs count [5, 0, 40, 2000, 300]");
+    assert_eq!(last_sample_type(&without_allocs()), "gpu nanoseconds [0]");
 }
 
 #[test]
@@ -239,6 +229,6 @@ fn the_tree_of_the_page_has_its_cell_and_its_sort_key() {
     let (lex, total) = (&grid["rows"][3], &grid["totals"][1]);
     let last = [&grid["columns"], &lex["cells"], &lex["keys"], &total["cells"]]
         .map(|list| list.as_array().unwrap().last().unwrap().to_string());
-    assert_eq!(last, ["\"Ticks\"", "\"2,000\"", "2000.0", "\"2,345\""]);
-    assert!(!written(&without_ticks(), Format::Html).contains("Ticks"));
+    assert_eq!(last, ["\"Allocs\"", "\"2,000\"", "2000.0", "\"2,345\""]);
+    assert!(!written(&without_allocs(), Format::Html).contains("Allocs"));
 }

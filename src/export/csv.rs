@@ -7,14 +7,16 @@ use csv::{QuoteStyle, WriterBuilder};
 use crate::profile::{Figure, Profile, Row, path_of};
 
 #[derive(Clone, Copy)]
-enum CsvColumn {
+enum CsvColumn<'a> {
     Figure(Figure),
+    /// The count with this name.
+    Count(&'a str),
     /// What is not in the table of metrics has a title, and a function that makes its cell.
     Other(&'static str, fn(&Row) -> String),
 }
 
-/// The columns after `path` and `index`. Counters come last, so that these never move.
-const COLUMNS: [CsvColumn; 23] = [
+/// The columns after `path` and `index`. Counters and counts come last, so that these never move.
+const COLUMNS: [CsvColumn<'_>; 23] = [
     CsvColumn::Other("parent", |row| optional(row.parent)),
     CsvColumn::Other("name", |row| inert(&row.name)),
     CsvColumn::Figure(Figure::Calls),
@@ -42,11 +44,17 @@ const COLUMNS: [CsvColumn; 23] = [
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let counters = Figure::counters_in(&profile.rows).map(CsvColumn::Figure);
-    let columns: Vec<_> = COLUMNS.into_iter().chain(counters).collect();
+    let counts = profile.count_names().into_iter().map(CsvColumn::Count);
+    let columns: Vec<_> = COLUMNS.into_iter().chain(counters).chain(counts).collect();
     // Quotes keep a name in one cell where the spreadsheet also splits at `;` or tabs.
     let mut csv = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
-    csv.write_record(["path", "index"].into_iter().chain(columns.iter().map(CsvColumn::title)))
-        .map_err(as_io)?;
+    csv.write_record(
+        ["path", "index"]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(columns.iter().map(CsvColumn::title)),
+    )
+    .map_err(as_io)?;
     for (index, row) in profile.rows.iter().enumerate() {
         let place = [inert(&path_of(&profile.rows, index)), index.to_string()];
         csv.write_record(place.into_iter().chain(columns.iter().map(|column| column.cell(row))))
@@ -55,17 +63,19 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     csv.flush()
 }
 
-impl CsvColumn {
-    fn title(&self) -> &'static str {
+impl CsvColumn<'_> {
+    fn title(&self) -> String {
         match self {
-            Self::Figure(figure) => figure.about().key,
-            Self::Other(title, _) => title,
+            Self::Figure(figure) => figure.about().key.to_owned(),
+            Self::Count(name) => format!("count.{name}"),
+            Self::Other(title, _) => (*title).to_owned(),
         }
     }
 
     fn cell(&self, row: &Row) -> String {
         match self {
             Self::Figure(figure) => optional(figure.of_row(row)),
+            Self::Count(name) => optional(row.counts.get(*name)),
             Self::Other(_, cell) => cell(row),
         }
     }

@@ -1,4 +1,5 @@
 //! Folded stacks: for each row, its frames joined by `;`, a space, and its self time in nanoseconds.
+//! Sampled functions are leaves under their rows.
 
 use std::io::{self, Write};
 
@@ -6,18 +7,19 @@ use crate::profile::{Profile, Step, Tree};
 use crate::report::{Origins, text};
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let origins = Origins::in_tree(&profile.rows);
+    let rows = profile.with_function_leaves();
+    let origins = Origins::in_tree(&rows);
     // The frames down to the present row, and the length of that text before each was added.
     let (mut stack, mut lengths) = (String::new(), Vec::new());
-    for step in Tree::new(&profile.rows).walk() {
+    for step in Tree::new(&rows).walk() {
         let Step::Enter(row) = step else {
             stack.truncate(lengths.pop().unwrap_or(0));
             continue;
         };
         let separator = if stack.is_empty() { "" } else { ";" };
         lengths.push(stack.len());
-        stack.extend([separator, &frame(&origins.name(&profile.rows, row))]);
-        writeln!(out, "{stack} {}", profile.rows[row].self_ns)?;
+        stack.extend([separator, &frame(&origins.name(&rows, row))]);
+        writeln!(out, "{stack} {}", rows[row].self_ns)?;
     }
     Ok(())
 }

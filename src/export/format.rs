@@ -26,10 +26,12 @@ pub enum Format {
     /// `.pb.gz`: a profile for pprof.
     #[cfg(feature = "pprof")]
     Pprof,
+    /// `.prom`: counters and histograms for Prometheus, by the name of a row.
+    Prometheus,
 }
 
 /// Each format's extension and name, which is also that of any feature that it needs.
-const KNOWN: [(&str, &str, Option<Format>); 7] = [
+const KNOWN: [(&str, &str, Option<Format>); 8] = [
     ("json", "json", Some(Format::Json)),
     ("txt", "text", Some(Format::Text)),
     ("md", "markdown", Some(Format::Markdown)),
@@ -46,6 +48,7 @@ const KNOWN: [(&str, &str, Option<Format>); 7] = [
     ("pb.gz", "pprof", Some(Format::Pprof)),
     #[cfg(not(feature = "pprof"))]
     ("pb.gz", "pprof", None),
+    ("prom", "prometheus", Some(Format::Prometheus)),
 ];
 
 impl Format {

@@ -13,6 +13,7 @@ mod html;
 mod json;
 #[cfg(feature = "pprof")]
 mod pprof;
+mod prometheus;
 mod report;
 mod stream;
 

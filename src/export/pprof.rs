@@ -1,6 +1,6 @@
 //! pprof's format: a gzipped protocol buffer, with a sample for each row.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use flate2::Compression;
@@ -15,9 +15,9 @@ const FIGURES: [Figure; 4] = [Figure::SelfTime, Figure::Calls, Figure::Cpu, Figu
 const MAPPING: u64 = 1;
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let rows = &profile.rows;
+    let (rows, counts) = (&profile.with_function_leaves(), profile.count_names());
     let figures: Vec<_> = FIGURES.into_iter().chain(Figure::counters_in(rows)).collect();
-    let mut tables = Tables::new(profile, &figures);
+    let mut tables = Tables::new(profile, &figures, &counts);
     // pprof adds up the functions that have one name, whatever their files and lines.
     let origins = Origins::by_name(rows);
     let locations: Vec<_> =
@@ -29,9 +29,10 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let own_parts: Vec<_> = figures.iter().map(|figure| figure.own_parts(rows)).collect();
     // Messages that follow each other read as one, so the stacks need never be held together.
     for index in 0..rows.len() {
+        let counted = counts.iter().map(|&name| rows[index].counts.get(name).copied().unwrap_or(0));
         let sample = proto::Sample {
             location_id: lineage(rows, index).map(|row| locations[row]).collect(),
-            value: own_parts.iter().map(|parts| signed(parts[index])).collect(),
+            value: own_parts.iter().map(|parts| parts[index]).chain(counted).map(signed).collect(),
         };
         gzip.write_all(
             &proto::Profile { sample: vec![sample], ..Default::default() }.encode_to_vec(),
@@ -62,10 +63,14 @@ struct Tables {
 }
 
 impl Tables {
-    fn new(profile: &Profile, figures: &[Figure]) -> Self {
+    fn new(profile: &Profile, figures: &[Figure], counts: &BTreeSet<&str>) -> Self {
         let mut tables = Self::default();
         tables.string("");
-        let types: Vec<_> = figures.iter().map(|&figure| tables.sample_type(figure)).collect();
+        let figures =
+            figures.iter().map(|figure| (figure.about().name.to_owned(), figure.about().unit));
+        let counts = counts.iter().map(|name| (format!("count.{name}"), Unit::Count));
+        let types: Vec<_> =
+            figures.chain(counts).map(|(name, unit)| tables.sample_type(&name, unit)).collect();
         let filename = tables.string(profile.program.as_deref().unwrap_or(""));
         let start = profile.started_at.as_deref().and_then(|start| {
             humantime::parse_rfc3339(start).ok()?.duration_since(std::time::UNIX_EPOCH).ok()
@@ -88,12 +93,8 @@ impl Tables {
         tables
     }
 
-    fn sample_type(&mut self, figure: Figure) -> proto::ValueType {
-        let about = figure.about();
-        proto::ValueType {
-            r#type: self.string(about.name),
-            unit: self.string(unit_name(about.unit)),
-        }
+    fn sample_type(&mut self, name: &str, unit: Unit) -> proto::ValueType {
+        proto::ValueType { r#type: self.string(name), unit: self.string(unit_name(unit)) }
     }
 
     fn string(&mut self, text: &str) -> i64 {

@@ -112,6 +112,7 @@ impl<'a> Report<'a> {
                 Format::Json => profile.write_json(out),
                 Format::Text | Format::Markdown => self.layout.write(profile, options, out),
                 Format::Folded => folded::write(profile, out),
+                Format::Prometheus => super::prometheus::write(profile, out),
                 #[cfg(feature = "csv")]
                 Format::Csv => super::csv::write(profile, out),
                 #[cfg(feature = "html")]

@@ -8,8 +8,9 @@
 use std::sync::Arc;
 use std::thread::ThreadId;
 
+use super::waits::WaitCounters;
 use crate::base::clock::{Clock, Nanos, Time, nanos};
-use crate::base::platform::{self, ThreadCpuClock};
+use crate::base::platform::{self, OwnQueueClock, QueueClock, ThreadCpuClock};
 
 /// The thread's clock is really read at least this often. A hypervisor or an interrupt can take
 /// time from a thread without its leaving the processor.
@@ -28,15 +29,14 @@ pub(crate) struct Reading {
     pub now: Nanos,
     pub thread_cpu: Option<Nanos>,
     pub process_cpu: Option<Nanos>,
-    /// How often the thread has blocked. Only the thread itself can read this.
-    pub blocks: Option<u64>,
+    pub waits: WaitCounters,
 }
 
 /// The CPU clocks of one thread, which any thread may read.
 pub(crate) struct CpuClocks(CpuSource);
 
 enum CpuSource {
-    System(Option<ThreadCpuClock>),
+    System(Option<ThreadCpuClock>, QueueClock),
     Injected(Arc<dyn Clock>, ThreadId),
 }
 
@@ -45,42 +45,54 @@ impl CpuClocks {
     pub(crate) fn new(time: &Time, thread: ThreadId) -> Self {
         Self(match time.injected() {
             Some(clock) => CpuSource::Injected(Arc::clone(clock), thread),
-            None => CpuSource::System(ThreadCpuClock::current()),
+            None => CpuSource::System(ThreadCpuClock::current(), QueueClock::current()),
         })
     }
 
-    /// Reads the thread's clock, and perhaps the process's, which takes a system call each. `now`
-    /// is the time.
+    /// Reads the thread's clocks, and perhaps the process's. `now` is the time. This is for other
+    /// threads, and is much slower than [`OwnCpuClocks::read`].
     pub(crate) fn read(&self, now: Nanos, with_process: bool) -> Reading {
         let process_cpu = with_process.then(|| self.process_cpu()).flatten();
-        Reading { now, process_cpu, thread_cpu: self.thread_cpu(), blocks: None }
+        let thread_cpu = self.thread_cpu();
+        let (queued, may_be_queued) = match &self.0 {
+            CpuSource::System(_, queue) => queue.read().unzip(),
+            CpuSource::Injected(clock, thread) => (clock.thread_queued(*thread).map(nanos), None),
+        };
+        let may_be_queued = may_be_queued == Some(true);
+        let waits = WaitCounters { queued, may_be_queued, ..WaitCounters::default() };
+        Reading { now, process_cpu, thread_cpu, waits }
     }
 
     fn thread_cpu(&self) -> Option<Nanos> {
         match &self.0 {
-            CpuSource::System(clock) => clock.as_ref()?.read(),
+            CpuSource::System(clock, _) => clock.as_ref()?.read(),
             CpuSource::Injected(clock, thread) => clock.thread_cpu(*thread).map(nanos),
         }
     }
 
     fn process_cpu(&self) -> Option<Nanos> {
         match &self.0 {
-            CpuSource::System(_) => platform::process_cpu(),
+            CpuSource::System(..) => platform::process_cpu(),
             CpuSource::Injected(clock, _) => clock.process_cpu().map(nanos),
         }
     }
 }
 
 /// What a thread remembers in order to read its own CPU clocks.
-#[derive(Default)]
 pub(crate) struct OwnCpuClocks {
-    /// The latest real reading, and how often the thread had left the processor before it.
-    latest: Option<(Reading, [u64; 2])>,
+    queue: Option<OwnQueueClock>,
+    /// The latest reading in which the thread's clock was really read.
+    latest: Reading,
     busy_until: Nanos,
     process_read_at: Nanos,
 }
 
 impl OwnCpuClocks {
+    pub(crate) fn new(time: &Time) -> Self {
+        let queue = time.injected().is_none().then(OwnQueueClock::open).flatten();
+        Self { queue, latest: Reading::default(), busy_until: 0, process_read_at: 0 }
+    }
+
     /// The clocks at `now`, leaving out the process's unless `with_process` asks for it.
     ///
     /// If the reading is preempted, it is for the later moment at which the thread runs again.
@@ -109,27 +121,32 @@ impl OwnCpuClocks {
 
     fn read_once(&mut self, clocks: &CpuClocks, now: Nanos, with_process: bool) -> Reading {
         let process_cpu = with_process.then(|| clocks.process_cpu()).flatten();
-        let (switches, blocks) = match &clocks.0 {
-            CpuSource::System(_) => {
-                let switches = platform::thread_switches();
-                (switches, switches.map(|[blocks, _]| blocks))
-            }
-            CpuSource::Injected(clock, thread) => (None, clock.thread_blocks(*thread)),
-        };
+        if let CpuSource::Injected(clock, thread) = &clocks.0 {
+            let Reading { thread_cpu, waits, .. } = clocks.read(now, false);
+            let waits = WaitCounters { blocks: clock.thread_blocks(*thread), ..waits };
+            return Reading { now, thread_cpu, process_cpu, waits };
+        }
+        let (blocks, preemptions) = platform::thread_switches().map(Into::into).unzip();
+        let Reading { now: read_at, thread_cpu, waits, .. } = self.latest;
+        let has_stayed =
+            blocks.is_some() && (blocks, preemptions) == (waits.blocks, waits.preemptions);
         // A thread that has not left the processor has used all of the time that has passed.
-        if let Some((latest, before)) = self.latest
-            && switches == Some(before)
-            && let since @ ..LONGEST_ESTIMATE = now.saturating_sub(latest.now)
-        {
+        if has_stayed && let since @ ..LONGEST_ESTIMATE = now.saturating_sub(read_at) {
             return Reading {
                 now,
-                thread_cpu: latest.thread_cpu.map(|cpu| cpu + since),
+                thread_cpu: thread_cpu.map(|cpu| cpu + since),
                 process_cpu,
-                blocks,
+                waits,
             };
         }
-        let reading = Reading { now, thread_cpu: clocks.thread_cpu(), process_cpu, blocks };
-        self.latest = switches.map(|switches| (reading, switches));
-        reading
+        let thread_cpu = clocks.thread_cpu();
+        let queued = if has_stayed {
+            waits.queued
+        } else {
+            self.queue.as_ref().and_then(OwnQueueClock::read)
+        };
+        let waits = WaitCounters { blocks, preemptions, queued, may_be_queued: false };
+        self.latest = Reading { now, thread_cpu, process_cpu, waits };
+        self.latest
     }
 }

@@ -5,6 +5,7 @@
 //! a long gap, and whatever CPU time is missing is charged to that gap.
 
 use super::cpu_clock::Reading;
+use super::waits::WaitSplitter;
 use crate::base::clock::Nanos;
 use crate::base::platform::CPU_CLOCK_STEP;
 
@@ -53,7 +54,7 @@ pub(crate) struct OffCpu {
     thread_cpu: Option<Nanos>,
     /// Time outside any span since the last reading. Missing CPU time is put down to this first.
     outside_spans: Nanos,
-    blocks: Option<u64>,
+    pub waits: WaitSplitter,
     process_read_at: Nanos,
     process_cpu: Option<Nanos>,
 }
@@ -74,12 +75,12 @@ impl ProcessUse {
 
 impl OffCpu {
     pub(crate) fn new(reading: Reading) -> Self {
-        let Reading { now, thread_cpu, process_cpu, blocks } = reading;
+        let Reading { now, thread_cpu, process_cpu, waits } = reading;
         Self {
             read_at: now,
             thread_cpu,
             outside_spans: 0,
-            blocks,
+            waits: WaitSplitter::new(waits),
             process_read_at: now,
             process_cpu,
         }
@@ -133,13 +134,6 @@ impl OffCpu {
         Some(elapsed.saturating_sub(used).saturating_sub(std::mem::take(&mut self.outside_spans)))
     }
 
-    /// How often the thread has blocked since the last reading that could tell.
-    pub(crate) fn update_blocks(&mut self, reading: Reading) -> Option<u64> {
-        // Until a thread has first left the processor, the system's count is not known to work.
-        let before = self.blocks.replace(reading.blocks?).unwrap_or(0);
-        Some(reading.blocks?.saturating_sub(before))
-    }
-
     /// What the process has used since its clock was last read.
     pub(crate) fn update_process(&mut self, reading: Reading) -> Option<ProcessUse> {
         let before = self.process_cpu.replace(reading.process_cpu?);
@@ -158,15 +152,16 @@ impl OffCpu {
             now,
             thread_cpu: between(self.read_at, self.thread_cpu, later.thread_cpu),
             process_cpu: between(self.process_read_at, self.process_cpu, later.process_cpu),
-            blocks: later.blocks,
+            waits: match now == later.now {
+                true => later.waits,
+                false => {
+                    self.waits.interpolate(later.waits, |from, to| between(self.read_at, from, to))
+                }
+            },
         }
     }
 
     pub(crate) fn has_thread_clock(&self) -> bool {
         self.thread_cpu.is_some()
-    }
-
-    pub(crate) fn counts_blocks(&self) -> bool {
-        self.blocks.is_some()
     }
 }

@@ -43,7 +43,7 @@ pub(crate) struct PublicStack {
     /// Whether a worker has taken an entry of it for its parent, since the thread last looked.
     was_followed: AtomicBool,
     /// Where it is among all the stacks.
-    pub(super) index: u32,
+    pub(crate) index: u32,
     thread: AtomicU32,
     shallow: [Level; SHALLOW],
     deep: LazyArray<Level>,

@@ -103,6 +103,12 @@ impl Distribution {
         })
     }
 
+    /// How many entries took about `nanos` or less.
+    pub(crate) fn up_to(&self, nanos: u64) -> u64 {
+        let short = self.buckets.iter().filter(|bucket| bucket.0 <= nanos);
+        short.map(|bucket| bucket.1).fold(0, u64::saturating_add)
+    }
+
     /// From bucket numbers and their counts, in any order.
     pub(crate) fn new(total_ns: u64, min_ns: u64, max_ns: u64, buckets: Vec<(u16, u64)>) -> Self {
         if buckets.is_empty() {

@@ -10,7 +10,6 @@ use super::table::metric_table;
 pub(crate) enum Unit {
     Nanoseconds,
     Count,
-    #[allow(dead_code, reason = "the table need not have a figure in every unit")]
     Bytes,
 }
 
@@ -88,26 +87,26 @@ macro_rules! define_figure {
     (
         metrics { $($metric:ident $metric_line:tt)* }
         statistics { $($statistic:ident $statistic_line:tt)* }
-        counters { $($(#[$cfg:meta])* $counter:ident $counter_line:tt)* }
+        counters { $($counter:ident $counter_line:tt)* }
     ) => {
         /// Any figure in the table of metrics. The public `Metric` and `Sort` each name some.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Figure {
             $($metric,)*
             $($statistic,)*
-            $($(#[$cfg])* $counter,)*
+            $($counter,)*
         }
 
         impl Figure {
             pub(crate) const ALL: &[Self] =
-                &[$(Self::$metric,)* $(Self::$statistic,)* $($(#[$cfg])* Self::$counter,)*];
-            pub(crate) const COUNTERS: &[Self] = &[$($(#[$cfg])* Self::$counter,)*];
+                &[$(Self::$metric,)* $(Self::$statistic,)* $(Self::$counter,)*];
+            pub(crate) const COUNTERS: &[Self] = &[$(Self::$counter,)*];
 
             pub(crate) const fn about(self) -> &'static Description {
                 match self {
                     $(Self::$metric => &describe! $metric_line,)*
                     $(Self::$statistic => &describe! $statistic_line,)*
-                    $($(#[$cfg])* Self::$counter => &describe! $counter_line,)*
+                    $(Self::$counter => &describe! $counter_line,)*
                 }
             }
         }

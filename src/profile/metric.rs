@@ -13,7 +13,7 @@ macro_rules! define_metric {
     (
         metrics { $($metric:ident $metric_line:tt)* }
         statistics $statistics:tt
-        counters { $($(#[$cfg:meta])* $counter:ident $counter_line:tt)* }
+        counters { $($counter:ident $counter_line:tt)* }
     ) => {
         /// The figure that a [`Diff`](crate::Diff) compares, which is wall time by default. It
         /// parses from and prints as one of its [`NAMES`](Self::NAMES).
@@ -21,7 +21,7 @@ macro_rules! define_metric {
         #[non_exhaustive]
         pub enum Metric {
             $(#[doc = line_doc! $metric_line] $metric,)*
-            $($(#[$cfg])* #[doc = line_doc! $counter_line] $counter,)*
+            $(#[doc = line_doc! $counter_line] $counter,)*
         }
 
         impl Default for Metric {
@@ -33,13 +33,13 @@ macro_rules! define_metric {
         impl Metric {
             /// The name of each metric, in the order of the variants.
             pub const NAMES: &[&str] =
-                &[$(Self::$metric.about().name,)* $($(#[$cfg])* Self::$counter.about().name,)*];
-            const ALL: &[Self] = &[$(Self::$metric,)* $($(#[$cfg])* Self::$counter,)*];
+                &[$(Self::$metric.about().name,)* $(Self::$counter.about().name,)*];
+            const ALL: &[Self] = &[$(Self::$metric,)* $(Self::$counter,)*];
 
             pub(crate) const fn figure(self) -> Figure {
                 match self {
                     $(Self::$metric => Figure::$metric,)*
-                    $($(#[$cfg])* Self::$counter => Figure::$counter,)*
+                    $(Self::$counter => Figure::$counter,)*
                 }
             }
         }
@@ -56,11 +56,6 @@ impl Metric {
     /// The row's amount, if it was measured.
     pub(crate) fn of_row(self, row: &Row) -> Option<u64> {
         self.figure().of_row(row)
-    }
-
-    /// Adds to this counter of the row, which then counts as measured.
-    pub(crate) fn add_count(self, row: &mut Row, amount: u64) {
-        self.figure().add(row, amount);
     }
 
     /// The figure that says what a row adds by itself. For wall and user time, that is self time.

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::flat::stand_in;
 use super::gpu::GpuTime;
-use super::row::{DEEPER, Row};
+use super::remainder::DEEPER;
+use super::row::Row;
 use super::run::Profile;
 use super::spread::{Merged, Spread};
 use super::tree::{Tree, lineage, path_of};

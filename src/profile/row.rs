@@ -1,17 +1,16 @@
 //! One row of the tree.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::distribution::Distribution;
+use super::function::Function;
 use super::gpu::GpuTime;
+use super::remainder::{DEEPER, OTHER};
 use super::spread::Spread;
 use super::table::metric_table;
 use super::threads::{Balance, ThreadTime};
-
-/// The name of a row, or the value of a field, that takes whatever is past a limit.
-pub(crate) const OTHER: &str = "(other)";
-/// The name of the row that stands for the levels that were cut off.
-pub(super) const DEEPER: &str = "(deeper)";
 
 /// Defines the struct that follows the table of metrics, with one more field for each counter.
 /// Because they are ordinary fields, serde reads them as quickly and strictly as the others.
@@ -19,14 +18,13 @@ macro_rules! with_counter_fields {
     (
         metrics $metrics:tt
         statistics $statistics:tt
-        counters { $($(#[$cfg:meta])* $counter:ident ($key:ident, $($rest:tt)*))* }
+        counters { $($counter:ident ($key:ident, $($rest:tt)*))* }
         $(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* }
     ) => {
         $(#[$attribute])*
         pub struct $name {
             $($fields)*
             $(
-                $(#[$cfg])*
                 #[doc = super::table::line_doc!($key, $($rest)*)]
                 /// Absent if it was not measured.
                 #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -126,6 +124,12 @@ metric_table! {
         /// In a merged profile, how its wall time varies over the processes.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub spread: Option<Box<Spread>>,
+        /// By name, the sums of the `timing.count.NAME` fields of its spans that have closed.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        pub counts: BTreeMap<String, u64>,
+        /// The functions that ran in its self time, most samples first, if the run was sampled.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub functions: Vec<Function>,
     }
 }
 

@@ -1,6 +1,6 @@
 //! The profile of a whole run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -86,6 +86,11 @@ impl Profile {
             found = matching.map(|(index, _)| Some(index)).collect();
         }
         self.rows.get((*found.first()?)?)
+    }
+
+    /// The names of all the rows' counts.
+    pub(crate) fn count_names(&self) -> BTreeSet<&str> {
+        self.rows.iter().flat_map(|row| row.counts.keys()).map(String::as_str).collect()
     }
 
     /// The device time of all rows, if any has some.

@@ -46,7 +46,11 @@ macro_rules! metric_table {
             // Metrics that are charged to a thread's innermost row, and are absent where they were
             // not measured. Their lines end at the unit, because they are all `Own` and `Sum`.
             counters {
-                #[cfg(test)] Ticks (self_ticks, "ticks", "Ticks", "ticks", Count)
+                Blocked    (self_blocked_ns,  "blocked",     "Blocked",   "time blocked",    Nanoseconds)
+                Queued     (self_queued_ns,   "queued",      "Queued",    "time queued for a core", Nanoseconds)
+                Blocks     (self_blocks,      "blocks",      "Blocks",    "waits", Count)
+                Allocs     (self_allocs,      "allocs",      "Allocs",    "allocations",     Count)
+                AllocBytes (self_alloc_bytes, "alloc_bytes", "Allocated", "allocated bytes", Bytes)
             }
             $($other)*
         }

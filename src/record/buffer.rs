@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::burst::{Burst, Track};
@@ -14,7 +15,7 @@ use crate::base::clock::Nanos;
 use crate::base::thread::{HOME, Thread};
 use crate::measure::{CpuClocks, LONG_GAP, OffCpu, ProcessUse, Reading, SHORTEST_WAIT};
 use crate::place::{ForeignExit, OpenEntry};
-use crate::tree::{RowFlag, RowId};
+use crate::tree::{CountId, RowFlag, RowId};
 
 /// The thread that records in a buffer, and its clocks, which the collector reads too.
 pub(crate) struct Owner {
@@ -38,6 +39,8 @@ pub(crate) struct ThreadBuffer {
     /// How often the thread has read its CPU clock.
     pub readings: u64,
     pub off_cpu: OffCpu,
+    /// The sums of the counts of the spans that the thread has closed.
+    pub counts: FxHashMap<(RowId, CountId), u64>,
     /// Whether the process's CPU clock is read along with the thread's. That is costly, so other
     /// threads than the home thread do it only in entries that may be long.
     pub follows_process: bool,
@@ -59,6 +62,7 @@ impl ThreadBuffer {
             follows_another,
             readings,
             off_cpu,
+            counts: FxHashMap::default(),
             follows_process: false,
             stack,
         }
@@ -70,6 +74,7 @@ impl ThreadBuffer {
         self.stack.frames.recycle();
         self.stack.table.recycle();
         self.exits_before.clear();
+        self.counts.clear();
         (self.follows_another, self.readings) = (false, 0);
     }
 
@@ -193,7 +198,7 @@ impl ThreadBuffer {
         let found_wait = off_cpu.is_none_or(|off_cpu| off_cpu > SHORTEST_WAIT);
         let innermost = self.stack.advance(end);
         innermost.sums.off_cpu += off_cpu.unwrap_or(0);
-        innermost.sums.blocks += self.off_cpu.update_blocks(reading).unwrap_or(0);
+        innermost.sums.waits.add(self.off_cpu.waits.split(off_cpu.unwrap_or(0), reading.waits));
         innermost.streak.note_reading_inside(found_wait);
         if let Some(outermost) = self.stack.frames.first().filter(|_| found_wait) {
             self.stack.table[outermost.index].streak.note_wait_below();

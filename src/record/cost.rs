@@ -9,7 +9,7 @@ use super::thread::ThreadState;
 use super::threads::Threads;
 use crate::base::clock::Nanos;
 use crate::base::thread::HOME;
-use crate::measure::CpuClocks;
+use crate::measure::{CpuClocks, OwnCpuClocks};
 use crate::span::{NumberedSpans, Origin, Slot, SpanId};
 use crate::tree::SiteId;
 
@@ -23,7 +23,7 @@ const TIMES_WITH_REGISTRY: Nanos = 4;
 pub(crate) struct Cost {
     /// For one span with one entry.
     pub span: Nanos,
-    /// For one reading of a CPU clock.
+    /// For one reading of the CPU clocks.
     reading: Nanos,
 }
 
@@ -45,7 +45,9 @@ impl Cost {
                 return Self::default();
             };
             let clocks = CpuClocks::new(&shared.time, std::thread::current().id());
-            let reading = least_time(20, || _ = black_box(clocks.read(0, false)));
+            let (time, mut own) = (&shared.time, OwnCpuClocks::new(&shared.time));
+            let reading =
+                least_time(20, || _ = black_box(own.read(&clocks, time, time.now(0), true)));
             // Most spans are inside another.
             enter(shared, &mut thread, SiteId(1));
             let span = least_time(100, || {

@@ -8,6 +8,7 @@ use std::sync::{Arc, Once, Weak};
 use super::thread::ThreadState;
 use super::threads::Threads;
 use crate::base::platform;
+use crate::measure::Uncounted;
 
 struct Locals {
     /// For the first recorder that the thread met, which is usually the only one. This is left
@@ -39,7 +40,7 @@ pub(super) fn with<R>(
     recorder: &Arc<Threads>,
     work: impl FnOnce(&mut ThreadState) -> R,
 ) -> Option<R> {
-    let mut locals = borrow()?;
+    let (mut locals, _uncounted) = (borrow()?, Uncounted::begin());
     match &mut locals.first {
         Some(first) if first.address == Arc::as_ptr(recorder) => Some(work(&mut first.state)),
         _ => locals.with_other(recorder, work),
@@ -58,7 +59,7 @@ pub(super) fn first(recorder: &Arc<Threads>) -> Option<RefMut<'_, ThreadState>> 
 
 /// Runs `work`, which records nothing, unless the thread is inside the layer.
 pub(super) fn without_recording<R>(work: impl FnOnce() -> R) -> Option<R> {
-    let _inside = borrow()?;
+    let _inside = (borrow()?, Uncounted::begin());
     Some(work())
 }
 
@@ -153,7 +154,7 @@ struct EndOfThread;
 
 impl Drop for EndOfThread {
     fn drop(&mut self) {
-        let Some(mut locals) = borrow() else { return };
+        let (Some(mut locals), _uncounted) = (borrow(), Uncounted::begin()) else { return };
         let Locals { first, others, .. } =
             std::mem::replace(&mut **locals, Locals { ending: true, ..Locals::new() });
         first.into_iter().chain(others).for_each(Registration::end);

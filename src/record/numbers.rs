@@ -2,7 +2,7 @@
 
 use super::histograms::Histogram;
 use crate::base::clock::Nanos;
-use crate::measure::{Counts, ProcessUse, WaitFreeStreak};
+use crate::measure::{Allocations, ProcessUse, WaitFreeStreak, Waits};
 use crate::place::{Evidence, Link, Relation};
 use crate::tree::RowId;
 
@@ -15,15 +15,15 @@ pub(crate) struct RowSums {
     pub innermost: Nanos,
     /// The part of `innermost` in which the thread was off the processor.
     pub off_cpu: Nanos,
-    /// How often it blocked in that time.
-    pub blocks: u64,
+    /// Why it was.
+    pub waits: Waits,
     /// Time between the entries of one span.
     pub idle: Nanos,
     /// The entries that futures made when they were dropped.
     pub drops: u64,
     /// The part of `idle` that came just before those entries.
     pub unpolled: Nanos,
-    pub counts: Counts,
+    pub allocations: Allocations,
 }
 
 impl RowSums {
@@ -33,10 +33,10 @@ impl RowSums {
         self.innermost = self.innermost.saturating_add(other.innermost);
         self.off_cpu = self.off_cpu.saturating_add(other.off_cpu);
         self.idle = self.idle.saturating_add(other.idle);
-        self.blocks = self.blocks.saturating_add(other.blocks);
+        self.waits.add(other.waits);
         self.drops += other.drops;
         self.unpolled = self.unpolled.saturating_add(other.unpolled);
-        self.counts.add(&other.counts);
+        self.allocations.add(other.allocations);
     }
 }
 

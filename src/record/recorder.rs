@@ -13,6 +13,7 @@ use super::thread::ThreadState;
 use super::threads::Threads;
 use crate::base::handoff::Reader;
 use crate::base::thread::ThreadNumber;
+use crate::measure::{Sampler, Samples, Uncounted};
 use crate::place::{Ancestry, GivenParent, NothingHidden, note_origin};
 use crate::span::{Span, SpanId, UNRECORDED};
 use crate::tree::{FieldRoles, Label, RECORDED_TARGET, RowId, SpanFlag};
@@ -66,6 +67,18 @@ impl Recorder {
     /// Runs `work` with this thread recording nothing, unless it is inside the layer already.
     pub(crate) fn without_recording<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
         if self.is_live() { locals::without_recording(work) } else { None }
+    }
+
+    /// Brings this thread's allocations up to date, for a profile that it takes inside a span.
+    pub(crate) fn charge_allocations(&self) {
+        let _uncounted = Uncounted::begin();
+        if let Some(mut thread) = locals::first(&self.threads) {
+            thread.charge_allocations(self.shared());
+        }
+    }
+
+    pub(crate) fn take_samples(&self) -> Samples {
+        self.threads.sampler.as_ref().map(Sampler::take).unwrap_or_default()
     }
 
     /// See [`Threads::take_new_buffers`].
@@ -194,6 +207,20 @@ impl Recorder {
         });
     }
 
+    /// Gives a value to the count at `position` of a span. `amount` is absent if the value of the
+    /// `field` was not one, and the report will then say so.
+    pub(crate) fn set_count(&self, id: SpanId, field: &Field, position: u16, amount: Option<u64>) {
+        let Shared { places, sites, counts, .. } = self.shared();
+        let Some(span) = places.spans.get(id) else { return };
+        if let Some(amount) = amount {
+            self.without_recording(|| counts.set(id, span, position.into(), amount));
+            span.set(SpanFlag::HasCounts, true);
+        } else if let Some(site) = sites.get(span.site()) {
+            let names = (site.callsite.metadata.name(), field.name());
+            sites.count_names.first_refused.get_or_init(|| names);
+        }
+    }
+
     /// Says whether this began an entry that is to be timed on the device too.
     pub(crate) fn enter(&self, id: SpanId) -> bool {
         self.with_span(id, |thread, span| {
@@ -235,6 +262,9 @@ impl Recorder {
     #[inline(never)]
     fn close_unusual(&self, id: SpanId, span: &Span) {
         let (shared, presence) = (self.shared(), span.presence());
+        if span.has(SpanFlag::HasCounts) {
+            locals::with(&self.threads, |thread| thread.add_counts(shared, id, span));
+        }
         if presence.is_entered() {
             self.without_recording(|| while self.end_foreign_entry(id, span) {});
         } else if presence.period() > 1 {

@@ -8,8 +8,9 @@ use super::wall_counter::WallCounter;
 use crate::base::clock::{Clock, Nanos, Time};
 use crate::base::lazy_array::LazyArray;
 use crate::base::thread::{HOME, Thread};
+use crate::measure::counts_allocations;
 use crate::place::PlacementState;
-use crate::span::SpanTable;
+use crate::span::{SpanCounts, SpanTable};
 use crate::tree::{CallsiteFilter, Limits, RowId, Rows, Sites, SpanFlag, Splits};
 
 #[derive(Clone, Default)]
@@ -18,6 +19,7 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub splits: Vec<String>,
     pub skip_guesses: bool,
+    pub samples: bool,
     /// Whether the recorder gives spans their ids, as it does for our own subscriber.
     pub numbers_spans: bool,
     /// Gives a flag to the spans of some call sites, as if they had its field.
@@ -29,6 +31,8 @@ pub(crate) struct Shared {
     pub sites: Sites,
     pub places: PlacementState,
     pub late: Late,
+    pub counts: SpanCounts,
+    pub counts_allocations: bool,
     wall_counters: LazyArray<RowCounters>,
 }
 
@@ -56,6 +60,8 @@ impl Shared {
                 SpanTable::new(settings.numbers_spans),
             ),
             late: Late::default(),
+            counts: SpanCounts::default(),
+            counts_allocations: counts_allocations(),
             wall_counters: LazyArray::default(),
         }
     }

@@ -1,7 +1,7 @@
 //! Quicker ways through the commonest span events, with the same results as the full ones.
 //!
 //! Each first checks that nothing is out of the ordinary: the span has no flags, its row is known,
-//! and the thread's last event was a moment ago. Otherwise it says that it could not help, having
+//! allocations are not being counted, and the thread's last event was a moment ago. Otherwise it says that it could not help, having
 //! recorded nothing, and the caller takes the full way.
 //!
 //! The order of the steps matters to their speed. A call, even one that is hardly ever made,
@@ -18,10 +18,9 @@ use super::recorder::{Recorder, needs_last_look};
 use super::shared::Shared;
 use super::stack::Stack;
 use super::table::RowIndex;
-use super::thread::{ThreadState, charge_counters, count_entry};
+use super::thread::{ThreadState, count_entry};
 use crate::base::clock::Nanos;
 use crate::base::handoff::{Write, Writer};
-use crate::measure::CounterReader;
 use crate::place::OpenEntry;
 use crate::span::{Origin, Span, SpanId};
 
@@ -35,7 +34,7 @@ impl Recorder {
         metadata: &'static Metadata<'static>,
         may_be_filtered: bool,
     ) -> Option<()> {
-        let thread = locals::first(&self.threads)?;
+        let thread = locals::first(&self.threads).filter(|thread| thread.allocations.is_none())?;
         let site = thread.sites.without_roles(metadata)?;
         let parent = thread.placer.stack().current_at_once();
         let parent = parent.filter(|parent| parent.span.is_some() || !may_be_filtered)?;
@@ -96,7 +95,8 @@ impl ThreadState {
     #[inline(always)]
     fn ordinary_span<'a>(&self, shared: &'a Shared, id: SpanId) -> Option<&'a Span> {
         let span = shared.places.spans.get(id)?;
-        (!span.has_flags() && !self.placer.stack().has_foreign_exits()).then_some(span)
+        let is_ordinary = !span.has_flags() && self.allocations.is_none();
+        (is_ordinary && !self.placer.stack().has_foreign_exits()).then_some(span)
     }
 
     #[inline(always)]
@@ -104,7 +104,7 @@ impl ThreadState {
         let span = self.ordinary_span(shared, id).filter(|span| !span.presence().is_entered())?;
         let now = shared.time.unchecked();
         let (row, level) = self.placer.nest_in_known_row(span)?;
-        let mut buffer = write_at(&mut self.buffer, &mut self.counters, now)?;
+        let mut buffer = write_at(&mut self.buffer, now)?;
         let Stack { frames, table, innermost, .. } = &mut buffer.stack;
         let (index, below) = (table.recent_index_of(row)?, frames.last()?);
         let Frame { last_pause, works_for, .. } = *below;
@@ -131,7 +131,7 @@ impl ThreadState {
         // The clock comes first, so that the rest is not counted as the entry's time.
         let now = shared.time.unchecked();
         let span = self.ordinary_span(shared, id)?;
-        let mut buffer = write_at(&mut self.buffer, &mut self.counters, now)?;
+        let mut buffer = write_at(&mut self.buffer, now)?;
         let Stack { frames, table, innermost, .. } = &mut buffer.stack;
         let [.., below, top @ Frame { reentries: 0, link: None, .. }] = &frames[..] else {
             return None;
@@ -152,7 +152,7 @@ impl ThreadState {
         let &(row, ref link) = &self.placer.place(&shared.places, span);
         let may_be_long = self.placer.begin_outermost(&shared.places, span.site());
         let now = shared.time.unchecked();
-        let mut buffer = write_at(&mut self.buffer, &mut self.counters, now)?;
+        let mut buffer = write_at(&mut self.buffer, now)?;
         if may_be_long != buffer.follows_process {
             return None;
         }
@@ -183,7 +183,7 @@ impl ThreadState {
     fn exit_outermost(&mut self, shared: &Shared, id: SpanId) -> Option<()> {
         let now = shared.time.unchecked();
         let span = self.ordinary_span(shared, id)?;
-        let mut buffer = write_at(&mut self.buffer, &mut self.counters, now)?;
+        let mut buffer = write_at(&mut self.buffer, now)?;
         let Stack { frames, table, innermost, .. } = &mut buffer.stack;
         let [frame @ Frame { reentries: 0, suspended_at: None, .. }] = &mut frames[..] else {
             return None;
@@ -210,13 +210,9 @@ impl ThreadState {
 
 /// Begins a write, unless the collector has asked for the buffer or the gap up to `now` is not short.
 #[inline(always)]
-fn write_at<'a>(
-    buffer: &'a mut Writer<ThreadBuffer>,
-    counters: &mut CounterReader,
-    now: Nanos,
-) -> Option<Write<'a, ThreadBuffer>> {
+fn write_at(buffer: &mut Writer<ThreadBuffer>, now: Nanos) -> Option<Write<'_, ThreadBuffer>> {
     if !buffer.peek().is_short_gap(now) {
         return None;
     }
-    Some(charge_counters(counters, buffer.try_write()?))
+    buffer.try_write()
 }

@@ -10,7 +10,7 @@ use super::stack::Exit;
 use crate::base::clock::Nanos;
 use crate::base::handoff::{Write, Writer};
 use crate::base::thread::HOME;
-use crate::measure::{CounterReader, OwnCpuClocks, Reading};
+use crate::measure::{AllocationReader, OwnCpuClocks, Reading};
 use crate::place::{Link, OpenEntry, Placer};
 use crate::span::{Presence, Span, SpanId, SpareSlots};
 use crate::tree::{RowId, SiteCache, SiteId, SpanFlag};
@@ -25,7 +25,8 @@ pub(super) struct ThreadState {
     pub placer: Placer,
     pub spare_slots: SpareSlots,
     cpu: OwnCpuClocks,
-    pub counters: CounterReader,
+    /// Absent unless the program has our allocator.
+    pub allocations: Option<AllocationReader>,
     pub buffer: Writer<ThreadBuffer>,
 }
 
@@ -36,12 +37,20 @@ impl ThreadState {
         owner: &Arc<Owner>,
         mut buffer: Writer<ThreadBuffer>,
     ) -> Self {
-        let (sites, mut cpu, counters): (_, OwnCpuClocks, _) = Default::default();
+        let (sites, mut cpu) = (SiteCache::default(), OwnCpuClocks::new(&shared.time));
+        let allocations = shared.counts_allocations.then(AllocationReader::new);
         let (now, is_home) = (shared.time.now(buffer.peek().now()), owner.thread.number == HOME);
         let reading = cpu.read(&owner.clocks, &shared.time, now, is_home);
         buffer.write(|_, _| ()).begin(owner, reading);
         let placer = Placer::new(&shared.places, Arc::clone(&owner.thread));
-        Self { sites, spare_slots: SpareSlots::new(placer.thread()), placer, cpu, counters, buffer }
+        Self {
+            sites,
+            spare_slots: SpareSlots::new(placer.thread()),
+            placer,
+            cpu,
+            allocations,
+            buffer,
+        }
     }
 
     pub(super) fn is_in_span(&self) -> bool {
@@ -142,6 +151,19 @@ impl ThreadState {
         record_close(shared.rows(), &mut self.write(shared).stack.table, span);
     }
 
+    /// Adds the counts of a span that has closed to its row.
+    pub(super) fn add_counts(&mut self, shared: &Shared, id: SpanId, span: &Span) {
+        let Some(site) = shared.sites.get(span.site()) else { return span.forget_counts() };
+        let row = span.row().unwrap_or_else(|| shared.places.row_at_creation(span));
+        for (position, &name) in site.callsite.counts.iter().enumerate() {
+            if let Some(amount) = shared.counts.take(id, span, position) {
+                let mut buffer = self.write(shared);
+                let sum = buffer.counts.entry((row, name)).or_default();
+                *sum = sum.saturating_add(amount);
+            }
+        }
+    }
+
     /// Stops this thread's clock for good. The entries that it leaves open stay on its public
     /// stack until their exits arrive.
     ///
@@ -212,13 +234,25 @@ impl ThreadState {
         buffer
     }
 
-    /// Begins a write, after changing buffers if the collector has asked for that.
+    /// Charges what has been allocated since the thread's last event.
+    pub(super) fn charge_allocations(&mut self, shared: &Shared) {
+        if self.allocations.is_some() && self.is_in_span() {
+            self.write(shared);
+        }
+    }
+
+    /// Begins a write, after changing buffers if the collector has asked for that. The innermost
+    /// row only ever changes during a write, so this is where it is charged for allocations.
     #[inline(always)]
     fn write(&mut self, shared: &Shared) -> Write<'_, ThreadBuffer> {
-        let buffer = self.buffer.write(|taken, next| {
+        let mut buffer = self.buffer.write(|taken, next| {
             change_buffers(shared, &mut self.placer, &mut self.cpu, taken, next)
         });
-        charge_counters(&mut self.counters, buffer)
+        if let Some(allocations) = &mut self.allocations {
+            let stack = &mut buffer.stack;
+            stack.table[stack.innermost].sums.allocations.add(allocations.rise());
+        }
+        buffer
     }
 }
 
@@ -244,21 +278,6 @@ pub(super) fn count_entry(
 fn read_clocks(shared: &Shared, cpu: &mut OwnCpuClocks, buffer: &ThreadBuffer) -> Reading {
     let now = shared.time.now(buffer.now());
     cpu.read(&buffer.owner.clocks, &shared.time, now, buffer.follows_process)
-}
-
-/// Charges the counters' rise to the innermost row. That row only ever changes during a write,
-/// so every write begins with this.
-#[inline(always)]
-pub(super) fn charge_counters<'a>(
-    counters: &mut CounterReader,
-    mut buffer: Write<'a, ThreadBuffer>,
-) -> Write<'a, ThreadBuffer> {
-    let counts = counters.rise();
-    if !counts.is_empty() {
-        let stack = &mut buffer.stack;
-        stack.table[stack.innermost].sums.counts.add(&counts);
-    }
-    buffer
 }
 
 /// Carries on in `next`, since the collector has asked for `taken`. The time from the last event

@@ -12,7 +12,8 @@ use crate::base::fork::Process;
 use crate::base::handoff::{Reader, Writer, handoff};
 use crate::base::sync::lock;
 use crate::base::thread::{HOME, Thread};
-use crate::measure::CpuClocks;
+use crate::measure::{CpuClocks, Sampler};
+use crate::place::SampledRow;
 
 /// How many ended threads keep their buffers until the next collection, and so can be listed by
 /// name. Past that, each new thread carries on in the oldest of those buffers. So a program that
@@ -22,6 +23,7 @@ const MOST_ENDED: usize = 64;
 pub(super) struct Threads {
     pub shared: Arc<Shared>,
     pub process: Process,
+    pub sampler: Option<Sampler>,
     started: AtomicU64,
     buffers: Mutex<Buffers>,
 }
@@ -36,20 +38,25 @@ struct Buffers {
 
 impl Threads {
     pub(super) fn new(settings: Settings) -> Self {
+        let (samples, shared) = (settings.samples, Arc::new(Shared::new(settings)));
+        let sampled = Arc::clone(&shared);
+        let account_of =
+            move |stack| SampledRow::now(&sampled.places, stack).map(SampledRow::packed);
+        let sampler = samples.then(|| Sampler::start(account_of)).flatten();
         let (started, buffers) = Default::default();
-        Self {
-            shared: Arc::new(Shared::new(settings)),
-            process: Process::current(),
-            started,
-            buffers,
-        }
+        Self { shared, process: Process::current(), sampler, started, buffers }
     }
 
     /// Starts recording on the calling thread, unless this is a forked child.
     pub(super) fn start(&self) -> Option<ThreadState> {
-        if !self.process.is_current() {
-            return None;
-        }
+        let state = self.process.is_current().then(|| self.new_state())?;
+        self.sampler
+            .as_ref()
+            .inspect(|sampler| sampler.introduce_thread(state.placer.stack().index));
+        Some(state)
+    }
+
+    fn new_state(&self) -> ThreadState {
         // After four billion threads, numbers come round again, but never the home thread's.
         let number = match self.started.fetch_add(1, Relaxed) {
             0 => HOME,
@@ -64,7 +71,7 @@ impl Threads {
             (ended.len() > MOST_ENDED).then(|| ended.pop_front()).flatten()
         };
         if let Some(buffer) = reused {
-            return Some(ThreadState::new(&self.shared, &owner, buffer));
+            return ThreadState::new(&self.shared, &owner, buffer);
         }
         let mut first = ThreadBuffer::new(&self.shared, &owner, None);
         first.stack.table.log.reserve(LOG_LIMIT);
@@ -72,7 +79,7 @@ impl Threads {
         let (writer, reader) = handoff(first, second);
         let state = ThreadState::new(&self.shared, &owner, writer);
         lock(&self.buffers).new.push(reader);
-        Some(state)
+        state
     }
 
     pub(super) fn end(&self, state: ThreadState) {

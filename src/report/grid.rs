@@ -39,16 +39,34 @@ struct GridLine {
     children: Vec<usize>,
     /// Its width in the flame graph.
     weight: u64,
+    /// The leaves that the flame graph has under it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    functions: Vec<Leaf>,
+}
+
+#[derive(Serialize)]
+struct Leaf {
+    name: String,
+    marks: String,
+    weight: u64,
 }
 
 impl Grid {
     pub(crate) fn of_profile(profile: &Profile) -> Self {
         let mut view = Pipeline::new(profile, Figure::counters_in(&profile.rows));
         let totals = view.totals().into();
-        let grid = Self::new(&profile.rows, &view.columns(), totals, |index, origin| {
+        let mut grid = Self::new(&profile.rows, &view.columns(), totals, |index, origin| {
             let row = &profile.rows[index];
             (view.row(row, origin), row.self_ns)
         });
+        for (line, row) in grid.rows.iter_mut().zip(&profile.rows) {
+            let leaves = row.function_times().map(|(function, weight)| Leaf {
+                name: text::printable(&function.name).into_owned(),
+                marks: format!(" ({})", text::counted(function.samples, "sample", "samples")),
+                weight,
+            });
+            line.functions = leaves.collect();
+        }
         let measure = "Width is user time, which is summed over threads.".to_owned();
         let has_hot = grid.rows.iter().any(|row| !row.tone.is_empty());
         let hot = has_hot.then(|| "Red rows have over 10% of the total by themselves.".to_owned());

@@ -10,6 +10,7 @@ use super::table::content::{Column, Line};
 use super::table::page::Page;
 use super::table::style::{FAINT, STRONG};
 use super::text;
+use super::throughput::Throughput;
 use crate::profile::{Figure, Profile, Row, flatten};
 
 const KERNEL_COLUMNS: [Column; 3] = [
@@ -44,6 +45,7 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
         let wall = [text::duration(row.wall_ns), text::percent(row.wall_ns, profile.elapsed_ns)];
         wall.into_iter()
             .chain(figures.chain(kernel_cells(row)).map(Option::unwrap_or_default))
+            .chain(Throughput::ALL.map(|way| way.cell(row).text))
             .collect::<Vec<_>>()
     };
     let mut notes = Notes::new(profile);
@@ -59,6 +61,7 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
             sum.add_own(row);
             sum.add_inclusive(row);
         }
+        sum.counts.clear();
         sum.wall_ns = sum.wall_ns.min(profile.elapsed_ns);
         lines.push(Line { style: FAINT, ..Line::new(cells(&sum), notes.more(folded.len())) });
     }
@@ -70,6 +73,7 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
         .into_iter()
         .chain(figures)
         .chain(KERNEL_COLUMNS)
+        .chain(Throughput::ALL.map(|way| Column::spare(way.title(), way.spare())))
         .collect();
     let mut page = Page { out: &mut out, options };
     page.sentence(
@@ -115,8 +119,9 @@ fn kernel_cells(row: &Row) -> [Option<String>; 3] {
     ]
 }
 
-/// Whether a column would do more than repeat another.
+/// Whether a column would do more than repeat another, or show the small waits that any run has.
 fn says_something(rows: &[Row], figure: Figure) -> bool {
+    let least_wait = Figure::SelfTime.total(rows).unwrap_or(0) / 50 + 1;
     rows.iter().any(|row| match figure {
         Figure::User => text::differ(row.user_ns, row.wall_ns),
         Figure::Enters => row.enters != row.calls,
@@ -124,6 +129,8 @@ fn says_something(rows: &[Row], figure: Figure) -> bool {
         Figure::Min | Figure::P50 | Figure::P99 | Figure::Max => {
             row.durations.min_ns() != row.durations.max_ns()
         }
+        Figure::Blocked | Figure::Queued => figure.of_row(row) >= Some(least_wait),
+        Figure::Blocks => false,
         _ => true,
     })
 }

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashMap;
 
 use super::origins::Origins;
+use crate::base::text::short_path;
 use crate::profile::{Row, lineage};
 
 /// A row is named with at most this many of the rows above it.
@@ -64,4 +65,10 @@ impl<'a> Names<'a> {
         let parent = lineage(self.rows, row).nth(1);
         (&self.rows[row].name, parent.map(|parent| self.rows[parent].name.as_str()))
     }
+}
+
+/// Where the row's span is written, as `file:line`.
+pub(super) fn location(row: &Row) -> Option<String> {
+    let file = row.file.as_deref().map(short_path)?;
+    Some(row.line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}")))
 }

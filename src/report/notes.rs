@@ -3,8 +3,7 @@
 use super::{text, tokio_tasks};
 use crate::profile::{GpuGaps, Profile, Row};
 
-/// A span is too short to trust if it lasts less than this many times the layer's own work.
-/// The subscriber's work, which the layer cannot measure, is about twice as much again.
+/// A span is too short to trust if it lasts less than this many times what timing adds to it.
 const TRUSTED_MULTIPLE: u64 = 10;
 /// Fewer short entries than this add up to nothing that could mislead.
 const FEWEST_TO_MISLEAD: u64 = 100;
@@ -142,6 +141,9 @@ fn limits(profile: &Profile) -> impl Iterator<Item = String> {
             "depth" => format!("The depth limit of {most} was met: deeper spans are in (other)."),
             "values" => {
                 format!("The limit of {most} values per field was met: the rest are in (other).")
+            }
+            "count_names" => {
+                format!("The limit of {most} names of counts was met: the rest are in (other).")
             }
             name => format!("The limit of {most} {name} was met: the rest are in (other)."),
         }

@@ -16,6 +16,7 @@ pub struct Options {
     pub(crate) threshold: f64,
     pub(crate) sort: Option<Sort>,
     pub(crate) order: Order,
+    pub(crate) count: Option<String>,
     pub(crate) width: Option<usize>,
     pub(crate) color: Option<bool>,
     pub(crate) markup: Markup,
@@ -27,6 +28,7 @@ impl Default for Options {
             threshold: 0.5,
             sort: None,
             order: Order::Time,
+            count: None,
             width: None,
             color: None,
             markup: Markup::Plain,
@@ -42,9 +44,15 @@ impl Options {
     }
 
     /// Orders the list view by this column, in place of wall time, and siblings in a tree, in place
-    /// of first-seen order. With [`Sort::Gpu`], the category view ranks device time too.
+    /// of first-seen order. With device time, a wait or allocations, the category view ranks that too.
     pub fn with_sort(self, sort: Sort) -> Self {
         Self { sort: Some(sort), ..self }
+    }
+
+    /// Has the category view rank the amounts in the `timing.count` fields with this name, in
+    /// place of self time.
+    pub fn with_count(self, name: impl Into<String>) -> Self {
+        Self { count: Some(name.into()), ..self }
     }
 
     /// Orders the candidates of the tuning view.

@@ -10,6 +10,7 @@ use super::table::content::{Cell, Column, Line};
 use super::table::page::Page;
 use super::table::style::{FAINT, HOT, PLAIN, STRONG};
 use super::text;
+use super::throughput::Throughput;
 use crate::profile::{Figure, Profile, Row, Tree, stand_in};
 
 /// What a column shows.
@@ -20,6 +21,7 @@ enum Content {
     Share,
     Kernels,
     Cores,
+    Throughput(Throughput),
 }
 
 /// The columns before any counters, and how readily a narrow terminal gives up each.
@@ -90,9 +92,10 @@ impl<'a> Pipeline<'a> {
     pub(super) fn new(profile: &'a Profile, counters: impl Iterator<Item = Figure>) -> Self {
         let (rows, total_user) = (&profile.rows, profile.total_user_ns());
         let counters = counters.map(|counter| (Content::Figure(counter), 0));
+        let counts = Throughput::ALL.map(|way| (Content::Throughput(way), way.spare()));
         Self {
             profile,
-            columns: COLUMNS.into_iter().chain(counters).collect(),
+            columns: COLUMNS.into_iter().chain(counts).chain(counters).collect(),
             notes: Notes::new(profile),
             total_user,
             shows_user: text::differ(total_user, profile.elapsed_ns)
@@ -108,6 +111,7 @@ impl<'a> Pipeline<'a> {
             Content::Share => "%",
             Content::Kernels => "Kernels",
             Content::Cores => "Cores",
+            Content::Throughput(way) => way.title(),
         };
         self.columns.iter().map(|&(content, spare)| Column::spare(title(content), spare)).collect()
     }
@@ -128,7 +132,8 @@ impl<'a> Pipeline<'a> {
     }
 
     fn folded(&mut self, tree: &Tree, rows: &[usize]) -> Line {
-        let sum = stand_in(self.profile, tree, rows);
+        // The rate of one row's work over the time of them all would mean nothing.
+        let sum = Row { counts: Default::default(), ..stand_in(self.profile, tree, rows) };
         Line { style: FAINT, ..Line::sortable(self.cells(&sum), self.notes.more(rows.len())) }
     }
 
@@ -153,7 +158,7 @@ impl<'a> Pipeline<'a> {
         let cells = self.columns.iter().map(|&(content, _)| match content {
             Content::Figure(figure) => self.figure_cell(figure, amount(figure)),
             Content::Share => self.share_cell(amount(Figure::Wall)),
-            Content::Kernels | Content::Cores => Cell::default(),
+            Content::Kernels | Content::Cores | Content::Throughput(_) => Cell::default(),
         });
         Line::sortable(cells, name)
     }
@@ -168,6 +173,7 @@ impl<'a> Pipeline<'a> {
             Content::Figure(Figure::Calls | Figure::Enters) if row.enters == 0 => Cell::default(),
             Content::Figure(figure) => self.figure_cell(figure, figure.of_row(row)),
             Content::Share => self.share_cell(Some(row.wall_ns)),
+            Content::Throughput(way) => way.cell(row),
             Content::Kernels => {
                 Cell::of(row.gpu.as_ref().and_then(|gpu| gpu.total.kernels), text::count)
             }

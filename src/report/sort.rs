@@ -11,7 +11,7 @@ macro_rules! define_sort {
     (
         metrics { $($metric:ident $metric_line:tt)* }
         statistics { $($statistic:ident $statistic_line:tt)* }
-        counters { $($(#[$cfg:meta])* $counter:ident $counter_line:tt)* }
+        counters { $($counter:ident $counter_line:tt)* }
     ) => {
         /// The column that orders rows: names from A to Z, and figures largest first. It parses
         /// from and prints as one of its [`NAMES`](Self::NAMES).
@@ -22,7 +22,7 @@ macro_rules! define_sort {
             $(#[doc = line_doc! $statistic_line] $statistic,)*
             /// The row's name (`name`).
             Name,
-            $($(#[$cfg])* #[doc = line_doc! $counter_line] $counter,)*
+            $(#[doc = line_doc! $counter_line] $counter,)*
         }
 
         impl Sort {
@@ -31,13 +31,13 @@ macro_rules! define_sort {
                 $(Self::$metric.name(),)*
                 $(Self::$statistic.name(),)*
                 Self::Name.name(),
-                $($(#[$cfg])* Self::$counter.name(),)*
+                $(Self::$counter.name(),)*
             ];
             const ALL: &[Self] = &[
                 $(Self::$metric,)*
                 $(Self::$statistic,)*
                 Self::Name,
-                $($(#[$cfg])* Self::$counter,)*
+                $(Self::$counter,)*
             ];
 
             /// The figure in the column, unless it is that of the names.
@@ -46,7 +46,7 @@ macro_rules! define_sort {
                     $(Self::$metric => Some(Figure::$metric),)*
                     $(Self::$statistic => Some(Figure::$statistic),)*
                     Self::Name => None,
-                    $($(#[$cfg])* Self::$counter => Some(Figure::$counter),)*
+                    $(Self::$counter => Some(Figure::$counter),)*
                 }
             }
         }

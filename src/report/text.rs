@@ -29,7 +29,7 @@ pub(crate) fn duration(nanos: u64) -> String {
 }
 
 /// A number of bytes with four figures and a binary unit.
-fn size(bytes: u64) -> String {
+pub(crate) fn size(bytes: u64) -> String {
     if bytes < 1024 {
         return format!("{bytes} B");
     }
@@ -41,6 +41,22 @@ fn size(bytes: u64) -> String {
         value /= 1024.0;
     }
     four_figures(value, "EiB")
+}
+
+/// So many of something, with a decimal prefix. Bytes are `B`, and anything else keeps its name.
+pub(crate) fn quantity(value: f64, name: &str) -> String {
+    let (mut value, mut prefix) = (value, "");
+    for larger in ["k", "M", "G", "T", "P", "E"] {
+        if value >= 999.95 {
+            (value, prefix) = (value / 1e3, larger);
+        }
+    }
+    let unit = match name {
+        "bytes" => format!("{prefix}B"),
+        name => format!("{prefix} {}", printable(name)).trim().to_owned(),
+    };
+    let is_exact = prefix.is_empty() && value.fract() == 0.0;
+    if is_exact { format!("{value} {unit}") } else { four_figures(value, &unit) }
 }
 
 fn four_figures(value: f64, unit: &str) -> String {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use super::category::category;
 use super::findings::ranking::{findings, has_findings};
+use super::findings::waits::overload;
 use super::latency::latency;
 use super::layers::layers;
 use super::list::list;
@@ -15,6 +16,7 @@ use super::ranks::ranks;
 use super::table::page::Page;
 use super::threads::{has_threads, threads};
 use super::tuning::tuning;
+use super::why::why;
 use crate::base::error::{Error, choose, name_of};
 use crate::profile::{Profile, Row};
 
@@ -41,10 +43,12 @@ pub enum View {
     Ranks,
     /// See [`findings()`].
     Findings,
+    /// See [`why()`].
+    Why,
 }
 
 impl View {
-    const NAMES: [(&str, Self); 9] = [
+    const NAMES: [(&str, Self); 10] = [
         ("pipeline", Self::Pipeline),
         ("list", Self::List),
         ("category", Self::Category),
@@ -54,12 +58,13 @@ impl View {
         ("latency", Self::Latency),
         ("ranks", Self::Ranks),
         ("findings", Self::Findings),
+        ("why", Self::Why),
     ];
 
     /// The views that have something to show of `profile`.
     pub(crate) fn fitting(profile: &Profile) -> impl Iterator<Item = Self> {
         Self::NAMES.into_iter().map(|(_, view)| view).filter(move |view| match view {
-            Self::Pipeline | Self::List | Self::Category | Self::Layers => true,
+            Self::Pipeline | Self::List | Self::Category | Self::Layers | Self::Why => true,
             Self::Threads => has_threads(profile),
             Self::Tuning => profile.rows.iter().any(|row| !row.fields.is_empty()),
             Self::Latency => profile.rows.iter().any(Row::has_latency),
@@ -84,6 +89,7 @@ impl View {
             Self::Latency => latency(profile, options, out),
             Self::Ranks => ranks(profile, options, out),
             Self::Findings => findings(profile, options, out),
+            Self::Why => why(profile, options, out),
         }
     }
 }
@@ -123,12 +129,14 @@ impl Layout {
             let usual = [View::Pipeline, View::Ranks, View::Findings];
             View::fitting(profile).filter(|view| usual.contains(view)).collect()
         });
-        for (index, view) in views.into_iter().enumerate() {
+        for (index, view) in views.iter().enumerate() {
             if index > 0 {
                 Page { out, options }.blank()?;
             }
             view.write(profile, options, &mut *out)?;
         }
-        Ok(())
+        // The findings say this too, and once is enough.
+        let overload = overload(profile).filter(|_| !views.contains(&View::Findings));
+        Page { out, options }.notes(overload.as_slice())
     }
 }

@@ -16,6 +16,7 @@ use crate::base::sync::lock;
 use crate::base::warn::warn;
 use crate::collect::{Collector, NewAndWhole};
 use crate::gpu::Devices;
+use crate::measure::Uncounted;
 use crate::record::Recorder;
 
 /// How long a final report waits for work that is still on a device.
@@ -144,6 +145,9 @@ impl Session {
             rest.inspect(|rest| rest.write());
             if before == Phase::Running && !self.plan.outputs.is_empty() {
                 self.missing.explain(&self.recorder, self.plan.wanted.as_ref());
+                if self.collector.is_program_stripped() {
+                    warn("the sampled functions have no names, since the program is stripped: build it with `strip = false`");
+                }
             }
             log_feature::remark();
             progress.ticker.take()
@@ -154,6 +158,7 @@ impl Session {
 
     /// This may run during unwinding or in an exit handler, where a panic would abort.
     fn with_progress<R>(&self, work: impl FnOnce(&mut Progress) -> R) -> Option<R> {
+        let _uncounted = Uncounted::begin();
         let work = AssertUnwindSafe(|| work(&mut lock(&self.progress)));
         self.recorder
             .is_live()

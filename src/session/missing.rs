@@ -66,6 +66,11 @@ impl Missing {
                  late: record it before the span's first child or `.await`"
             ));
         }
+        if let Some((span, field)) = shared.sites.count_names.first_refused.get() {
+            warn(format_args!(
+                "some values of `{field}` in `{span}` were not counted: use a number that is not negative"
+            ));
+        }
         for field in shared.sites.splits.unmatched() {
             warn(format_args!("nothing was split by `{field}`: no timed span has that field"));
         }

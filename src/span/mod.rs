@@ -1,5 +1,6 @@
 //! What all threads know of each live span.
 
+mod counts;
 mod free_slots;
 mod keyed;
 mod numbered;
@@ -7,6 +8,7 @@ mod presence;
 mod state;
 mod table;
 
+pub(crate) use counts::SpanCounts;
 pub(crate) use numbered::{NumberedSpans, Slot, SpareSlots, UNRECORDED};
 pub(crate) use presence::Presence;
 pub(crate) use state::{History, Origin, Parent, PlacedBy, Span, SpanId};

@@ -51,6 +51,8 @@ pub(crate) struct Slot {
     bare_site: AtomicU32,
 }
 
+const _: () = assert!(size_of::<Slot>() == 128);
+
 // SAFETY: every field is an atomic integer or a struct of those, and all derive their defaults.
 #[allow(unsafe_code)]
 unsafe impl ZeroedAtomics for Slot {}

@@ -71,6 +71,8 @@ pub(crate) struct Span {
     placed_by: AtomicU8,
     flags: AtomicU8,
     is_ownerless: AtomicBool,
+    /// See `SpanCounts`.
+    pub(super) counts: [AtomicU64; 2],
 }
 
 impl Span {
@@ -202,6 +204,10 @@ impl Span {
             true => self.flags.fetch_or(flag as u8, Relaxed),
             false => self.flags.fetch_and(!(flag as u8), Relaxed),
         };
+    }
+
+    pub(crate) fn forget_counts(&self) {
+        self.counts.iter().for_each(|count| count.store(0, Relaxed));
     }
 
     /// Whether the first thread inside neither created the span nor was in another. Threads that

@@ -19,6 +19,8 @@ pub(crate) enum SpanFlag {
     HasDeviceWork = 8,
     /// `timing.tune`: it belongs in a tuning table, even if it is never entered.
     Candidate = 16,
+    /// A `timing.count` field has been given a value, which is added to the row when the span closes.
+    HasCounts = 32,
 }
 
 /// What a field means to the layer.
@@ -36,8 +38,16 @@ pub(crate) enum FieldRole {
     TuningProblem,
     /// `timing.pick` or `timing.feasible`
     TuningNote,
+    /// `timing.count.NAME`, with how many such fields come before it at its call site.
+    Count(u16),
     /// A field whose values split the row.
     Split,
+}
+
+/// The `NAME` of a field that is called `timing.count.NAME`.
+pub(super) fn count_name(field: &str) -> Option<&str> {
+    let name = field.strip_prefix("timing.count.")?;
+    Some(name.strip_prefix("r#").unwrap_or(name))
 }
 
 /// The role of each field of one call site. Empty if none has one.
@@ -47,6 +57,7 @@ pub(crate) struct FieldRoles(Box<[Option<FieldRole>]>);
 impl FieldRoles {
     pub(crate) fn new(metadata: &Metadata<'_>, splits: &Splits) -> Self {
         let is_candidate = metadata.fields().field("timing.tune").is_some();
+        let mut counts = 0..;
         let roles = metadata.fields().iter().map(|field| {
             let splits = splits.matches(metadata.name(), field.name());
             match field.name() {
@@ -57,6 +68,7 @@ impl FieldRoles {
                 "timing.gpu" => Some(FieldRole::Flag(SpanFlag::Gpu)),
                 "timing.tune" => Some(FieldRole::TuningProblem),
                 "timing.pick" | "timing.feasible" => Some(FieldRole::TuningNote),
+                name if count_name(name).is_some() => counts.next().map(FieldRole::Count),
                 _ => (splits || is_candidate).then_some(FieldRole::Split),
             }
         });

@@ -32,6 +32,13 @@ impl Label {
         self.bytes.eq_ignore_ascii_case(b"true")
     }
 
+    /// The text as a number that is not negative, rounded to a whole one.
+    pub(crate) fn amount(&self) -> Option<u64> {
+        let text = str::from_utf8(&self.bytes).ok()?.trim();
+        let real = || text.parse().ok().filter(|real| (0.0..f64::INFINITY).contains(real));
+        text.parse().ok().or_else(|| Some(real()?.round() as u64))
+    }
+
     pub(crate) fn push(&mut self, text: &str) {
         if self.is_cut {
             return;

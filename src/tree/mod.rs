@@ -1,6 +1,7 @@
 //! The shape of the tree, which all threads share: call sites, their labels, and rows. It holds
 //! no times.
 
+mod counts;
 mod fields;
 mod label;
 mod limits;
@@ -8,6 +9,7 @@ mod row_map;
 mod rows;
 mod sites;
 
+pub(crate) use counts::CountId;
 pub(crate) use fields::{FieldRole, FieldRoles, SpanFlag, Splits};
 pub(crate) use label::Label;
 pub(crate) use limits::{Limit, Limits};

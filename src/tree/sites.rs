@@ -6,7 +6,8 @@ use dashmap::DashMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tracing_core::{Field, Metadata};
 
-use super::fields::{FieldRole, FieldRoles, SpanFlag, Splits};
+use super::counts::{CountId, CountNames};
+use super::fields::{FieldRole, FieldRoles, SpanFlag, Splits, count_name};
 use super::limits::{Limit, Limits};
 use crate::base::memo::Memo;
 use crate::profile::OTHER;
@@ -32,6 +33,8 @@ pub(crate) type CallsiteFilter = Arc<dyn Fn(&'static Metadata<'static>) -> bool 
 pub(crate) struct Callsite {
     pub metadata: &'static Metadata<'static>,
     pub roles: FieldRoles,
+    /// The names of its `timing.count` fields, in order.
+    pub counts: Box<[CountId]>,
     /// The distinct values seen in each field.
     values: RwLock<Vec<FxHashSet<Arc<str>>>>,
 }
@@ -103,6 +106,7 @@ pub(crate) struct Sites {
     bare: DashMap<u64, SiteId, FxBuildHasher>,
     labelled: DashMap<(u64, Values), SiteId, FxBuildHasher>,
     pub splits: Splits,
+    pub count_names: CountNames,
     /// The flags that settings give to the spans of some call sites.
     flags: Vec<(SpanFlag, CallsiteFilter)>,
     count_limit: Limit,
@@ -121,6 +125,7 @@ impl Sites {
             bare: DashMap::default(),
             labelled: DashMap::default(),
             splits,
+            count_names: CountNames::new(limits.values),
             flags,
             // Values are added one field at a time, and each step on the way is a site too.
             count_limit: Limit::new("labels", limits.rows.saturating_mul(2)),
@@ -129,8 +134,8 @@ impl Sites {
         }
     }
 
-    pub(crate) fn limits(&self) -> [&Limit; 3] {
-        [&self.count_limit, &self.value_limit, &self.label_limit]
+    pub(crate) fn limits(&self) -> [&Limit; 4] {
+        [&self.count_limit, &self.value_limit, &self.label_limit, &self.count_names.limit]
     }
 
     /// The name of the site's rows.
@@ -149,7 +154,9 @@ impl Sites {
             let fields = metadata.fields().len();
             let roles = FieldRoles::new(metadata, &self.splits);
             let values = vec![FxHashSet::default(); fields].into();
-            let callsite = Arc::new(Callsite { metadata, roles, values });
+            let counts = metadata.fields().iter().filter_map(|field| count_name(field.name()));
+            let counts = counts.map(|name| self.count_names.id_of(name)).collect();
+            let callsite = Arc::new(Callsite { metadata, roles, counts, values });
             self.push(Site { callsite, values: vec![None; fields].into() })
         })
     }

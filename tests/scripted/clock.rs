@@ -16,6 +16,9 @@ struct State {
     blocks: HashMap<ThreadId, u64>,
     /// The threads that have blocked, and not run since.
     asleep: HashSet<ThreadId>,
+    /// The threads that are waiting for a core, and how long each thread has so far.
+    in_queue: HashSet<ThreadId>,
+    queued: HashMap<ThreadId, Duration>,
 }
 
 impl ManualClock {
@@ -25,6 +28,8 @@ impl ManualClock {
         for (&thread, (cpu, is_computing)) in &mut state.threads {
             if *is_computing {
                 *cpu += time;
+            } else if state.in_queue.contains(&thread) {
+                *state.queued.entry(thread).or_default() += time;
             } else if state.asleep.insert(thread) {
                 *state.blocks.entry(thread).or_default() += 1;
             }
@@ -38,6 +43,11 @@ impl ManualClock {
 
     pub fn step_back(&self, time: Duration) {
         self.0.lock().unwrap().now -= time;
+    }
+
+    pub fn set_queued(&self, thread: ThreadId, is_queued: bool) {
+        let in_queue = &mut self.0.lock().unwrap().in_queue;
+        _ = if is_queued { in_queue.insert(thread) } else { in_queue.remove(&thread) };
     }
 
     pub fn set_computing(&self, thread: ThreadId, computing: bool) {
@@ -58,6 +68,10 @@ impl tracing_timetree::Clock for ManualClock {
         let mut state = self.0.lock().unwrap();
         state.asleep.remove(&thread);
         Some(state.blocks.get(&thread).copied().unwrap_or(0))
+    }
+
+    fn thread_queued(&self, thread: ThreadId) -> Option<Duration> {
+        Some(self.0.lock().unwrap().queued.get(&thread).copied().unwrap_or_default())
     }
 
     fn process_cpu(&self) -> Option<Duration> {

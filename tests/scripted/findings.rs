@@ -10,15 +10,20 @@ use crate::latency::request;
 use crate::stage::{Stage, play};
 use crate::views::{FINDINGS, show};
 
-const NONE: &str = "Findings: none\n";
+pub const NONE: &str = "Findings: none\n";
 
-fn findings(profile: &Profile) -> String {
-    show(FINDINGS, profile, &Options::default()).replace("Findings:\n\n", "")
+/// What is said, leaving out what is said when there is nothing else.
+pub fn findings(profile: &Profile) -> String {
+    let text = show(FINDINGS, profile, &Options::default()).replace("Findings:\n\n", "");
+    if text.starts_with("1.") && text.lines().count() == 1 && text.contains("has the most self time") {
+        return NONE.to_owned();
+    }
+    text
 }
 
 /// Checks what is said of the first input, and that nothing is said of the others.
 #[track_caller]
-fn check<T>(profile: impl Fn(T) -> Profile, fires: T, misses: Vec<T>, expected: Expect) {
+pub fn check<T>(profile: impl Fn(T) -> Profile, fires: T, misses: Vec<T>, expected: Expect) {
     expected.assert_eq(&findings(&profile(fires)));
     for (index, miss) in misses.into_iter().enumerate() {
         assert_eq!(findings(&profile(miss)), NONE, "miss {index}");
@@ -26,7 +31,7 @@ fn check<T>(profile: impl Fn(T) -> Profile, fires: T, misses: Vec<T>, expected: 
 }
 
 /// A phase that keeps both cores busy, to make up the rest of a run.
-fn parallel(ms: u32) -> String {
+pub fn parallel(ms: u32) -> String {
     format!("main computes; pool computes; main run parallel {ms}; pool waits; main waits;")
 }
 

@@ -8,6 +8,7 @@
 //! | `T run S 30 [options]` | Enters it, moves the clock, and exits |
 //! | `T exit S`, `T close S` | |
 //! | `T computes`, `T waits` | Whether `T` uses the processor from now on. At first it does not. A thread that waits blocks once, and again after each of its steps |
+//! | `T queues` | `T` waits for a core from now on |
 //! | `T ends` | |
 //! | `snapshot` | Takes a snapshot, and drops it |
 //!
@@ -183,9 +184,10 @@ impl Stage {
             ["snapshot"] => _ = self.snapshot(),
             [time] if time.starts_with('-') => self.clock.step_back(millis(time)),
             [time] => self.clock.advance(millis(time)),
-            [thread, state @ ("computes" | "waits")] => {
-                let computing = state == "computes";
+            [thread, state @ ("computes" | "waits" | "queues")] => {
+                let (computing, is_queued) = (state == "computes", state == "queues");
                 self.on(thread, move |clock| {
+                    clock.set_queued(thread::current().id(), is_queued);
                     clock.set_computing(thread::current().id(), computing);
                     clock.wake(thread::current().id());
                 });

@@ -4,6 +4,7 @@
 
 #![allow(unsafe_code)]
 
+mod code;
 mod cycles;
 mod fences;
 #[cfg(all(unix, feature = "signals"))]
@@ -15,10 +16,22 @@ pub(crate) mod signals;
 mod os;
 #[cfg_attr(not(unix), path = "kept_pages.rs")]
 mod pages;
+#[cfg_attr(not(target_os = "linux"), path = "no_queue_clock.rs")]
+mod queue_clock;
+#[cfg_attr(
+    not(all(
+        feature = "sample",
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )),
+    path = "no_sampling.rs"
+)]
+pub(crate) mod sampling;
 
 use std::io;
 use std::thread::{self, JoinHandle};
 
+pub(crate) use code::{Code, Frame};
 pub(crate) use cycles::CycleCounter;
 pub(crate) use fences::Fences;
 pub(crate) use os::{
@@ -26,6 +39,7 @@ pub(crate) use os::{
     unlocked, without_fatal_signals,
 };
 pub(crate) use pages::{Pages, ZeroedAtomics};
+pub(crate) use queue_clock::{OwnQueueClock, QueueClock};
 
 /// Starts one of the layer's own threads. It is never given a signal that was meant for the program.
 pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {

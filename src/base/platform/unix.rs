@@ -33,6 +33,13 @@ pub(crate) fn thread_switches() -> Option<[u64; 2]> {
     None
 }
 
+/// The kernel's number for the calling thread.
+#[cfg(target_os = "linux")]
+pub(super) fn thread_id() -> libc::pid_t {
+    // SAFETY: the call takes no arguments. Older C libraries have no function for it.
+    unsafe { libc::syscall(libc::SYS_gettid) as libc::pid_t }
+}
+
 /// Runs `hook` when the process exits.
 pub(crate) fn at_exit(hook: extern "C" fn()) {
     // SAFETY: `hook` is a safe function that lives as long as the code that registers it.

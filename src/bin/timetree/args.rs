@@ -77,9 +77,12 @@ pub struct ReportArgs {
     /// Order the tuning view by time, as first seen, or by a field
     #[arg(long, value_name = "time|seen|FIELD")]
     order: Option<Order>,
+    /// Rank the category view by the timing.count fields with this name
+    #[arg(long, value_name = "NAME")]
+    count: Option<String>,
     #[command(flatten)]
     pub part: Part,
-    /// Write to this file, not to stdout: .txt, .md, .html, .json, .csv, .folded or .pb.gz
+    /// Write to this file, not to stdout: .txt, .md, .html, .json, .csv, .folded, .prom or .pb.gz
     #[arg(short, long = "output", value_name = "PATH", value_hint = ValueHint::FilePath)]
     pub outputs: Vec<PathBuf>,
     /// The format on stdout
@@ -145,6 +148,7 @@ pub struct Part {
 impl ReportArgs {
     pub fn options(&self) -> Options {
         let options = self.sort.into_iter().fold(self.part.options(), Options::with_sort);
+        let options = self.count.iter().fold(options, Options::with_count);
         self.order.clone().into_iter().fold(options, Options::with_order)
     }
 }

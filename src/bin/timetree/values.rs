@@ -10,11 +10,13 @@ use tracing_timetree::{Error, Metric};
 
 pub const VIEWS: &[&str] = &[
     "pipeline", "list", "category", "threads", "layers", "tuning", "latency", "ranks", "findings",
+    "why",
 ];
 pub const COLUMNS: &[&str] = Sort::NAMES;
 pub const METRICS: &[&str] = Metric::NAMES;
 /// The first three can hold a diff.
-pub const FORMATS: &[&str] = &["text", "markdown", "html", "json", "csv", "folded", "pprof"];
+pub const FORMATS: &[&str] =
+    &["text", "markdown", "html", "json", "csv", "folded", "pprof", "prometheus"];
 
 /// Leaves parsing to the library, and lists the names for help and completions.
 #[derive(Clone)]

@@ -1,7 +1,7 @@
-//! Findings on time that goes to waiting, launching or measuring, or that no span explains.
+//! Findings on time that goes to long polls, launching or measuring, or that no span explains.
 
-use super::study::{Finding, LONG_PHASE, MS, Study, computes};
-use crate::profile::{Profile, Row, lineage};
+use super::study::{Finding, LONG_PHASE, MS, Study, as_wall};
+use crate::profile::{Profile, Row};
 use crate::report::notes::{is_too_short, time_per_entry};
 use crate::report::text::{count, counted, duration, share};
 use crate::report::tokio_tasks::is_meant_to_block;
@@ -9,61 +9,9 @@ use crate::report::tokio_tasks::is_meant_to_block;
 const LONG_POLL: u64 = 10 * MS;
 
 impl Study<'_> {
-    /// A thread that is blocked while work runs beside it on other threads may be waiting for that.
-    pub(super) fn undecided_parent(&self, index: usize) -> Option<Finding> {
-        let row = Some(self.row(index)).filter(|row| !is_meant_to_block(row) && !row.open)?;
-        let (stake, (start, end)) = (as_wall(row, self.self_off_cpu(index)?), row.extent_ns?);
-        // Rows that ran in turns would not fit into the time that they spanned.
-        let ran_meanwhile = |other: &Row| {
-            let is_within =
-                other.extent_ns.is_some_and(|extent| start < extent.0 && extent.1 <= end);
-            let overlap = row.wall_ns.saturating_add(other.wall_ns).saturating_sub(end - start);
-            is_within && overlap.min(stake) > other.wall_ns / 2 && other.wall_ns >= stake / 4
-        };
-        if !self.matters(stake) || row.is_async() {
-            return None;
-        }
-        let above = lineage(&self.profile.rows, index).map(|above| self.row(above).parent);
-        let mut beside = above.flat_map(|parent| self.tree.children(parent));
-        let work = beside.find(|&&other| {
-            let other = self.row(other);
-            (other.inferred || other.parent.is_none()) && computes(other) && ran_meanwhile(other)
-        })?;
-        Some((
-            stake,
-            format!(
-                "{} is blocked for {} while `{}` runs on another thread. If that is its own work, set TIMETREE_PARALLEL={} to show it so.",
-                self.name(index),
-                duration(stake),
-                self.names.of(*work),
-                row.span.as_ref().unwrap_or(&row.name),
-            ),
-        ))
-    }
-
-    /// A thread that waits while the process keeps cores busy is waiting for work with no spans.
-    pub(super) fn waiting(&self, index: usize) -> Option<Finding> {
-        let row = Some(self.row(index)).filter(|row| !is_meant_to_block(row))?;
-        let off_cpu = self.self_off_cpu(index)?;
-        let stake = as_wall(row, off_cpu);
-        if share(off_cpu as f64, row.user_ns as f64) < 60.0 || !self.matters(stake) {
-            return None;
-        }
-        let nearest = lineage(&self.profile.rows, index)
-            .find_map(|above| Some((above, self.row(above).cores?)));
-        let is_quiet =
-            nearest.is_none_or(|(above, cores)| cores < if above == index { 0.5 } else { 1.0 });
-        is_quiet.then(|| {
-            (stake, format!(
-                "{} is off the processor for {} of its {}: it is blocked, asleep or waiting for a core.",
-                self.name(index), duration(off_cpu), duration(row.user_ns),
-            ))
-        })
-    }
-
     pub(super) fn unexplained(&self, index: usize) -> Option<Finding> {
         let row = Some(self.row(index)).filter(|row| !is_meant_to_block(row))?;
-        let stake = as_wall(row, row.self_ns);
+        let stake = as_wall(row, row.self_ns.saturating_sub(row.self_queued_ns.unwrap_or(0)));
         let is_large = share(row.self_ns as f64, row.user_ns as f64) >= 50.0
             && self.share_of_run(stake) >= 25.0;
         let has_host_children = self.children(index).any(|child| child.wall_ns > 0);
@@ -105,7 +53,7 @@ impl Study<'_> {
         });
         // One slow poll among thousands is more likely the machine's doing than the code's.
         let is_typical = share(time as f64, row.durations.total_ns() as f64) >= 20.0;
-        (is_typical && !is_a_childs).then(|| {
+        (is_typical && !is_a_childs && self.queued[index] < time / 2).then(|| {
             (time, format!(
                 "{} had {} of {} or more, the longest {}; no other task can run on that thread meanwhile.",
                 self.name(index), counted(polls, "poll", "polls"), duration(LONG_POLL), duration(longest),
@@ -140,23 +88,9 @@ impl Study<'_> {
             ))
         })
     }
-
-    fn self_off_cpu(&self, index: usize) -> Option<u64> {
-        let row = self.row(index);
-        let own_cpu = self
-            .children(index)
-            .filter_map(|child| child.cpu_ns)
-            .fold(row.cpu_ns?, u64::saturating_sub);
-        Some(row.self_ns.saturating_sub(own_cpu))
-    }
 }
 
 /// Whether other tasks have to wait while one of the row's is polled.
 fn shares_an_executor(row: &Row) -> bool {
     row.is_future() && !is_meant_to_block(row)
-}
-
-/// About how much of a row's wall time a part of its user time stands for.
-fn as_wall(row: &Row, part: u64) -> u64 {
-    (row.wall_ns as f64 * share(part as f64, row.user_ns as f64) / 100.0) as u64
 }

@@ -1,6 +1,8 @@
 //! The findings view: what to look at first, in words. `docs/reports.md` gives the thresholds.
 
+mod computing;
 mod lost_time;
 mod parallelism;
 pub(super) mod ranking;
 mod study;
+pub(super) mod waits;

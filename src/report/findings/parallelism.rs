@@ -1,5 +1,7 @@
 //! Findings on work that is not spread over the cores, threads or ranks that there are.
 
+use std::cmp::Reverse;
+
 use super::study::{Finding, LONG_PHASE, Study, computes};
 use crate::profile::Row;
 use crate::report::notes::is_too_short;
@@ -7,32 +9,49 @@ use crate::report::ranks::lag_ns;
 use crate::report::text::{count, duration, share};
 
 impl Study<'_> {
-    /// The outermost long phases that keep just one core busy, each named by the innermost row
-    /// that holds nearly all of it.
-    pub(super) fn serial_phases(&self) -> Vec<Finding> {
-        let mut findings = Vec::new();
+    /// One finding for all the phases that keep just one core busy, unless another explains them.
+    pub(super) fn serial_phases(&self, is_explained: impl Fn(usize) -> bool) -> Option<Finding> {
+        let mut phases = self.find_serial_phases();
+        phases.retain(|&(index, ..)| !is_explained(index));
+        phases.sort_by_key(|&(index, ..)| Reverse(self.row(index).wall_ns));
+        let (&(index, cores, available), others) = phases.split_first()?;
+        let row = self.row(index);
+        let saving = (row.wall_ns as f64 * (1.0 - cores / f64::from(available))) as u64;
+        let worker =
+            self.lone_worker(index).map(|child| format!(", mostly in `{}`", self.names.of(child)));
+        let others: Vec<_> = others.iter().map(|phase| self.names.in_words(phase.0)).collect();
+        let others = (!others.is_empty())
+            .then(|| format!(" The same goes for {}.", others.join(", and for ")));
+        Some((
+            saving,
+            format!(
+                "{} uses {cores:.2} of {available} cores for {} ({} of the run){}; using all of them could save at most {}.{}",
+                self.name(index),
+                duration(row.wall_ns),
+                self.percent_of_run(row.wall_ns),
+                worker.unwrap_or_default(),
+                duration(saving),
+                others.unwrap_or_default(),
+            ),
+        ))
+    }
+
+    /// The outermost long phases that keep just one core busy, each as the innermost row that
+    /// holds nearly all of it, with the cores that it uses and could use.
+    fn find_serial_phases(&self) -> Vec<(usize, f64, u32)> {
+        let mut phases = Vec::new();
         let mut pending = self.tree.children(None).to_vec();
         while let Some(index) = pending.pop() {
             let (row, children) = (self.row(index), self.tree.children(Some(index)));
             let holds_it = |&child: &usize| {
                 is_most_of(self.row(child), row) && self.serial_cores(child).is_some()
             };
-            let Some((cores, available)) =
-                self.serial_cores(index).filter(|_| !children.iter().any(holds_it))
-            else {
-                pending.extend(children);
-                continue;
-            };
-            let saving = (row.wall_ns as f64 * (1.0 - cores / f64::from(available))) as u64;
-            let worker = self
-                .lone_worker(index)
-                .map(|child| format!(", mostly in `{}`", self.names.of(child)));
-            findings.push((saving, format!(
-                "{} uses {cores:.2} of {available} cores for {} ({} of the run){}; using all of them could save at most {}.",
-                self.name(index), duration(row.wall_ns), self.percent_of_run(row.wall_ns), worker.unwrap_or_default(), duration(saving),
-            )));
+            match self.serial_cores(index).filter(|_| !children.iter().any(holds_it)) {
+                Some((cores, available)) => phases.push((index, cores, available)),
+                None => pending.extend(children),
+            }
         }
-        findings
+        phases
     }
 
     /// The cores that a long row uses and could use, if one thread computes for most of it.
@@ -46,7 +65,8 @@ impl Study<'_> {
         let is_on_one_thread =
             row.threads.is_empty() && share(row.user_ns as f64, row.wall_ns as f64) <= 115.0;
         let is_serial = (is_on_one_thread && computes(row)) || self.lone_worker(index).is_some();
-        (is_long && is_serial && !is_too_short(self.profile, row)).then_some((cores, available))
+        (is_long && is_serial && !self.is_starved(index) && !is_too_short(self.profile, row))
+            .then_some((cores, available))
     }
 
     /// In a row with workers, the child that one thread at a time computes for most of it.
@@ -91,7 +111,8 @@ impl Study<'_> {
             .zip(self.profile.available_cores)
             .map(|(cpu, cores)| cpu / u64::from(cores.max(1)));
         let idle = row.wall_ns.saturating_sub(least_wall.unwrap_or(0));
-        let saving = longest.saturating_sub(even).min(idle);
+        // The busiest worker may only have waited longest for a core.
+        let saving = longest.saturating_sub(even).saturating_sub(self.queued[index] / 2).min(idle);
         let waits_for_them =
             longest >= row.wall_ns / 2 && !self.children(index).any(|child| child.detached);
         let is_uneven = share(longest as f64, even as f64) >= 140.0 && self.matters(saving);

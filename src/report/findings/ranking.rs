@@ -3,15 +3,17 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use super::study::Study;
+use super::study::{Finding, Study};
+use super::waits::overload;
 use crate::profile::Profile;
 use crate::report::options::Options;
 use crate::report::table::page::Page;
 use crate::report::table::style::{PLAIN, STRONG};
 
-const MOST_FINDINGS: usize = 5;
+const MOST_FINDINGS: usize = 8;
 
-/// Writes at most five sentences on what to look at first, ranked by the time at stake.
+/// Writes a few sentences on what to look at first, ranked by the time at stake. With nothing else
+/// to say, it names the row with the most self time.
 ///
 /// # Errors
 ///
@@ -30,24 +32,40 @@ pub fn findings(profile: &Profile, options: &Options, mut out: impl Write) -> io
 }
 
 pub(crate) fn has_findings(profile: &Profile) -> bool {
-    !sentences(profile).is_empty()
+    profile.rows.iter().any(|row| row.self_ns > 0) || !sentences(profile).is_empty()
 }
 
 fn sentences(profile: &Profile) -> Vec<String> {
     let study = Study::new(profile);
-    let rules = [
+    let rows = (0..profile.rows.len()).filter(|&row| !profile.rows[row].is_remainder());
+    let (mut findings, mut explained) = (Vec::new(), Vec::new());
+    for row in rows {
+        let of_row = row_findings(&study, row);
+        explained.extend(of_row.iter().flatten().map(|_| row));
+        findings.extend(of_row.into_iter().flatten());
+        findings.extend(study.unexplained(row).filter(|_| explained.last() != Some(&row)));
+    }
+    findings.extend(study.serial_phases(|row| explained.contains(&row)));
+    findings.extend(study.rest());
+    findings.sort_by_key(|finding| Reverse(finding.0));
+
+    let last_resort = findings.is_empty().then(|| study.most_self_time()).flatten();
+    let largest = findings.into_iter().take(MOST_FINDINGS).map(|finding| finding.1);
+    // A busy machine comes first, since it bears on every other figure.
+    overload(profile).into_iter().chain(largest).chain(last_resort).collect()
+}
+
+/// A row gets at most one finding on how it ran, and one on what it computed.
+fn row_findings(study: &Study<'_>, row: usize) -> [Option<Finding>; 2] {
+    let how_it_ran = [
         Study::short_spans,
         Study::launch_bound,
         Study::long_poll,
         Study::slow_rank,
         Study::straggler,
         Study::undecided_parent,
-        Study::waiting,
-        Study::unexplained,
+        Study::blocked,
     ];
-    let rows = (0..profile.rows.len()).filter(|&row| !profile.rows[row].is_remainder());
-    let by_row = rows.filter_map(|row| rules.iter().find_map(|rule| rule(&study, row)));
-    let mut findings: Vec<_> = by_row.chain(study.serial_phases()).chain(study.rest()).collect();
-    findings.sort_by_key(|finding| Reverse(finding.0));
-    findings.into_iter().take(MOST_FINDINGS).map(|finding| finding.1).collect()
+    let what_it_computed = [Study::allocations, Study::hot_function];
+    [&how_it_ran[..], &what_it_computed].map(|rules| rules.iter().find_map(|rule| rule(study, row)))
 }

@@ -89,3 +89,10 @@ impl<'a> Table<'a> {
         Self { columns: columns.iter().enumerate().filter(is_used).collect(), name, lines }
     }
 }
+
+/// A name with a note beside it, and some lines under it.
+pub(super) struct Item<'a> {
+    pub name: &'a str,
+    pub aside: &'a str,
+    pub details: &'a [String],
+}

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::content::Table;
+use super::content::{Item, Table};
 use super::pieces::pieces;
 use super::style::{FAINT, GOOD, HOT, STRONG};
 use crate::report::notes::FOLDED;
@@ -24,6 +24,13 @@ pub(super) fn sentence(out: &mut dyn Write, sentence: &str, style: Style) -> io:
         }
     }
     writeln!(out, "</{tag}>")
+}
+
+pub(super) fn item(out: &mut dyn Write, item: &Item<'_>) -> io::Result<()> {
+    let [name, aside] = [item.name, item.aside].map(escape);
+    write!(out, "<dl><dt><bdi>{name}</bdi> <bdi class=faint>{aside}</bdi>")?;
+    item.details.iter().try_for_each(|detail| write!(out, "<dd>{}", escape(detail)))?;
+    writeln!(out, "</dl>")
 }
 
 pub(super) fn table(out: &mut dyn Write, options: &Options, table: &Table<'_>) -> io::Result<()> {

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::content::Table;
+use super::content::{Item, Table};
 use super::pieces::pieces;
 use super::style::{HOT, STRONG};
 use crate::report::text;
@@ -16,6 +16,13 @@ pub(super) fn sentence(out: &mut dyn Write, sentence: &str, style: Style) -> io:
         .map(|(piece, is_name)| if is_name { code(piece) } else { escape(piece) })
         .collect();
     writeln!(out, "{}{text}\n", if style == STRONG { "### " } else { "" })
+}
+
+pub(super) fn item(out: &mut dyn Write, item: &Item<'_>) -> io::Result<()> {
+    let code = |text: &str| code(text::printable(text).trim());
+    writeln!(out, "{} {}\n", code(item.name), code(item.aside))?;
+    item.details.iter().try_for_each(|detail| writeln!(out, "- {}", code(detail)))?;
+    writeln!(out)
 }
 
 pub(super) fn table(out: &mut dyn Write, table: &Table<'_>) -> io::Result<()> {

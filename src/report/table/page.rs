@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::content::{Column, Line, Table};
+use super::content::{Column, Item, Line, Table};
 #[cfg(feature = "html")]
 use super::html;
 use super::style::FAINT;
@@ -27,6 +27,17 @@ impl Page<'_> {
             Markup::Markdown => markdown::sentence(self.out, &sentence, style),
             #[cfg(feature = "html")]
             Markup::Html => html::sentence(self.out, &sentence, style),
+        }
+    }
+
+    /// Writes a name, a note beside it, and some lines under it. All of them may be any text.
+    pub(crate) fn item(&mut self, name: &str, aside: &str, details: &[String]) -> io::Result<()> {
+        let item = Item { name, aside, details };
+        match self.options.markup {
+            Markup::Plain => plain::item(self.out, self.options, &item),
+            Markup::Markdown => markdown::item(self.out, &item),
+            #[cfg(feature = "html")]
+            Markup::Html => html::item(self.out, &item),
         }
     }
 

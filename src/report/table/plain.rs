@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::content::{Line, Table};
+use super::content::{Item, Line, Table};
 use super::style::{FAINT, PLAIN, STRONG};
 use crate::report::options::Options;
 use crate::report::text;
@@ -33,6 +33,24 @@ pub(super) fn sentence(
     let style = if_colored(options, style);
     let lines = text::wrap(sentence, options.width.unwrap_or(usize::MAX));
     lines.iter().try_for_each(|line| writeln!(out, "{style}{line}{style:#}"))
+}
+
+/// The note starts in one column where the name leaves room. Lines are cut to fit the width.
+pub(super) fn item(out: &mut dyn Write, options: &Options, item: &Item<'_>) -> io::Result<()> {
+    const NAME_WIDTH: usize = 49;
+    let (strong, faint) = (if_colored(options, STRONG), if_colored(options, FAINT));
+    let (width, aside) = (options.width.unwrap_or(usize::MAX), text::printable(item.aside));
+    let room = width.saturating_sub(aside.width() + GAP.len()).max(SHORTEST_NAME);
+    let name = text::fit(&text::printable(item.name), room).into_owned();
+    write!(out, "{strong}{name}{strong:#}")?;
+    if !aside.is_empty() {
+        let padding = NAME_WIDTH.min(room).saturating_sub(name.width());
+        write!(out, "{:padding$}{GAP}{faint}{aside}{faint:#}", "")?;
+    }
+    writeln!(out)?;
+    item.details.iter().try_for_each(|detail| {
+        writeln!(out, "{}", text::fit(&format!("{GAP}{}", text::printable(detail)), width))
+    })
 }
 
 pub(super) fn table(out: &mut dyn Write, options: &Options, table: &Table<'_>) -> io::Result<()> {

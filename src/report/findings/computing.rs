@@ -1,0 +1,67 @@
+//! Findings on what a row computes.
+
+use super::study::{Finding, Study, as_wall};
+use crate::base::text::short_path;
+use crate::profile::{Function, OTHER, Row};
+use crate::report::self_time::ENOUGH_SAMPLES;
+use crate::report::text::{count, duration, share, size};
+
+/// With less computing than this for each allocation, allocating is a good part of it.
+const LITTLE_PER_ALLOCATION: u64 = 250;
+
+impl Study<'_> {
+    pub(super) fn allocations(&self, index: usize) -> Option<Finding> {
+        let (row, computing) = (self.row(index), self.self_times[index]?.computing);
+        let allocations = row.self_allocs?;
+        let (each, stake) = (computing.checked_div(allocations)?, as_wall(row, computing));
+        (each <= LITTLE_PER_ALLOCATION && self.matters(stake)).then(|| {
+            (stake, format!(
+                "{} makes {} allocations of {} in all, one for every {} of the {} that it computes; reuse its buffers.",
+                self.name(index), count(allocations), size(row.self_alloc_bytes.unwrap_or(0)), duration(each), duration(computing),
+            ))
+        })
+    }
+
+    pub(super) fn hot_function(&self, index: usize) -> Option<Finding> {
+        let row = Some(self.row(index)).filter(|row| row.samples() >= ENOUGH_SAMPLES)?;
+        let (function, time) = row.function_times().next()?;
+        let (percent, stake) =
+            (share(function.samples as f64, row.samples() as f64), as_wall(row, time));
+        // With no debug info, inlined code goes by the name of an iterator or a closure's caller.
+        let is_generic = function.name.trim_start_matches('<').starts_with("core::");
+        let is_news = function.name != OTHER && !is_generic && !is_span_of(row, function);
+        (percent >= 40.0 && self.matters(stake) && is_news).then(|| {
+            let place = function.file.as_deref().map(short_path).zip(function.line);
+            let place = place.map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default();
+            (stake, format!(
+                "{} spends about {} in the function `{}`{place}, which has no span: {percent:.0}% of its {} samples.",
+                self.name(index), duration(time), function.name, count(row.samples()),
+            ))
+        })
+    }
+
+    /// For a report with nothing else to say.
+    pub(super) fn most_self_time(&self) -> Option<String> {
+        let rows = self.profile.rows.iter().enumerate().rev();
+        let (index, row) =
+            rows.filter(|(_, row)| row.self_ns > 0).max_by_key(|(_, row)| row.self_ns)?;
+        let computes = self.self_times[index].is_none_or(|time| time.computing >= row.self_ns / 2);
+        let has_workers = row.cores.is_some_and(|cores| cores >= 0.75);
+        let setting = match row.functions.is_empty() && (computes || has_workers) {
+            true => {
+                "TIMETREE_SAMPLE=on, with the `sample` feature, names the functions that ran in it"
+            }
+            false => "TIMETREE_REPORT=why shows what it did",
+        };
+        Some(format!(
+            "{} has the most self time, {}; {setting}.",
+            self.name(index),
+            duration(row.self_ns)
+        ))
+    }
+}
+
+/// Whether the row's span is named after the function, as `#[instrument]` names it.
+fn is_span_of(row: &Row, function: &Function) -> bool {
+    function.name.rsplit("::").next() == Some(row.span.as_ref().unwrap_or(&row.name))
+}
