@@ -90,6 +90,10 @@ fn report_takes_views_and_their_options() {
 
         … see every row with TIMETREE_REPORT=threshold=0, or --threshold 0
 
+        Findings:
+
+        1. `read` under `main` has the most self time, 600.0 ms; TIMETREE_SAMPLE=on, with the `sample` feature, names the functions that ran in it.
+
         Timing: 1.002 s elapsed
 
             Wall       %      Self  Calls  Name
@@ -100,6 +104,10 @@ fn report_takes_views_and_their_options() {
         400.0 ms   39.9%  400.0 ms      1  └─ sort
             0 ns    0.0%                   Rest
          1.002 s  100.0%                   Total
+
+        Findings:
+
+        1. `read` under `main` has the most self time, 600.0 ms; TIMETREE_SAMPLE=on, with the `sample` feature, names the functions that ran in it.
 
         List: 1 name, sorted by wall
 
@@ -280,10 +288,10 @@ fn a_bad_argument_is_named() {
         "merge fast.json slow.json -o ./slow.json",
     ];
     expect![[r#"
-        error: invalid value 'tree' for '--view <VIEW>': unknown view `tree`: use one of pipeline, list, category, threads, layers, tuning, latency, ranks, findings
+        error: invalid value 'tree' for '--view <VIEW>': unknown view `tree`: use one of pipeline, list, category, threads, layers, tuning, latency, ranks, findings, why
         timetree: fast.json: no row has the path `\u{1b}[2J`
         error: invalid value '0' for '--depth <LEVELS>': use a whole number from 1
-        timetree: unknown output `run.xml`: use a file ending in .json, .txt, .md, .folded, .csv, .html, .pb.gz
+        timetree: unknown output `run.xml`: use a file ending in .json, .txt, .md, .folded, .csv, .html, .pb.gz, .prom
         error: invalid value 'NaN' for '--fail-over <PERCENT>': use a percentage, such as 10%
         timetree: base run 1 has no device time
         timetree: the --output of a diff must end in .txt, .md or .html

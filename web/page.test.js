@@ -36,8 +36,9 @@ after(async () => {
 
 let files = 0;
 
-/** Writes the profile of one thread that ran `tree`. @param {Tree} tree */
-function profile(tree) {
+/** Writes the profile of one thread that ran `tree`. `functions` are those of its first row.
+ * @param {Tree} tree @param {object[]} functions */
+function profile(tree, functions = []) {
   /** @type {object[]} */
   const rows = [];
   /** @param {Tree} tree @param {number | null} parent @returns {number} */
@@ -49,6 +50,7 @@ function profile(tree) {
     return wall;
   };
   const [path, elapsed_ns] = [join(folder, `${files++}.json`), add(tree, null)];
+  Object.assign(rows[0], { functions });
   writeFileSync(path, JSON.stringify({ format: "timetree", version: 1, elapsed_ns, rows }));
   return path;
 }
@@ -141,6 +143,23 @@ testPage("the flame graph zooms", report, async (page) => {
   await page.getByRole("button", { name: "Zoom out" }).click();
   assert.deepEqual(await frames(page), whole);
 });
+
+const FUNCTIONS = [
+  { name: "<i>hash", samples: 75 },
+  { name: "sort", samples: 25 },
+];
+
+testPage(
+  "sampled functions are leaves of the flame graph, and not of the tree",
+  ["report", profile(["run", 80, ["load", 20]], FUNCTIONS)],
+  async (page) => {
+    assert.equal(await outline(page), "run load");
+    await page.getByRole("tab", { name: "flame graph" }).click();
+    assert.deepEqual(await frames(page), ["run 100", "load 20", "<i>hash 60", "sort 20"]);
+    await page.getByRole("tab", { name: "why" }).click();
+    assert.match(await page.getByRole("tabpanel").innerText(), /75% <i>hash/);
+  },
+);
 
 testPage("everything works by keyboard", report, async (page) => {
   await press(page, "/ o Tab Tab Tab Tab ArrowDown ArrowDown ArrowRight");

@@ -5,17 +5,20 @@
 //! TIMETREE_INTERVAL=500ms,window cargo run --release --example server -- 200
 //! ```
 //!
-//! The argument is how many times each client calls each route.
+//! The argument is how many times each client calls each route. With `stay` after it, the server
+//! then runs until its stdin ends, so that Prometheus can scrape `/metrics`.
 
 mod load;
 mod service;
 
 use std::error::Error;
+use std::io;
 use std::time::Duration;
 
+use axum::http::{StatusCode, header::CONTENT_TYPE};
 use axum::{Router, routing::get};
 use tracing_timetree::report::View;
-use tracing_timetree::{Profile, Row};
+use tracing_timetree::{Format, Profile, Report, Row};
 
 const CLIENTS: u64 = 4;
 const ROUTES: [&str; 3] = ["/wait", "/compute", "/ping"];
@@ -29,11 +32,25 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     let handle = guard.handle();
     let report = get(async move || handle.snapshot().to_string());
+    let handle = guard.handle();
+    let metrics = get(async move || {
+        let mut text = Vec::new();
+        let written = Report::new(&handle.snapshot()).write(Format::Prometheus, &mut text);
+        let response = written.map(|()| ([(CONTENT_TYPE, "text/plain; version=0.0.4")], text));
+        response.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+    });
     let runtime = tokio::runtime::Runtime::new()?;
-    let server = service::start(&runtime, Router::new().route("/timing", report))?;
+    let server = service::start(
+        &runtime,
+        Router::new().route("/timing", report).route("/metrics", metrics),
+    )?;
 
     load::drive(server, CLIENTS, times, &ROUTES)?;
     println!("GET /timing\n\n{}", load::Client::new(server).get("/timing")?);
+    if std::env::args().nth(2).is_some_and(|word| word == "stay") {
+        println!("Serving http://{server}/metrics");
+        io::copy(&mut io::stdin(), &mut io::sink())?;
+    }
     drop(runtime);
     compare(&guard.handle().snapshot(), CLIENTS * times);
     Ok(())

@@ -77,10 +77,10 @@ fn the_list_adds_it_up_by_name_and_sorts_by_it() {
         List: 4 names, sorted by allocs
 
             Wall       %      Self  Calls  Allocs  Name
-        100.0 ms   10.0%  100.0 ms      2  2,300  lex
-        201.0 ms   20.1%  200.0 ms      1     40  parse
-         1.000 s  100.0%  100.0 ms      1      5  compile
-        699.0 ms   69.9%  600.0 ms      1         emit
+        100.0 ms   10.0%  100.0 ms      2   2,300  lex
+        201.0 ms   20.1%  200.0 ms      1      40  parse
+         1.000 s  100.0%  100.0 ms      1       5  compile
+        699.0 ms   69.9%  600.0 ms      1          emit
     "#]]
     .assert_eq(&shown(&compiler(2_000), View::List, by_allocs()));
     assert!(shown(&compiler(2_000), View::List, Options::default()).contains("Allocs"));
@@ -93,13 +93,13 @@ fn the_pipeline_shows_it_only_when_sorted_by_it() {
         Timing: 1.000 s elapsed
 
             Wall       %      Self  Calls  Allocs  Name
-         1.000 s  100.0%  100.0 ms      1      5  compile
-        201.0 ms   20.1%  200.0 ms      1     40  ├─ parse
-        1.000 ms    0.1%  1.000 ms      1  2,000  │  └─ lex
-        699.0 ms   69.9%  600.0 ms      1         └─ emit
-        99.00 ms    9.9%  99.00 ms      1    300     └─ lex
-            0 ns    0.0%                          Rest
-         1.000 s  100.0%                   2,345  Total
+         1.000 s  100.0%  100.0 ms      1       5  compile
+        201.0 ms   20.1%  200.0 ms      1      40  ├─ parse
+        1.000 ms    0.1%  1.000 ms      1   2,000  │  └─ lex
+        699.0 ms   69.9%  600.0 ms      1          └─ emit
+        99.00 ms    9.9%  99.00 ms      1     300     └─ lex
+            0 ns    0.0%                           Rest
+         1.000 s  100.0%                    2,345  Total
     "#]]
     .assert_eq(&shown(&compiler(2_000), View::Pipeline, by_allocs()));
     assert!(!shown(&compiler(2_000), View::Pipeline, Options::default()).contains("Allocs"));
@@ -114,10 +114,10 @@ fn a_row_that_stands_for_others_has_all_that_was_counted_under_them() {
         Timing: 1.000 s elapsed
 
             Wall       %      Self  Calls  Allocs  Name
-         1.000 s  100.0%  100.0 ms      1      5  compile
-        900.0 ms   90.0%  900.0 ms      2  2,340  └─ … 2 more
-            0 ns    0.0%                          Rest
-         1.000 s  100.0%                   2,345  Total
+         1.000 s  100.0%  100.0 ms      1       5  compile
+        900.0 ms   90.0%  900.0 ms      2   2,340  └─ … 2 more
+            0 ns    0.0%                           Rest
+         1.000 s  100.0%                    2,345  Total
 
         … see every row with TIMETREE_REPORT=threshold=0, or --threshold 0
     "#]]
@@ -142,8 +142,8 @@ fn a_damaged_count_is_refused() {
         format!("{}\n", Profile::read_json(json.as_bytes()).unwrap_err())
     });
     expect![[r#"
-        the profile is damaged: invalid value: integer `-1`, expected u64 at line 2 column 15
-        the profile is damaged: duplicate field `self_allocs` at line 2 column 27
+        the profile is damaged: invalid value: integer `-1`, expected u64 at line 2 column 16
+        the profile is damaged: duplicate field `self_allocs` at line 2 column 29
         the profile is damaged: the sum of "self_allocs" overflows 64 bits
     "#]]
     .assert_eq(&errors.concat());
@@ -164,16 +164,16 @@ fn a_merge_adds_it_up_over_runs_and_over_ranks() {
 fn a_diff_gates_on_it_even_in_a_row_that_takes_no_time() {
     let diff = Diff::new(&[compiler(2_000)], &[compiler(3_000)], Metric::Allocs).unwrap();
     expect![[r#"
-        Diff: allocs from 2,345 to 3,345, +42.6% (1 run a side)
+        Diff: allocations from 2,345 to 3,345, +42.6% (1 run a side)
         With one run on a side, a change cannot be told from noise: give several.
         Regression: the Total and 1 of the 3 rows with at least 1% of the run grew by over 10%.
 
-        Largest changes in allocs:
+        Largest changes in allocations:
 
          Base    New  Change       %  Name
         2,000  3,000  +1,000  +50.0%  lex ‹ parse ‹ compile
 
-        Each row's allocs:
+        Each row's allocations:
 
          Base    New  Change       %  Name
             5      5       0    0.0%  compile
@@ -186,7 +186,7 @@ fn a_diff_gates_on_it_even_in_a_row_that_takes_no_time() {
     .assert_eq(&diff.with_limit(10.0).to_string());
 
     let error = Diff::new(&[compiler(1)], &[without_allocs()], Metric::Allocs).unwrap_err();
-    assert_eq!(error.to_string(), "new run 1 has no allocs");
+    assert_eq!(error.to_string(), "new run 1 has no allocations");
 }
 
 #[test]

@@ -104,7 +104,8 @@ pub(crate) const CASES: &[Case] = &[
         |child| {
             let outcome = child.saving().run();
             assert_eq!(
-                ["Timing: ", "early", "late"].map(|text| outcome.stderr.matches(text).count()),
+                ["Timing: ", " early\n", " late\n"]
+                    .map(|text| outcome.stderr.matches(text).count()),
                 [2, 1, 1]
             );
             assert_eq!(calls(&outcome.profile()), "early 1, late 1");

@@ -162,7 +162,11 @@ pub(crate) const CASES: &[Case] = &[
                 .in_scope(|| std::thread::sleep(std::time::Duration::from_millis(200)));
         },
         |child| {
-            assert!(child.run().stderr.contains("Findings:\n\n1. `nap` is off the processor"));
+            let stderr = child.run().stderr;
+            assert!(
+                stderr.split_once("Findings:").unwrap().1.contains(") is blocked for"),
+                "{stderr}"
+            );
             assert!(!child.env("TIMETREE_REPORT", "pipeline").run().stderr.contains("Findings"));
         },
     ),

@@ -13,12 +13,16 @@ mod live;
 mod neighbours;
 mod ranks;
 mod recipes;
+#[cfg(all(target_os = "linux", feature = "sample"))]
+mod sampling;
 mod settings;
 #[cfg(all(unix, feature = "signals"))]
 mod signals;
 mod subscriber;
 mod threads;
 mod trees;
+#[cfg(target_os = "linux")]
+mod waits;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -52,12 +56,16 @@ fn main() {
         neighbours::CASES,
         ranks::CASES,
         recipes::CASES,
+        #[cfg(all(target_os = "linux", feature = "sample"))]
+        sampling::CASES,
         settings::CASES,
         #[cfg(all(unix, feature = "signals"))]
         signals::CASES,
         subscriber::CASES,
         threads::CASES,
         trees::CASES,
+        #[cfg(target_os = "linux")]
+        waits::CASES,
     ];
     let mut cases = groups.into_iter().flatten();
     if let Ok(name) = std::env::var(child::PROGRAM) {

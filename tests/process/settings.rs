@@ -45,6 +45,35 @@ fn has_the_guarded_rows(child: Child) {
 
 pub(crate) const CASES: &[Case] = &[
     case(
+        "counts_that_are_not_amounts_get_one_remark",
+        || {
+            let _guard = tracing_timetree::init();
+            (-5..5).for_each(|bytes| {
+                tracing::info_span!("read", timing.count.bytes = bytes).in_scope(|| ())
+            });
+            tracing::info_span!("parse", timing.count.lines = "many").in_scope(|| ());
+        },
+        |child| {
+            let outcome = child.saving().run();
+            assert!(
+                matches!(outcome.warnings()[..], [line] if line.contains("`timing.count.bytes` in `read`"))
+            );
+            assert_eq!(outcome.profile().rows[0].counts["bytes"], 10);
+        },
+    ),
+    #[cfg(not(feature = "sample"))]
+    case(
+        "sampling_without_its_feature_gets_one_remark",
+        || {
+            let _guard = tracing_timetree::init();
+            tracing::info_span!("work").in_scope(|| ());
+        },
+        |child| {
+            let outcome = child.env("TIMETREE_SAMPLE", " On").run();
+            assert!(matches!(outcome.warnings()[..], [line] if line.contains("`sample` feature")));
+        },
+    ),
+    case(
         "a_split_value_that_comes_after_a_child_gets_one_remark",
         || {
             let _guard = tracing_timetree::init();

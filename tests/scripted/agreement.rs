@@ -22,6 +22,12 @@ pub fn check_nesting(profile: &Profile) -> TestCaseResult {
         let parent = row.parent.filter(|_| !row.detached);
         let most = parent.map_or(profile.elapsed_ns, |parent| profile.rows[parent].wall_ns);
         prop_assert!(row.wall_ns <= most, "{:?} is longer than its parent", path(profile, index));
+        let waits = row.self_blocked_ns.unwrap_or(0) + row.self_queued_ns.unwrap_or(0);
+        prop_assert!(
+            waits <= row.self_ns,
+            "{:?} waits for over its self time",
+            path(profile, index)
+        );
     }
     Ok(())
 }

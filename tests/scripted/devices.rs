@@ -15,13 +15,13 @@ use crate::views::{CATEGORY, LIST, PIPELINE, View, show};
 const LAYERS: View = |profile, options, out| report::layers(profile, options, out);
 const TUNING: View = |profile, options, out| report::tuning(profile, options, out);
 
-fn run(configure: impl FnOnce(Builder) -> Builder, program: fn(ManualClock)) -> Profile {
+pub fn run(configure: impl FnOnce(Builder) -> Builder, program: fn(ManualClock)) -> Profile {
     let mut stage = Stage::new(configure);
     stage.on("main", program);
     stage.take()
 }
 
-fn ms(millis: u64) -> Duration {
+pub fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
 
@@ -58,12 +58,12 @@ fn device_time_has_a_column_and_can_rank_categories() {
 
         List: 5 names, sorted by gpu
 
-            Wall      %      Self   CPU       GPU  Calls      Mean  Name
-        3.000 ms   5.3%  3.000 ms  0 ns  57.00 ms      3  1.000 ms  infer
-            0 ns   0.0%      0 ns  0 ns  51.00 ms      3            conv
-            0 ns   0.0%      0 ns  0 ns  6.000 ms      3            pool
-            0 ns   0.0%      0 ns  0 ns      0 ns      3            fused away
-        54.00 ms  94.7%  54.00 ms  0 ns                1  54.00 ms  download
+            Wall      %      Self   CPU       GPU  Calls      Mean   Blocked  Name
+        3.000 ms   5.3%  3.000 ms  0 ns  57.00 ms      3  1.000 ms  3.000 ms  infer
+            0 ns   0.0%      0 ns  0 ns  51.00 ms      3                0 ns  conv
+            0 ns   0.0%      0 ns  0 ns  6.000 ms      3                0 ns  pool
+            0 ns   0.0%      0 ns  0 ns      0 ns      3                0 ns  fused away
+        54.00 ms  94.7%  54.00 ms  0 ns                1  54.00 ms  54.00 ms  download
 
         Categories: 57,000 µs of device time, 0 (0.00%) not accounted for; entries: 2
 

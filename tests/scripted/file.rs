@@ -28,8 +28,8 @@ fn the_keys_of_version_1() {
     expect![[r#"
         {"format":"timetree","version":1,"program":"prover","host":"node7","rank":3,"started_at":"2026-03-01T09:30:00.250Z","available_cores":2,"elapsed_ns":21000000,"rest_ns":1000000,"rows":[
         {"name":"p","parent":null,"calls":1,"enters":1,"wall_ns":20000000,"user_ns":40000000,"self_ns":20000000,"cpu_ns":20000000,"idle_ns":0,"cores":1.0,"drops":0,"unpolled_ns":0,"extent_ns":[0,20000000],"inferred":false,"detached":false,"open":false,"target":"app","category":"app","file":"src/app.rs","line":1,"durations":{"total_ns":20000000,"min_ns":20000000,"max_ns":20000000,"buckets":[[19922944,1]]},"balance":{"longest_ns":20000000,"even_ns":20000000},"threads":[
-        {"name":"a","count":1,"busy_ns":20000000,"longest_ns":20000000}]},
-        {"name":"w","parent":0,"calls":1,"enters":1,"wall_ns":20000000,"user_ns":20000000,"self_ns":20000000,"cpu_ns":0,"idle_ns":0,"cores":1.0,"drops":0,"unpolled_ns":0,"extent_ns":[0,20000000],"inferred":true,"detached":false,"open":false,"target":"app","category":"app","file":"src/app.rs","line":1,"durations":{"total_ns":20000000,"min_ns":20000000,"max_ns":20000000,"buckets":[[19922944,1]]}}]}
+        {"name":"a","count":1,"busy_ns":20000000,"longest_ns":20000000}],"self_blocked_ns":0,"self_queued_ns":0,"self_blocks":0},
+        {"name":"w","parent":0,"calls":1,"enters":1,"wall_ns":20000000,"user_ns":20000000,"self_ns":20000000,"cpu_ns":0,"idle_ns":0,"cores":1.0,"drops":0,"unpolled_ns":0,"extent_ns":[0,20000000],"inferred":true,"detached":false,"open":false,"target":"app","category":"app","file":"src/app.rs","line":1,"durations":{"total_ns":20000000,"min_ns":20000000,"max_ns":20000000,"buckets":[[19922944,1]]},"self_blocked_ns":20000000,"self_queued_ns":0,"self_blocks":1}]}
     "#]].assert_eq(&String::from_utf8(json).unwrap().replace("{\"name\"", "\n{\"name\""));
 }
 

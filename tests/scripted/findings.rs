@@ -7,7 +7,7 @@ use tracing_timetree::Profile;
 use tracing_timetree::report::Options;
 
 use crate::latency::request;
-use crate::stage::{Stage, play};
+use crate::stage::{Stage, play, play_with};
 use crate::views::{FINDINGS, show};
 
 pub const NONE: &str = "Findings: none\n";
@@ -15,7 +15,10 @@ pub const NONE: &str = "Findings: none\n";
 /// What is said, leaving out what is said when there is nothing else.
 pub fn findings(profile: &Profile) -> String {
     let text = show(FINDINGS, profile, &Options::default()).replace("Findings:\n\n", "");
-    if text.starts_with("1.") && text.lines().count() == 1 && text.contains("has the most self time") {
+    if text.starts_with("1.")
+        && text.lines().count() == 1
+        && text.contains("has the most self time")
+    {
         return NONE.to_owned();
     }
     text
@@ -55,8 +58,8 @@ fn a_long_phase_on_one_core() {
         (400, 600),
         vec![(190, 810), (90, 10)],
         expect![[r#"
-        1. `parse` under `all` uses 1.00 of 2 cores for 400.0 ms (40.0% of the run); using all of them could save at most 200.0 ms.
-    "#]],
+            1. `parse` under `all` (src/app.rs:5) uses 1.00 of 2 cores for 400.0 ms (40.0% of the run); using all of them could save at most 200.0 ms.
+        "#]],
     );
 }
 
@@ -73,7 +76,7 @@ fn a_long_phase_that_waits_for_one_worker() {
         "+397",
         vec!["b computes; b run decode#2 397"],
         expect![[r#"
-            1. `decode` under `run` uses 1.00 of 2 cores for 400.0 ms (100.0% of the run); using all of them could save at most 200.0 ms.
+            1. `decode` under `run` (src/app.rs:6) uses 1.00 of 2 cores for 400.0 ms (100.0% of the run); using all of them could save at most 200.0 ms.
         "#]],
     );
 }
@@ -92,8 +95,8 @@ fn a_straggler() {
         100,
         vec![180],
         expect![[r#"
-        1. `map` is held up by its busiest worker, which takes 400.0 ms against a mean of 250.0 ms; even shares could save at most 150.0 ms.
-    "#]],
+            1. `map` (src/app.rs:3) is held up by its busiest worker, which takes 400.0 ms against a mean of 250.0 ms; even shares could save at most 150.0 ms.
+        "#]],
     );
 }
 
@@ -128,15 +131,19 @@ fn a_row_that_is_off_the_processor() {
         (150, "waits"),
         vec![(110, "waits"), (150, "computes")],
         expect![[r#"
-        1. `read` is off the processor for 150.0 ms of its 200.0 ms: it is blocked, asleep or waiting for a core.
-    "#]],
+            1. `read` (src/app.rs:4) is blocked for 150.0 ms of its 200.0 ms: little else runs meanwhile, so it waits for I/O or a timer.
+        "#]],
     );
 }
 
 #[test]
 fn a_row_on_another_thread_may_be_waiting_for_top_level_ones() {
-    let run = |pool: &str| play(&format!("b {pool}; a enter opt; b run item 200; a exit opt"));
-    let names_opt = |pool| findings(&run(pool)).contains("`opt` is off the processor");
+    let run = |pool: &str| {
+        let script = format!("b {pool}; a enter opt; b run item 200; a exit opt");
+        play_with(|builder| builder.with_inference(false), &script)
+    };
+    let names_opt =
+        |pool| findings(&run(pool)).contains("`opt` (src/app.rs:3) is blocked for 200.0 ms of");
     assert_eq!(["waits", "computes"].map(names_opt), [true, false]);
 }
 
@@ -149,8 +156,8 @@ fn rows_with_namesakes_are_told_apart() {
     };
     let profile = play(&(phase("load") + &phase("check")));
     expect![[r#"
-        1. `read` under `load/io` is off the processor for 100.0 ms of its 100.0 ms: it is blocked, asleep or waiting for a core.
-        2. `read` under `check/io` is off the processor for 100.0 ms of its 100.0 ms: it is blocked, asleep or waiting for a core.
+        1. `read` under `load/io` (src/app.rs:4) is blocked for 100.0 ms of its 100.0 ms: little else runs meanwhile, so it waits for I/O or a timer.
+        2. `read` under `check/io` (src/app.rs:4) is blocked for 100.0 ms of its 100.0 ms: little else runs meanwhile, so it waits for I/O or a timer.
     "#]].assert_eq(&findings(&profile));
     assert_eq!(findings(&profile.to_depth(1)), NONE);
 }
@@ -169,8 +176,8 @@ fn self_time_that_no_span_explains() {
         600,
         vec![450],
         expect![[r#"
-        1. `link` spends 600.0 ms of its 1.000 s in no span under it; more spans there would show where.
-    "#]],
+            1. `link` (src/app.rs:4) spends 600.0 ms of its 1.000 s in no span under it; more spans there would show where.
+        "#]],
     );
 }
 
@@ -199,7 +206,7 @@ fn a_poll_that_blocks_the_executor() {
         requests(25.0, 3),
         vec![requests(9.0, 3), one_among_many, synchronous],
         expect![[r#"
-            1. `hash` had 6 polls of 10.00 ms or more, the longest 25.00 ms; no other task can run on that thread meanwhile.
+            1. `hash` (src/app.rs:4) had 6 polls of 10.00 ms or more, the longest 25.00 ms; no other task can run on that thread meanwhile.
         "#]],
     );
 }
@@ -218,6 +225,7 @@ fn launch_bound_work() {
         let mut profile = stage.take();
         // As a pair of events around the span would have it.
         profile.rows[0].gpu = profile.rows[1].gpu.take();
+        profile.rows[0].file = None;
         profile
     };
     check(
@@ -225,8 +233,8 @@ fn launch_bound_work() {
         1,
         vec![3],
         expect![[r#"
-        1. `launch` is launch-bound: its median entry takes the host 2.000 ms and the device 1.000 ms, over 100.0 ms in all.
-    "#]],
+            1. `launch` is launch-bound: its median entry takes the host 2.000 ms and the device 1.000 ms, over 100.0 ms in all.
+        "#]],
     );
 }
 
@@ -243,8 +251,8 @@ fn spans_too_short_to_measure() {
         (0.02, 10_000),
         vec![(0.11, 10_000), (0.0002, 100)],
         expect![[r#"
-        1. `step` has 200 entries of about 20.00 µs, and timing them took about 2.000 ms; add [step]=off to TIMETREE to hide them.
-    "#]],
+            1. `step` (src/app.rs:4) has 200 entries of about 20.00 µs, and timing them took about 2.000 ms; add [step]=off to TIMETREE to hide them.
+        "#]],
     );
 }
 
@@ -255,17 +263,17 @@ fn recursion_does_not_hide_that_spans_are_short() {
     let mut profile = play(&format!("main computes; {enters} {exits}"));
     profile.span_cost_ns = Some(100_000);
     expect![[r#"
-        1. `fib` has 200 entries of about 600.0 µs, and timing them took about 20.00 ms; add [fib]=off to TIMETREE to hide them.
+        1. `fib` (src/app.rs:3) has 200 entries of about 600.0 µs, and timing them took about 20.00 ms; add [fib]=off to TIMETREE to hide them.
     "#]].assert_eq(&findings(&profile));
 }
 
 #[test]
-fn at_most_five_are_given_with_the_largest_first() {
+fn at_most_eight_are_given_with_the_largest_first() {
     let waits: String =
-        (0..7).map(|wait| format!("main run wait_{wait} {};", 100 + wait)).collect();
+        (0..9).map(|wait| format!("main run wait_{wait} {};", 100 + wait)).collect();
     let text = findings(&play(&waits));
     let names: Vec<_> = text.lines().filter_map(|line| line.split('`').nth(1)).collect();
-    assert_eq!(names, ["wait_6", "wait_5", "wait_4", "wait_3", "wait_2"]);
+    assert_eq!(names, [8, 7, 6, 5, 4, 3, 2, 1].map(|wait| format!("wait_{wait}")));
 }
 
 /// Plays a task whose one poll takes 500 ms, in a span with tokio's name and the given target.
@@ -283,8 +291,8 @@ fn tokios_worker_loops_and_blocking_tasks_are_meant_to_block() {
         "tokio::task",
         vec!["tokio::task::blocking"],
         expect![[r#"
-        1. `runtime.spawn` had 1 poll of 10.00 ms or more, the longest 500.0 ms; no other task can run on that thread meanwhile.
-    "#]],
+            1. `runtime.spawn` (src/app.rs:13) had 1 poll of 10.00 ms or more, the longest 500.0 ms; no other task can run on that thread meanwhile.
+        "#]],
     );
 }
 
@@ -318,7 +326,7 @@ fn a_wait_beside_work_that_may_be_its_own_names_the_remedy() {
         "",
         vec!["parallel"],
         expect![[r#"
-        1. `collect` is blocked for 92.00 ms while `work` runs on another thread. If that is its own work, set TIMETREE_PARALLEL=collect to show it so.
-    "#]],
+            1. `collect` (src/app.rs:7) is blocked for 92.00 ms while `work` runs on another thread. If that is its own work, set TIMETREE_PARALLEL=collect to show it so.
+        "#]],
     );
 }

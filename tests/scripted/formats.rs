@@ -28,7 +28,7 @@ const AWKWARD: [&str; 16] = [
 ];
 
 /// `root`, which takes 1 s by itself, with a child of 1 s, 2 s and so on for each awkward name.
-fn awkward() -> Profile {
+pub fn awkward() -> Profile {
     let children = (1..=AWKWARD.len()).map(|index| format!("main run r{index} {index}000;"));
     let mut profile =
         play(&format!("main enter root; +1000; {} main exit root", children.collect::<String>()));
@@ -41,7 +41,7 @@ fn awkward() -> Profile {
 #[test]
 fn an_extension_picks_the_format_in_any_case() {
     assert_eq!(Format::of_path("a.b/Run.1.MD"), Ok(Format::Markdown));
-    expect!["unknown output `run.json.gz`: use a file ending in .json, .txt, .md, .folded, .csv, .html, .pb.gz"].assert_eq(&Format::of_path("run.json.gz").unwrap_err().to_string());
+    expect!["unknown output `run.json.gz`: use a file ending in .json, .txt, .md, .folded, .csv, .html, .pb.gz, .prom"].assert_eq(&Format::of_path("run.json.gz").unwrap_err().to_string());
 }
 
 #[cfg(not(feature = "pprof"))]

@@ -32,12 +32,12 @@ fn what_is_written_reads_back_equal() {
     }
 }
 
-/// Single runs, merged ones, and one with device time.
+/// Single runs, merged ones, one with device time, and one with every other measure.
 fn samples() -> Vec<Value> {
     let single: Vec<_> = (0..4).map(random_profile).collect();
     let mut ranks = single.clone();
     (0..).zip(&mut ranks).for_each(|(rank, profile)| profile.rank = Some(rank));
-    let others = [merge(&single), merge(&ranks), crate::devices::engine()];
+    let others = [merge(&single), merge(&ranks), crate::devices::engine(), crate::why::indexer()];
     single.iter().chain(&others).map(|profile| json(profile).parse().unwrap()).collect()
 }
 
@@ -83,6 +83,7 @@ const FORMATS: &[Format] = &[
     Format::Text,
     Format::Markdown,
     Format::Folded,
+    Format::Prometheus,
     #[cfg(feature = "csv")]
     Format::Csv,
     #[cfg(feature = "html")]
@@ -93,7 +94,7 @@ const FORMATS: &[Format] = &[
 
 /// Does all that can be done with a profile.
 fn exercise(profile: &Profile, other: &Profile, attempts: &mut Attempts) {
-    let views = "pipeline list category threads layers tuning latency ranks findings";
+    let views = "pipeline list category threads layers tuning latency ranks findings why";
     let views: Vec<View> = views.split(' ').map(|name| name.parse().unwrap()).collect();
     let options = Options::default().with_width(60);
 

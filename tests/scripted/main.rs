@@ -2,6 +2,7 @@
 
 mod agreement;
 mod clock;
+mod counts;
 mod devices;
 mod diffs;
 mod file;
@@ -21,10 +22,13 @@ mod owners;
 mod parts;
 mod placement;
 mod program;
+mod prometheus;
 mod random_programs;
 mod stage;
 mod tasks;
 mod unbalanced;
 mod views;
+mod waits;
+mod why;
 mod windows;
 mod worked_examples;

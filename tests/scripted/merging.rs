@@ -5,9 +5,10 @@ use fastrand::Rng;
 use tracing_timetree::report::Options;
 use tracing_timetree::{Format, Merger, Profile, Report};
 
+use crate::findings::{NONE, findings};
 use crate::random_programs::{random_profile, seeds};
 use crate::stage::{MS, outline, play};
-use crate::views::{FINDINGS, show, written};
+use crate::views::{show, written};
 
 pub fn merge<'a>(profiles: impl IntoIterator<Item = &'a Profile>) -> Profile {
     let mut merger = Merger::default();
@@ -68,7 +69,7 @@ fn ranks_take_the_longest_wall_and_add_up_the_rest() {
 
         Findings:
 
-        1. `solve` under `step` takes 400.0 ms on rank 2, against a mean of 180.0 ms over 4 ranks.
+        1. `solve` under `step` (src/app.rs:5) takes 400.0 ms on rank 2, against a mean of 180.0 ms over 4 ranks.
     "#]]
     .assert_eq(&written(&Report::new(&merged), Format::Text));
 }
@@ -96,6 +97,10 @@ fn repeated_runs_add_up_their_walls() {
         400.0 ms  401.5 ms  403.0 ms       1.00  403 ms.json  Total
 
         Imbalance is the longest time over the mean; 1.00 is even.
+
+        Findings:
+
+        1. `barrier` under `step` (src/app.rs:7) has the most self time, 880.0 ms; TIMETREE_SAMPLE=on, with the `sample` feature, names the functions that ran in it.
     "#]]
     .assert_eq(&written(&Report::new(&merged), Format::Text));
 }
@@ -132,7 +137,7 @@ fn a_rank_that_lacks_a_row_counts_as_zero_there() {
 #[test]
 fn ranks_that_are_nearly_even_have_no_finding() {
     let merged = merge(&solvers(&[360, 380, 400, 390], true));
-    assert_eq!(show(FINDINGS, &merged, &Options::default()), "Findings: none\n");
+    assert_eq!(findings(&merged), NONE);
 }
 
 #[test]

@@ -92,17 +92,17 @@ fn list() {
     expect![[r#"
         List: 12 names, sorted by wall
 
-            Wall      %      User      Self       CPU  Calls  Enters       Min      Mean       p50       p99       Max  Name
-         1.210 s  92.2%   1.620 s  16.50 ms   1.580 s      1       1   1.210 s   1.210 s   1.210 s   1.210 s   1.210 s  prove
-        963.2 ms  73.4%   1.333 s      0 ns   1.333 s      1       1  963.2 ms  963.2 ms  963.2 ms  963.2 ms  963.2 ms  commit_to_the_trace_of_a_rather_long_program
-        489.5 ms  37.3%  859.5 ms  859.5 ms  859.5 ms      3       3  119.5 ms  286.5 ms  370.0 ms  370.0 ms  370.0 ms  dft
-        473.7 ms  36.1%  473.7 ms  473.7 ms  473.7 ms      1       1  473.7 ms  473.7 ms  473.7 ms  473.7 ms  473.7 ms  merkle_tree
-        230.4 ms  17.6%  270.4 ms      0 ns  230.4 ms      1       1  230.4 ms  230.4 ms  230.4 ms  230.4 ms  230.4 ms  open
-        200.0 ms  15.2%  200.0 ms  200.0 ms  200.0 ms      1       1  200.0 ms  200.0 ms  200.0 ms  200.0 ms  200.0 ms  query (app.rs:7)
-        40.00 ms   3.0%  40.00 ms  40.00 ms      0 ns      1       2  15.00 ms  20.00 ms  15.00 ms  25.00 ms  25.00 ms  task
-        30.00 ms   2.3%  30.00 ms  30.00 ms  30.00 ms      1       1  30.00 ms  30.00 ms  30.00 ms  30.00 ms  30.00 ms  query (app.rs:8)
-        20.00 ms   1.5%  20.00 ms  20.00 ms      0 ns      1       1                                                    verify (open)
-        420.0 µs   0.0%  420.0 µs  420.0 µs  420.0 µs      3       3                                                    … 3 more
+            Wall      %      User      Self       CPU  Calls  Enters       Min      Mean       p50       p99       Max   Blocked  Name
+         1.210 s  92.2%   1.620 s  16.50 ms   1.580 s      1       1   1.210 s   1.210 s   1.210 s   1.210 s   1.210 s      0 ns  prove
+        963.2 ms  73.4%   1.333 s      0 ns   1.333 s      1       1  963.2 ms  963.2 ms  963.2 ms  963.2 ms  963.2 ms      0 ns  commit_to_the_trace_of_a_rather_long_program
+        489.5 ms  37.3%  859.5 ms  859.5 ms  859.5 ms      3       3  119.5 ms  286.5 ms  370.0 ms  370.0 ms  370.0 ms      0 ns  dft
+        473.7 ms  36.1%  473.7 ms  473.7 ms  473.7 ms      1       1  473.7 ms  473.7 ms  473.7 ms  473.7 ms  473.7 ms      0 ns  merkle_tree
+        230.4 ms  17.6%  270.4 ms      0 ns  230.4 ms      1       1  230.4 ms  230.4 ms  230.4 ms  230.4 ms  230.4 ms      0 ns  open
+        200.0 ms  15.2%  200.0 ms  200.0 ms  200.0 ms      1       1  200.0 ms  200.0 ms  200.0 ms  200.0 ms  200.0 ms      0 ns  query (app.rs:7)
+        40.00 ms   3.0%  40.00 ms  40.00 ms      0 ns      1       2  15.00 ms  20.00 ms  15.00 ms  25.00 ms  25.00 ms  40.00 ms  task
+        30.00 ms   2.3%  30.00 ms  30.00 ms  30.00 ms      1       1  30.00 ms  30.00 ms  30.00 ms  30.00 ms  30.00 ms      0 ns  query (app.rs:8)
+        20.00 ms   1.5%  20.00 ms  20.00 ms      0 ns      1       1                                                    20.00 ms  verify (open)
+        420.0 µs   0.0%  420.0 µs  420.0 µs  420.0 µs      3       3                                                        0 ns  … 3 more
 
         (open) still entered, and counted up to this moment
         … see every row with TIMETREE_REPORT=threshold=0, or --threshold 0
@@ -339,10 +339,10 @@ fn two_functions_of_one_name_are_told_apart_in_every_view() {
     expect![[r#"
         List: 3 names, sorted by wall
 
-            Wall      %      User      Self   CPU  Calls  Enters       Min      Mean       p50       p99       Max  Name
-        60.00 ms  58.8%  90.00 ms  30.00 ms  0 ns      1       2  60.00 ms  60.00 ms  60.00 ms  60.00 ms  60.00 ms  serve (app.rs:7)
-        50.00 ms  49.0%  100.0 ms  100.0 ms  0 ns      4       4  20.00 ms  25.00 ms  20.19 ms  30.00 ms  30.00 ms  read
-        40.00 ms  39.2%  60.00 ms  20.00 ms  0 ns      1       2  40.00 ms  40.00 ms  40.00 ms  40.00 ms  40.00 ms  serve (app.rs:8)
+            Wall      %      User      Self   CPU  Calls  Enters       Min      Mean       p50       p99       Max   Blocked  Name
+        60.00 ms  58.8%  90.00 ms  30.00 ms  0 ns      1       2  60.00 ms  60.00 ms  60.00 ms  60.00 ms  60.00 ms  30.00 ms  serve (app.rs:7)
+        50.00 ms  49.0%  100.0 ms  100.0 ms  0 ns      4       4  20.00 ms  25.00 ms  20.19 ms  30.00 ms  30.00 ms  100.0 ms  read
+        40.00 ms  39.2%  60.00 ms  20.00 ms  0 ns      1       2  40.00 ms  40.00 ms  40.00 ms  40.00 ms  40.00 ms  20.00 ms  serve (app.rs:8)
     "#]].assert_eq(&show(LIST, &profile, &Options::default()));
     expect![[r#"
         serve (app.rs:7) 30000000
@@ -408,8 +408,8 @@ fn workers_that_enter_their_callers_span_are_listed_once_and_add_no_duration() {
     expect![[r#"
         List: 1 name, sorted by wall
 
-            Wall       %      User      Self   CPU  Calls  Enters  Name
-        30.00 ms  100.0%  50.00 ms  50.00 ms  0 ns      1       3  p
+            Wall       %      User      Self   CPU  Calls  Enters   Blocked  Name
+        30.00 ms  100.0%  50.00 ms  50.00 ms  0 ns      1       3  50.00 ms  p
         Threads: 1 parallel row
 
             Wall      Busy  % of wall  Imbalance  Row and its threads

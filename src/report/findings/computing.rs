@@ -43,8 +43,9 @@ impl Study<'_> {
     /// For a report with nothing else to say.
     pub(super) fn most_self_time(&self) -> Option<String> {
         let rows = self.profile.rows.iter().enumerate().rev();
-        let (index, row) =
-            rows.filter(|(_, row)| row.self_ns > 0).max_by_key(|(_, row)| row.self_ns)?;
+        let (index, row) = rows
+            .filter(|(_, row)| row.self_ns > 0 && !row.is_remainder())
+            .max_by_key(|(_, row)| row.self_ns)?;
         let computes = self.self_times[index].is_none_or(|time| time.computing >= row.self_ns / 2);
         let has_workers = row.cores.is_some_and(|cores| cores >= 0.75);
         let setting = match row.functions.is_empty() && (computes || has_workers) {

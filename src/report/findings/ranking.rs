@@ -32,7 +32,8 @@ pub fn findings(profile: &Profile, options: &Options, mut out: impl Write) -> io
 }
 
 pub(crate) fn has_findings(profile: &Profile) -> bool {
-    profile.rows.iter().any(|row| row.self_ns > 0) || !sentences(profile).is_empty()
+    profile.rows.iter().any(|row| row.self_ns > 0 && !row.is_remainder())
+        || !sentences(profile).is_empty()
 }
 
 fn sentences(profile: &Profile) -> Vec<String> {

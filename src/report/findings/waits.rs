@@ -3,7 +3,7 @@
 use super::study::{Finding, LEAST_STAKE, Study, as_wall, computes};
 use crate::profile::{Figure, Profile, Row, lineage};
 use crate::report::self_time::SelfTime;
-use crate::report::text::{count, counted, duration, percent, share};
+use crate::report::text::{count, duration, percent, share};
 use crate::report::tokio_tasks::is_meant_to_block;
 
 impl Study<'_> {
@@ -16,7 +16,8 @@ impl Study<'_> {
         let ran_meanwhile = |other: &Row| {
             let is_within =
                 other.extent_ns.is_some_and(|extent| start < extent.0 && extent.1 <= end);
-            let overlap = row.wall_ns.saturating_add(other.wall_ns).saturating_sub(end - start);
+            let overlap =
+                row.wall_ns.saturating_add(other.wall_ns).saturating_sub(end.saturating_sub(start));
             is_within && overlap.min(stake) > other.wall_ns / 2 && other.wall_ns >= stake / 4
         };
         if !self.matters(stake) || row.is_async() {
@@ -90,12 +91,11 @@ impl Study<'_> {
 pub(crate) fn overload(profile: &Profile) -> Option<String> {
     let (queued, all) =
         (Figure::Queued.total(&profile.rows)?, Figure::SelfTime.total(&profile.rows)?);
-    let cores = profile.available_cores.map(|cores| counted(cores.into(), "core", "cores"));
     (queued >= LEAST_STAKE && share(queued as f64, all as f64) >= 10.0).then(|| {
         format!(
             "Threads were queued for a core for {} ({} of all self time), which inflates these times: \
-             more threads than {} were runnable on the machine, or its container was throttled.",
-            duration(queued), percent(queued, all), cores.as_deref().unwrap_or("cores"),
+             the machine had more runnable threads than cores, or the container was throttled.",
+            duration(queued), percent(queued, all),
         )
     })
 }
