@@ -28,7 +28,8 @@
 //!
 //! Each gives a [`Guard`], which writes the report, and whose [`Handle`] takes a [`Profile`] at
 //! any time. The [`report`] module has the views of a profile, and a [`Report`] writes them in
-//! any [`Format`]. A [`Diff`] compares profiles, and a [`Merger`] adds them up.
+//! any [`Format`]. A [`Diff`] compares profiles, and a [`Merger`] adds them up. With
+//! [`Allocator`] as the global allocator, rows have their allocations too.
 //!
 //! # Variables
 //!
@@ -39,6 +40,7 @@
 //! | `TIMETREE_OUTPUT` | Destinations | `stderr,run-{rank}.json` |
 //! | `TIMETREE_SPLIT` | Fields whose values split a row | `name,request.method` |
 //! | `TIMETREE_PARALLEL` | Spans that other threads work for, as names or directives | `encode` |
+//! | `TIMETREE_SAMPLE` | Whether to sample the functions that run (feature `sample`) | `on` |
 //! | `TIMETREE_GPU` | Spans to time on the device, as directives or names | `linear,candle_nn=trace` |
 //! | `TIMETREE_INTERVAL` | How often to report while running | `10s` or `10s,window` |
 //! | `TIMETREE_SIGNALS` | Whether signals report (feature `signals`) | `on` |
@@ -54,6 +56,7 @@
 //! | `timing.parallel = true` | Adopt the parentless spans that other threads run meanwhile |
 //! | `timing.category = "io"` | The category of this span, and of those under it that name none |
 //! | `timing.name = %pass` | A row name chosen at run time. `otel.name` works too |
+//! | `timing.count.bytes = len` | An amount of work, under any name, shown with its rate |
 //! | `timing.gpu = true` | Time this span on the device too. See [`gpu`] |
 //! | `timing.tune = %problem` | A candidate for the [tuning view](report::tuning()) |
 //!
@@ -62,6 +65,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `cuda`, `opencl` | Device time. See [`gpu`] |
+//! | `sample` | The functions that ran in each row, for programs that ask. See [`report::why()`] |
 //! | `signals` | Reports on `SIGUSR1`, `SIGINT` and `SIGTERM`, for programs that ask |
 //! | `csv`, `html`, `pprof` | Those [formats](Format) |
 //! | `cli` | The `timetree` command, with every format |

@@ -130,7 +130,7 @@ pub(crate) const CASES: &[Case] = &[
                 });
                 pause();
                 scope.spawn(move || {
-                    let read = |_| to_work.send(compute(4)).unwrap();
+                    let read = |item| (compute(4), to_work.send(item).unwrap()).0;
                     info_span!("read").in_scope(|| (0..50).for_each(read))
                 });
             });
