@@ -61,10 +61,13 @@ fn function_of(Code { mut frames, library }: Code) -> Function {
     Function { name, file, line, ..Function::default() }
 }
 
+/// Our allocator counts too, since it is inlined into any function that allocates.
 fn is_standard(frame: &Frame) -> bool {
     let folders =
         ["/library/core/", "/library/alloc/", "/library/std/", "/library/stdarch/", "/rust/deps/"];
-    frame.file.as_ref().is_some_and(|file| folders.iter().any(|folder| file.contains(folder)))
+    let is_in_one = |file: &String| folders.iter().any(|folder| file.contains(folder));
+    frame.file.as_ref().is_some_and(is_in_one)
+        || frame.function.contains("timetree::measure::allocations")
 }
 
 /// A closure counts as the function that it is written in. The two manglings name it differently.

@@ -146,12 +146,14 @@ impl<'a> Checker<'a> {
 ///
 /// A thread that sleeps for reasons of its own holds other threads' spans too, by chance. So the
 /// workers must fill the wait: half of it if many threads shared many jobs, and else nearly all.
+/// Threads that both wait and do the work are only taking turns, as they do at a lock.
 fn waited(owner: &Observed, work: &Observed, is_fan_out: bool) -> bool {
     let is_filled = match is_fan_out {
         true => owner.waited >= owner.off_cpu / 2,
         false => owner.waited >= owner.off_cpu / 10 * 9 && owner.blocks.is_some(),
     };
-    is_filled && owner.blocks != Some(0) && owner.off_cpu > work.wall / 2 && owner.has_ended
+    let has_blocked = owner.blocks != Some(0) && owner.off_cpu > work.wall / 2;
+    is_filled && has_blocked && owner.has_ended && !owner.runners.overlap(work.runners)
 }
 
 /// Whether `work` began at about the same time as `half`, which then went on without a break.

@@ -49,6 +49,11 @@ impl Runners {
         self.first = self.first.into_iter().chain(other.first).min();
     }
 
+    /// Whether both are several threads, of which at least one is known to be in both.
+    pub(super) fn overlap(self, other: Self) -> bool {
+        self.are_several && other.are_several && self.first == other.first
+    }
+
     pub(super) fn include_home(self) -> bool {
         self.first == Some(HOME)
     }

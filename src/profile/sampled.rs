@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::amount::sum;
 use super::function::Function;
 use super::row::Row;
 use super::run::Profile;
@@ -17,11 +18,12 @@ impl Row {
         of_workers.fold(0, u64::saturating_add) > self.samples() / 4
     }
 
-    /// Each function, with its part of the self time. They share the time that the row was not
-    /// blocked, or all of it if it was blocked while they ran on other threads.
+    /// Each function, with its part of the self time. They share the time in which the row did
+    /// not wait, or all of it if it waited while they ran on other threads.
     pub(crate) fn function_times(&self) -> impl Iterator<Item = (&Function, u64)> {
-        let blocked = self.self_blocked_ns.filter(|_| !self.has_unspanned_workers());
-        let time = u128::from(self.self_ns.saturating_sub(blocked.unwrap_or(0)));
+        let waits = sum(self.self_blocked_ns, self.self_queued_ns)
+            .filter(|_| !self.has_unspanned_workers());
+        let time = u128::from(self.self_ns.saturating_sub(waits.unwrap_or(0)));
         let all: u128 = self.functions.iter().map(|function| u128::from(function.samples)).sum();
         let part = move |samples| (time * u128::from(samples) / all.max(1)) as u64;
         self.functions.iter().map(move |function| (function, part(function.samples)))

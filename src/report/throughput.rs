@@ -42,6 +42,8 @@ impl Throughput {
         let rate = |nanos| (nanos > 0).then(|| (amount as f64 * 1e9 / nanos as f64, "/s"));
         let (value, per) = match self {
             Self::Total => (amount as f64, ""),
+            // A future's wall time is only that of its polls.
+            Self::Rate if row.is_async() => (rate(row.wall_ns)?.0, "/s while polled"),
             Self::Rate => rate(row.wall_ns)?,
             Self::DeviceRate => rate(row.gpu_ns?)?,
         };

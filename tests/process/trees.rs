@@ -130,7 +130,10 @@ pub(crate) const CASES: &[Case] = &[
                 });
                 pause();
                 scope.spawn(move || {
-                    let read = |item| (compute(4), to_work.send(item).unwrap()).0;
+                    let read = |_| {
+                        compute(4);
+                        to_work.send(()).unwrap();
+                    };
                     info_span!("read").in_scope(|| (0..50).for_each(read))
                 });
             });

@@ -101,6 +101,22 @@ fn a_straggler() {
 }
 
 #[test]
+fn one_slow_call_is_a_straggler_and_not_a_serial_phase() {
+    let job = |thread, ms| {
+        format!("{thread} enter job#{ms}; {thread} run pack#{ms} {ms}; {thread} exit job#{ms};")
+    };
+    let jobs =
+        [("a", 1), ("b", 2), ("a", 3), ("b", 4)].map(|(thread, ms)| job(thread, ms)).concat();
+    let script = format!(
+        "main enter map; a computes; b computes; {jobs} b waits; {} main exit map",
+        job("a", 500)
+    );
+    expect![[r#"
+        1. `map` (src/app.rs:3) is held up by one call of `pack` under `job` (src/app.rs:4), which takes 500.0 ms against a median of 2.982 ms; splitting it could save at most 255.0 ms.
+    "#]].assert_eq(&findings(&play(&script)));
+}
+
+#[test]
 fn a_thread_that_only_looks_in_does_not_make_the_others_stragglers() {
     let mut profile = play(
         "main enter map; a computes; b computes; a enter job#1; b enter job#2; c run job#3 1; +399

@@ -304,3 +304,22 @@ fn guesses_between_unrelated_threads_do_not_use_up_the_rows() {
     assert!(profile.limits_met.is_empty(), "{:?}", profile.limits_met);
     assert_eq!(profile.find(["request", "99"]).unwrap().calls, 60);
 }
+
+#[test]
+fn a_wait_for_a_lock_does_not_adopt_the_work_of_its_holder() {
+    let turn = |turn, waiter, holder| {
+        format!(
+            "{waiter} waits; {waiter} enter acquire#{turn}; {holder} computes; {holder} run work#{turn} 10
+             {waiter} exit acquire#{turn};"
+        )
+    };
+    let turns: String =
+        (0..3).map(|n| turn(2 * n, "a", "b") + &turn(2 * n + 1, "b", "a")).collect();
+    check(
+        &turns,
+        expect![[r#"
+            acquire: wall 30, user 60, calls 6
+            work: wall 60, calls 6
+        "#]],
+    );
+}

@@ -55,9 +55,18 @@ fn threads_that_take_turns_are_at_a_lock() {
         "waits",
         vec!["computes"],
         expect![[r#"
-        1. `tally` under `all` (src/app.rs:5) is blocked for 200.0 ms of its 400.0 ms, in 2 waits: its threads compute one at a time, as at a contended lock.
-    "#]],
+            1. `tally` under `all` (src/app.rs:5) is blocked for 200.0 ms of its 400.0 ms, in 2 waits: its threads together compute no more than one could, as at a contended lock.
+        "#]],
     );
+}
+
+#[test]
+fn threads_that_mostly_wait_together_are_not_said_to_take_turns() {
+    let script = "main enter all; a enter get#1; b enter get#2; +150; a computes; b computes; +50
+                  a exit get#1; b exit get#2; main exit all";
+    expect![[r#"
+        1. `get` under `all` (src/app.rs:3) is blocked for 300.0 ms of its 400.0 ms, in 2 waits: its threads wait for a lock, I/O or a timer.
+    "#]].assert_eq(&findings(&play(script)));
 }
 
 #[test]

@@ -90,13 +90,13 @@ fn names_stay_text_and_lines_fit() {
 }
 
 #[test]
-fn functions_are_leaves_that_share_the_time_that_was_not_blocked() {
+fn functions_are_leaves_that_share_the_time_that_was_not_spent_waiting() {
     expect![[r#"
         ingest 0
-        ingest;commit 0
-        ingest;commit;hash::permute 600000000
-        ingest;commit;mds::multiply 392000000
-        ingest;commit;rare 8000000
+        ingest;commit 30000000
+        ingest;commit;hash::permute 582000000
+        ingest;commit;mds::multiply 380240000
+        ingest;commit;rare 7760000
         ingest;store 440000000
         ingest;store;write [libc.so.6] 60000000
         ingest;parse 380000000
@@ -143,8 +143,8 @@ fn a_hot_function_with_no_span() {
         &[("app::crc", 70), ("app::read", 30)],
         misses,
         expect![[r#"
-        1. `parallel` (src/app.rs:8) spends about 280.0 ms in the function `app::crc`, which has no span: 70% of its 100 samples.
-    "#]],
+            1. `parallel` (src/app.rs:8) spends about 280.0 ms in the function `app::crc`: 70% of its 100 samples.
+        "#]],
     );
 }
 
@@ -164,6 +164,17 @@ fn an_allocation_storm() {
         1. `parallel` (src/app.rs:8) makes 8,000,000 allocations of 256.0 MiB in all, one for every 50 ns of the 400.0 ms that it computes; reuse its buffers.
     "#]],
     );
+}
+
+#[test]
+fn samples_that_are_not_in_the_allocator_overrule_the_count() {
+    let blames_allocations = |second| {
+        let mut profile = play(&parallel(400));
+        profile.rows[0].self_allocs = Some(8_000_000);
+        profile.rows[0].functions = functions(&[("app::crc", 70), (second, 30)]);
+        findings(&profile).contains("allocations")
+    };
+    assert_eq!(["malloc [libc.so.6]", "app::read"].map(blames_allocations), [true, false]);
 }
 
 #[test]

@@ -8,13 +8,21 @@ use crate::report::text::{count, duration, share, size};
 
 /// With less computing than this for each allocation, allocating is a good part of it.
 const LITTLE_PER_ALLOCATION: u64 = 250;
+/// About what an allocation and its free take, in nanoseconds.
+const ALLOCATION_COST: u64 = 50;
 
 impl Study<'_> {
     pub(super) fn allocations(&self, index: usize) -> Option<Finding> {
         let (row, computing) = (self.row(index), self.self_times[index]?.computing);
         let allocations = row.self_allocs?;
-        let (each, stake) = (computing.checked_div(allocations)?, as_wall(row, computing));
-        (each <= LITTLE_PER_ALLOCATION && self.matters(stake)).then(|| {
+        let each = computing.checked_div(allocations)?;
+        let stake = as_wall(row, computing.min(allocations.saturating_mul(ALLOCATION_COST)));
+        // Samples know better than an estimate does.
+        let in_allocator = row.functions.iter().filter(|function| may_allocate(function));
+        let in_allocator: f64 = in_allocator.map(|function| function.samples as f64).sum();
+        let is_disproved =
+            row.samples() >= ENOUGH_SAMPLES && share(in_allocator, row.samples() as f64) < 15.0;
+        (each <= LITTLE_PER_ALLOCATION && self.matters(stake) && !is_disproved).then(|| {
             (stake, format!(
                 "{} makes {} allocations of {} in all, one for every {} of the {} that it computes; reuse its buffers.",
                 self.name(index), count(allocations), size(row.self_alloc_bytes.unwrap_or(0)), duration(each), duration(computing),
@@ -34,7 +42,7 @@ impl Study<'_> {
             let place = function.file.as_deref().map(short_path).zip(function.line);
             let place = place.map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default();
             (stake, format!(
-                "{} spends about {} in the function `{}`{place}, which has no span: {percent:.0}% of its {} samples.",
+                "{} spends about {} in the function `{}`{place}: {percent:.0}% of its {} samples.",
                 self.name(index), duration(time), function.name, count(row.samples()),
             ))
         })
@@ -47,8 +55,9 @@ impl Study<'_> {
             .filter(|(_, row)| row.self_ns > 0 && !row.is_remainder())
             .max_by_key(|(_, row)| row.self_ns)?;
         let computes = self.self_times[index].is_none_or(|time| time.computing >= row.self_ns / 2);
+        let was_sampled = self.profile.rows.iter().any(|row| !row.functions.is_empty());
         let has_workers = row.cores.is_some_and(|cores| cores >= 0.75);
-        let setting = match row.functions.is_empty() && (computes || has_workers) {
+        let setting = match !was_sampled && (computes || has_workers) {
             true => {
                 "TIMETREE_SAMPLE=on, with the `sample` feature, names the functions that ran in it"
             }
@@ -62,7 +71,15 @@ impl Study<'_> {
     }
 }
 
-/// Whether the row's span is named after the function, as `#[instrument]` names it.
+/// Whether the function is just the span's own body: the span is named after it, as `#[instrument]`
+/// names it, or was opened in `main`.
 fn is_span_of(row: &Row, function: &Function) -> bool {
-    function.name.rsplit("::").next() == Some(row.span.as_ref().unwrap_or(&row.name))
+    let name = function.name.rsplit("::").next();
+    name == Some(row.span.as_ref().unwrap_or(&row.name)) || name == Some("main")
+}
+
+/// An allocator's inner functions often have no symbols, and then only their library is named.
+fn may_allocate(function: &Function) -> bool {
+    let name = &function.name;
+    name.contains("alloc") || name.contains("free") || name.starts_with(['[', '('])
 }

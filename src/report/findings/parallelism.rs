@@ -111,6 +111,9 @@ impl Study<'_> {
             .zip(self.profile.available_cores)
             .map(|(cpu, cores)| cpu / u64::from(cores.max(1)));
         let idle = row.wall_ns.saturating_sub(least_wall.unwrap_or(0));
+        if let Some(finding) = self.slow_call(index, idle) {
+            return Some(finding);
+        }
         // The busiest worker may only have waited longest for a core.
         let saving = longest.saturating_sub(even).saturating_sub(self.queued[index] / 2).min(idle);
         let waits_for_them =
@@ -123,6 +126,39 @@ impl Study<'_> {
                 self.name(index), duration(longest), duration(even), duration(saving),
             ))
         })
+    }
+
+    /// One call among the workers' that takes far longer than the others, while cores are `idle`.
+    /// It is named by the innermost row that has most of it.
+    fn slow_call(&self, index: usize, idle: u64) -> Option<Finding> {
+        let wall = self.row(index).wall_ns;
+        let slowest_child = |&parent: &usize| {
+            // A row with workers of its own gets a finding of its own.
+            let is_searched = parent == index || self.row(parent).threads.is_empty();
+            let children = self.tree.children(Some(parent)).iter().copied().filter(|_| is_searched);
+            children
+                .filter(|&child| self.excess(child) >= wall / 4)
+                .max_by_key(|&child| self.excess(child))
+        };
+        let slow = std::iter::successors(Some(index), slowest_child).skip(1).last()?;
+        let (calls, saving) = (&self.row(slow).durations, self.excess(slow).min(idle));
+        let (longest, median) = (calls.max_ns()?, calls.quantile_ns(0.5)?);
+        self.matters(saving).then(|| {
+            (saving, format!(
+                "{} is held up by one call of {}, which takes {} against a median of {}; splitting it could save at most {}.",
+                self.name(index), self.name(slow), duration(longest), duration(median), duration(saving),
+            ))
+        })
+    }
+
+    /// How far a row's longest call stands out from the others, less any wait for a core.
+    fn excess(&self, index: usize) -> u64 {
+        let row = self.row(index);
+        let calls = Some(&row.durations)
+            .filter(|calls| calls.count() >= 4 && !row.detached && !row.is_async());
+        let times = calls.and_then(|calls| calls.max_ns().zip(calls.quantile_ns(0.5)));
+        let times = times.filter(|&(longest, median)| longest / 10 >= median);
+        times.map_or(0, |(longest, median)| (longest - median).saturating_sub(self.queued[index]))
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::study::{Finding, Study};
 use super::waits::overload;
-use crate::profile::Profile;
+use crate::profile::{Profile, lineage};
 use crate::report::options::Options;
 use crate::report::table::page::Page;
 use crate::report::table::style::{PLAIN, STRONG};
@@ -46,7 +46,8 @@ fn sentences(profile: &Profile) -> Vec<String> {
         findings.extend(of_row.into_iter().flatten());
         findings.extend(study.unexplained(row).filter(|_| explained.last() != Some(&row)));
     }
-    findings.extend(study.serial_phases(|row| explained.contains(&row)));
+    let is_explained = |row| lineage(&profile.rows, row).any(|row| explained.contains(&row));
+    findings.extend(study.serial_phases(is_explained));
     findings.extend(study.rest());
     findings.sort_by_key(|finding| Reverse(finding.0));
 

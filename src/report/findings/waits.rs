@@ -47,9 +47,9 @@ impl Study<'_> {
         let (held_up, stake) = (time.held_up(), as_wall(row, time.held_up()));
         let of_row = share(held_up as f64, row.user_ns.saturating_sub(queued) as f64);
         let of_wall = |time: u64| share(time as f64, row.wall_ns as f64);
-        // Two threads that take turns at a lock are blocked for only half of their time.
+        // Threads at a lock are blocked for less: two of them for half of their time at most.
         let has_several_threads = of_wall(row.self_ns) >= 130.0;
-        let is_large = if has_several_threads { of_row >= 30.0 } else { of_row >= 60.0 };
+        let is_large = if has_several_threads { of_row >= 15.0 } else { of_row >= 60.0 };
         // One thread that waits while the process keeps cores busy waits for work with no spans.
         if !is_large
             || !self.matters(stake)
@@ -62,11 +62,14 @@ impl Study<'_> {
         let times = times.map(|blocks| format!(", in {} waits", count(blocks))).unwrap_or_default();
         let cause = match has_several_threads {
             _ if off_cpu > blocked => "it is blocked, asleep or queued for a core",
-            true if (40.0..=120.0).contains(&of_wall(computing)) => {
-                "its threads compute one at a time, as at a contended lock"
+            true if of_wall(computing) <= 115.0 && of_wall(computing + queued) >= 85.0 => {
+                "its threads together compute no more than one could, as at a contended lock"
             }
-            true => "its threads wait for I/O, a timer or a lock",
-            false => "little else runs meanwhile, so it waits for I/O or a timer",
+            true => "its threads wait for a lock, I/O or a timer",
+            false if cores_elsewhere(row).is_some_and(|cores| cores < 0.1) => {
+                "little else runs meanwhile, so it waits for I/O or a timer"
+            }
+            false => "it waits for I/O, a timer or another thread",
         };
         Some((
             stake,
@@ -85,6 +88,11 @@ impl Study<'_> {
             .find_map(|above| Some((above, self.row(above).cores?)));
         nearest.is_none_or(|(above, cores)| cores < if above == index { 0.5 } else { 1.0 })
     }
+}
+
+/// The cores that the process keeps busy during a row, other than with that row.
+fn cores_elsewhere(row: &Row) -> Option<f64> {
+    Some(row.cores? - share(row.cpu_ns? as f64, row.wall_ns as f64) / 100.0)
 }
 
 /// Says so if the run waited for cores for long enough to distort its times.
