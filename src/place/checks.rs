@@ -111,9 +111,10 @@ impl<'a> Checker<'a> {
             let is_against = is_stage || self.is_half_of_fork(parent, &work);
             return is_shared || !is_lone || is_repeated || !is_against;
         }
-        is_shared
-            || (is_calm
-                && (waited(&owner, &work, !is_lone && is_repeated) || self.forked(parent, &work)))
+        // Threads that both wait and do the work are only taking turns, as they do at a lock.
+        let has_waited =
+            waited(&owner, &work, !is_lone && is_repeated) && !all.share_threads(parent, row);
+        is_shared || (is_calm && (has_waited || self.forked(parent, &work)))
     }
 
     /// Whether the parent's thread began a child of its own together with `work`, as it does in
@@ -146,14 +147,13 @@ impl<'a> Checker<'a> {
 ///
 /// A thread that sleeps for reasons of its own holds other threads' spans too, by chance. So the
 /// workers must fill the wait: half of it if many threads shared many jobs, and else nearly all.
-/// Threads that both wait and do the work are only taking turns, as they do at a lock.
 fn waited(owner: &Observed, work: &Observed, is_fan_out: bool) -> bool {
     let is_filled = match is_fan_out {
         true => owner.waited >= owner.off_cpu / 2,
         false => owner.waited >= owner.off_cpu / 10 * 9 && owner.blocks.is_some(),
     };
     let has_blocked = owner.blocks != Some(0) && owner.off_cpu > work.wall / 2;
-    is_filled && has_blocked && owner.has_ended && !owner.runners.overlap(work.runners)
+    is_filled && has_blocked && owner.has_ended
 }
 
 /// Whether `work` began at about the same time as `half`, which then went on without a break.

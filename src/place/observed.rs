@@ -49,11 +49,6 @@ impl Runners {
         self.first = self.first.into_iter().chain(other.first).min();
     }
 
-    /// Whether both are several threads, of which at least one is known to be in both.
-    pub(super) fn overlap(self, other: Self) -> bool {
-        self.are_several && other.are_several && self.first == other.first
-    }
-
     pub(super) fn include_home(self) -> bool {
         self.first == Some(HOME)
     }
@@ -87,6 +82,16 @@ impl<'a> Observations<'a> {
     /// The thread that ran the row's site, if only one did.
     pub(super) fn lone_thread(&self, row: RowId) -> Option<ThreadNumber> {
         self.by_site.get(&self.rows.site(row)).filter(|runners| !runners.are_several)?.first
+    }
+
+    /// Whether the sites of two rows seem to be run by the same set of threads, without the home
+    /// thread. Only the first thread of each set is known.
+    pub(super) fn share_threads(&self, a: RowId, b: RowId) -> bool {
+        let first_of_several = |row| {
+            let runners = self.by_site.get(&self.rows.site(row))?;
+            runners.first.filter(|_| runners.are_several && !runners.include_home())
+        };
+        first_of_several(a).is_some_and(|first| first_of_several(b) == Some(first))
     }
 
     /// Whether the row's parent is only a guess.
