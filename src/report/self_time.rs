@@ -1,5 +1,6 @@
 //! What a row's self time consists of.
 
+use super::text::share;
 use crate::profile::{Figure, Profile, Row};
 
 /// With fewer samples than this, a function's share could be wrong by over 14 points.
@@ -37,4 +38,9 @@ impl SelfTime {
             });
         Self { computing, blocked, queued, off_cpu: left }
     }
+}
+
+/// The cores that the process keeps busy during a row, other than with that row.
+pub(super) fn cores_elsewhere(row: &Row) -> Option<f64> {
+    Some(row.cores? - share(row.cpu_ns? as f64, row.wall_ns as f64) / 100.0)
 }

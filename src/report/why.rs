@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use super::names::{Names, location};
 use super::notes;
 use super::options::Options;
-use super::self_time::{ENOUGH_SAMPLES, SelfTime};
+use super::self_time::{ENOUGH_SAMPLES, SelfTime, cores_elsewhere};
 use super::table::page::Page;
 use super::table::style::STRONG;
 use super::text::{self, share};
@@ -71,8 +71,8 @@ fn time(row: &Row, parts: Option<SelfTime>) -> String {
     });
     // This is how waiting for a pool looks, when its work has no spans.
     let is_mostly_waiting = blocked + off_cpu > row.self_ns / 2 && row.self_ns > row.user_ns / 2;
-    let others = row.cores.filter(|&cores| is_mostly_waiting && cores >= 0.75);
-    let others = others.map(|cores| format!(", while the process keeps {cores:.2} cores busy"));
+    let others = cores_elsewhere(row).filter(|&cores| is_mostly_waiting && cores >= 0.5);
+    let others = others.map(|cores| format!(", while other threads keep {cores:.2} cores busy"));
     format!("{whole}: {}{}", shares.collect::<Vec<_>>().join(", "), others.unwrap_or_default())
 }
 

@@ -136,6 +136,7 @@ fn a_hot_function_with_no_span() {
         &[("app::crc", 30), ("app::read", 10)],
         &[("app::crc", 35), ("app::read", 35), ("app::write", 30)],
         &[("app::parallel", 100)],
+        &[("memcmp [libc.so.6]", 70), ("app::sort", 30)],
         &[("<core::iter::Map<I, F> as Iterator>::fold", 100)],
     ];
     check(

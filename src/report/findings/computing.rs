@@ -38,7 +38,9 @@ impl Study<'_> {
         // With no debug info, inlined code goes by the name of an iterator or a closure's caller.
         let is_generic = function.name.trim_start_matches('<').starts_with("core::");
         let is_news = function.name != OTHER && !is_generic && !is_span_of(row, function);
-        (percent >= 40.0 && self.matters(stake) && is_news).then(|| {
+        // Much ordinary code spends a good part of its time in a library's sort, hash or copy.
+        let least = if is_in_a_library(function) { 75.0 } else { 40.0 };
+        (percent >= least && self.matters(stake) && is_news).then(|| {
             let place = function.file.as_deref().map(short_path).zip(function.line);
             let place = place.map(|(file, line)| format!(" ({file}:{line})")).unwrap_or_default();
             (stake, format!(
@@ -76,6 +78,11 @@ impl Study<'_> {
 fn is_span_of(row: &Row, function: &Function) -> bool {
     let name = function.name.rsplit("::").next();
     name == Some(row.span.as_ref().unwrap_or(&row.name)) || name == Some("main")
+}
+
+fn is_in_a_library(function: &Function) -> bool {
+    let name = function.name.trim_start_matches('<');
+    name.ends_with(']') || ["std::", "alloc::", "hashbrown::"].iter().any(|it| name.starts_with(it))
 }
 
 /// An allocator's inner functions often have no symbols, and then only their library is named.

@@ -2,7 +2,7 @@
 
 use super::study::{Finding, LEAST_STAKE, Study, as_wall, computes};
 use crate::profile::{Figure, Profile, Row, lineage};
-use crate::report::self_time::SelfTime;
+use crate::report::self_time::{SelfTime, cores_elsewhere};
 use crate::report::text::{count, duration, percent, share};
 use crate::report::tokio_tasks::is_meant_to_block;
 
@@ -88,11 +88,6 @@ impl Study<'_> {
             .find_map(|above| Some((above, self.row(above).cores?)));
         nearest.is_none_or(|(above, cores)| cores < if above == index { 0.5 } else { 1.0 })
     }
-}
-
-/// The cores that the process keeps busy during a row, other than with that row.
-fn cores_elsewhere(row: &Row) -> Option<f64> {
-    Some(row.cores? - share(row.cpu_ns? as f64, row.wall_ns as f64) / 100.0)
 }
 
 /// Says so if the run waited for cores for long enough to distort its times.
