@@ -117,6 +117,16 @@ fn one_slow_call_is_a_straggler_and_not_a_serial_phase() {
 }
 
 #[test]
+fn a_call_that_is_slow_from_waiting_is_not_told_to_split() {
+    let found = findings(&play(
+        "main enter map; a computes; b computes; a run job#1 1; b run job#2 2; a run job#3 3
+         b run job#4 4; b waits; a waits; a run job#5 500; main exit map",
+    ));
+    assert!(found.contains("`job` under `map` (src/app.rs:3) is blocked"), "{found}");
+    assert!(!found.contains("splitting"), "{found}");
+}
+
+#[test]
 fn a_thread_that_only_looks_in_does_not_make_the_others_stragglers() {
     let mut profile = play(
         "main enter map; a computes; b computes; a enter job#1; b enter job#2; c run job#3 1; +399

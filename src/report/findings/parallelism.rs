@@ -151,14 +151,16 @@ impl Study<'_> {
         })
     }
 
-    /// How far a row's longest call stands out from the others, less any wait for a core.
+    /// How far a row's longest call stands out from the others. Splitting a call does not shorten
+    /// a wait for a lock or a core, and all of the row's waits may have been in that call.
     fn excess(&self, index: usize) -> u64 {
         let row = self.row(index);
         let calls = Some(&row.durations)
             .filter(|calls| calls.count() >= 4 && !row.detached && !row.is_async());
         let times = calls.and_then(|calls| calls.max_ns().zip(calls.quantile_ns(0.5)));
         let times = times.filter(|&(longest, median)| longest / 10 >= median);
-        times.map_or(0, |(longest, median)| (longest - median).saturating_sub(self.queued[index]))
+        let waits = row.user_ns.saturating_sub(row.cpu_ns.unwrap_or(row.user_ns));
+        times.map_or(0, |(longest, median)| (longest - median).saturating_sub(waits))
     }
 }
 
