@@ -1,4 +1,6 @@
-//! What counting adds to a small allocation and its free: `cargo bench --bench allocator`.
+//! What counting allocations adds to a small allocation and its free, and what a span then costs.
+//!
+//! `cargo bench --bench allocator`
 
 mod support;
 
@@ -6,16 +8,23 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 
 use cpu_time::ThreadTime;
+use tracing::{Dispatch, info_span};
 use tracing_timetree::Allocator;
 
-const PAIRS: u32 = 1_000_000;
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator::system();
 
-/// Nanoseconds of CPU time for one allocation and its free.
+/// Nanoseconds of CPU time for one of many runs of `step`.
+fn time(runs: u32, step: impl Fn()) -> f64 {
+    let start = ThreadTime::now();
+    (0..runs).for_each(|_| step());
+    start.elapsed().as_nanos() as f64 / f64::from(runs)
+}
+
 #[inline(never)]
 #[allow(unsafe_code)]
-fn time(allocator: &impl GlobalAlloc) -> f64 {
-    let start = ThreadTime::now();
-    for _ in 0..PAIRS {
+fn time_allocation(allocator: &impl GlobalAlloc) -> f64 {
+    time(1_000_000, || {
         let layout = black_box(Layout::new::<[u64; 4]>());
         // SAFETY: the size is not zero, and the block is freed once, by the allocator that made it.
         unsafe {
@@ -23,16 +32,32 @@ fn time(allocator: &impl GlobalAlloc) -> f64 {
             assert!(!block.is_null());
             allocator.dealloc(block, layout);
         }
-    }
-    start.elapsed().as_nanos() as f64 / f64::from(PAIRS)
+    })
+}
+
+fn time_span(dispatch: &Dispatch) -> f64 {
+    tracing::dispatcher::with_default(dispatch, || {
+        info_span!("outer").in_scope(|| time(50_000, || drop(info_span!("inner").entered())))
+    })
+}
+
+/// Prints the ratio of the two times that each round gives.
+fn compare(title: &str, round: impl Fn() -> (f64, f64)) {
+    let rounds: Vec<_> = (0..support::rounds(101)).map(|_| round()).collect();
+    let [low, ratio, high] = support::quartiles(rounds.iter().map(|(ours, base)| ours / base));
+    let base = support::quartiles(rounds.iter().map(|round| round.1))[1];
+    println!("{ratio:.2}× ({low:.2} – {high:.2}) of {base:.1} ns: {title}");
 }
 
 fn main() {
-    if std::env::args().any(|argument| argument == "--bench") {
-        let round = |_| (time(&Allocator::system()), time(&System));
-        let rounds: Vec<_> = (0..support::rounds(101)).map(round).collect();
-        let [low, ratio, high] = support::quartiles(rounds.iter().map(|(ours, base)| ours / base));
-        let base = support::quartiles(rounds.iter().map(|round| round.1))[1];
-        println!("{ratio:.2}× ({low:.2} – {high:.2}) the system allocator's {base:.1} ns");
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return;
     }
+    compare("an allocation / the system allocator", || {
+        (time_allocation(&ALLOCATOR), time_allocation(&System))
+    });
+
+    let (subscriber, _guard) = tracing_timetree::builder().with_outputs(["none"]).subscriber();
+    let (ours, bare) = (Dispatch::new(subscriber), Dispatch::new(tracing_subscriber::registry()));
+    compare("a span / a bare registry", || (time_span(&ours), time_span(&bare)));
 }
