@@ -17,6 +17,8 @@ use crate::base::platform::{self, OwnQueueClock, QueueClock, ThreadCpuClock};
 const LONGEST_ESTIMATE: Nanos = 10_000_000;
 /// A reading that takes longer than this has been preempted.
 const LONGEST_READING: Nanos = 20_000;
+/// One that takes longer than this has lost its core to real work, and not just to an interrupt.
+const BUSY_READING: Nanos = 200_000;
 /// After that has happened, the machine is taken to be busy for this long.
 const BUSY_FOR: Nanos = 1_000_000_000;
 /// Meanwhile the process's clock, for which there is no estimate, is read at most this often.
@@ -109,8 +111,10 @@ impl OwnCpuClocks {
         let with_process = with_process && !skips_process;
         let mut reading = self.read_once(clocks, now, with_process);
         let after = time.now(now);
-        if after - now > LONGEST_READING {
+        if after - now > BUSY_READING {
             self.busy_until = after + BUSY_FOR;
+        }
+        if after - now > LONGEST_READING {
             reading = self.read_once(clocks, after, with_process);
         }
         if with_process {
