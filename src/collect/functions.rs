@@ -39,7 +39,7 @@ pub(super) fn add_functions(
     let is_owner = |index: &usize| {
         has_waited(*index)
             || own.0.get(index).zip(guessed.0.get(index)).is_none_or(|(own, guessed)| {
-                own.samples < ENOUGH_TO_DISPROVE || !own.names.is_disjoint(&guessed.names)
+                own.samples() < ENOUGH_TO_DISPROVE || own.shares_work_with(guessed)
             })
     };
     let owners: FxHashSet<usize> = guessed.0.keys().copied().filter(is_owner).collect();
@@ -64,17 +64,27 @@ pub(super) fn add_functions(
 #[derive(Default)]
 struct ByRow(FxHashMap<usize, Seen>);
 
+/// Samples by the name of their function.
 #[derive(Default)]
-struct Seen {
-    names: FxHashSet<String>,
-    samples: u64,
+struct Seen(FxHashMap<String, u64>);
+
+impl Seen {
+    fn samples(&self) -> u64 {
+        self.0.values().sum()
+    }
+
+    /// Whether a quarter of the workers' samples are in functions that were also seen here. A few
+    /// would prove nothing, since every thread allocates and copies.
+    fn shares_work_with(&self, workers: &Self) -> bool {
+        let shared = workers.0.iter().filter(|(name, _)| self.0.contains_key(*name));
+        shared.map(|(_, samples)| samples).sum::<u64>() * 4 >= workers.samples()
+    }
 }
 
 impl ByRow {
     fn note(&mut self, row: Option<usize>, function: &Function) {
         if let Some(seen) = row.map(|row| self.0.entry(row).or_default()) {
-            seen.names.insert(function.name.clone());
-            seen.samples += function.samples;
+            *seen.0.entry(function.name.clone()).or_default() += function.samples;
         }
     }
 }

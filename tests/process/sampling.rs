@@ -32,7 +32,7 @@ macro_rules! burners {
     )*};
 }
 
-burners!(hash 3, sort 5);
+burners!(hash 3, sort 5, copy 7);
 
 fn init() -> Guard {
     tracing_timetree::builder().with_sampling(true).init()
@@ -84,12 +84,14 @@ pub(crate) const CASES: &[Case] = &[
     asserts("a_background_thread_is_not_charged_to_a_span_that_does_other_work", || {
         let (guard, is_done) = (init(), AtomicBool::new(false));
         thread::scope(|scope| {
+            // Even unrelated threads have a function or two in common.
             scope.spawn(|| {
                 while !is_done.load(Relaxed) {
-                    sort(10)
+                    sort(140);
+                    copy(10);
                 }
             });
-            info_span!("work").in_scope(|| hash(400));
+            info_span!("work").in_scope(|| (hash(380), copy(20)));
             is_done.store(true, Relaxed);
         });
         assert_eq!(share(&guard.handle().take().rows[0], "sort"), 0);
