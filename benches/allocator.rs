@@ -23,9 +23,9 @@ fn time(runs: u32, step: impl Fn()) -> f64 {
 
 #[inline(never)]
 #[allow(unsafe_code)]
-fn time_allocation(allocator: &impl GlobalAlloc) -> f64 {
-    time(1_000_000, || {
-        let layout = black_box(Layout::new::<[u64; 4]>());
+fn time_allocation(allocator: &impl GlobalAlloc, size: usize) -> f64 {
+    time(500_000, || {
+        let layout = black_box(Layout::from_size_align(size, 8).unwrap());
         // SAFETY: the size is not zero, and the block is freed once, by the allocator that made it.
         unsafe {
             let block = black_box(allocator.alloc(layout));
@@ -33,6 +33,24 @@ fn time_allocation(allocator: &impl GlobalAlloc) -> f64 {
             allocator.dealloc(block, layout);
         }
     })
+}
+
+fn on_two_threads(allocator: &(impl GlobalAlloc + Sync), size: usize) -> f64 {
+    std::thread::scope(|scope| {
+        let threads = [(); 2].map(|()| scope.spawn(|| time_allocation(allocator, size)));
+        threads.map(|thread| thread.join().unwrap()).iter().sum::<f64>() / 2.0
+    })
+}
+
+fn compare_allocators(heap: &str) {
+    for size in [32, 256] {
+        compare(&format!("{size} bytes, {heap} / the system allocator"), || {
+            (time_allocation(&ALLOCATOR, size), time_allocation(&System, size))
+        });
+        compare("the same on two threads", || {
+            (on_two_threads(&ALLOCATOR, size), on_two_threads(&System, size))
+        });
+    }
 }
 
 fn time_span(dispatch: &Dispatch) -> f64 {
@@ -53,9 +71,9 @@ fn main() {
     if !std::env::args().any(|argument| argument == "--bench") {
         return;
     }
-    compare("an allocation / the system allocator", || {
-        (time_allocation(&ALLOCATOR), time_allocation(&System))
-    });
+    compare_allocators("a small heap");
+    let _live: Vec<_> = (0..2_000_000).map(|number| black_box(Box::new([number; 16]))).collect();
+    compare_allocators("beside two million live blocks");
 
     let (subscriber, _guard) = tracing_timetree::builder().with_outputs(["none"]).subscriber();
     let (ours, bare) = (Dispatch::new(subscriber), Dispatch::new(tracing_subscriber::registry()));

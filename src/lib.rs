@@ -29,76 +29,34 @@
 //! Each gives a [`Guard`], which writes the report, and whose [`Handle`] takes a [`Profile`] at
 //! any time. The [`report`] module has the views of a profile, and a [`Report`] writes them in
 //! any [`Format`]. A [`Diff`] compares profiles, and a [`Merger`] adds them up. With
-//! [`Allocator`] as the global allocator, rows have their allocations too.
+//! [`Allocator`] as the global allocator, rows have their allocations and memory too.
 //!
-//! # Variables
-//!
-//! | Variable | Meaning | Example |
-//! |---|---|---|
-//! | `TIMETREE` | Which spans to time, as `EnvFilter` directives | `info,my_crate::parse=trace` |
-//! | `TIMETREE_REPORT` | Views and their options | `pipeline,list,sort=self,threshold=0` |
-//! | `TIMETREE_OUTPUT` | Destinations | `stderr,run.json,run.trace` |
-//! | `TIMETREE_SPLIT` | Fields whose values split a row | `name,request.method` |
-//! | `TIMETREE_SLOWEST` | Spans whose slowest calls are kept, and perhaps how many | `request,10` |
-//! | `TIMETREE_TIMELINE` | The memory for the timeline of a `.trace` output | `256MiB` |
-//! | `TIMETREE_PARALLEL` | Spans that other threads work for, as names or directives | `encode` |
-//! | `TIMETREE_SAMPLE` | Whether to sample the functions that run (feature `sample`) | `on` |
-//! | `TIMETREE_GPU` | Spans to time on the device, as directives or names | `linear,candle_nn=trace` |
-//! | `TIMETREE_INTERVAL` | How often to report while running | `10s` or `10s,window` |
-//! | `TIMETREE_SIGNALS` | Whether signals report (feature `signals`) | `on` |
-//!
-//! Logs pass their own filter as before. But the spans that timing enables are real, for the
-//! whole program: their fields are evaluated, `Span::current()` returns them, and `enabled!` is
-//! true at their level.
-//!
-//! # Span fields
-//!
-//! | Field | Meaning |
-//! |---|---|
-//! | `timing.parallel = true` | Adopt the parentless spans that other threads run meanwhile |
-//! | `timing.category = "io"` | The category of this span, and of those under it that name none |
-//! | `timing.name = %pass` | A row name chosen at run time. `otel.name` works too |
-//! | `timing.count.bytes = len` | An amount of work, under any name, shown with its rate |
-//! | `timing.gpu = true` | Time this span on the device too. See [`gpu`] |
-//! | `timing.tune = %problem` | A candidate for the [tuning view](report::tuning()) |
-//!
-//! # Features
-//!
-//! | Feature | Adds |
-//! |---|---|
-//! | `cuda`, `opencl` | Device time. See [`gpu`] |
-//! | `sample` | The functions that ran in each row, for programs that ask. See [`report::why()`] |
-//! | `signals` | Reports on `SIGUSR1`, `SIGINT` and `SIGTERM`, for programs that ask |
-//! | `csv`, `html`, `pprof` | Those [formats](Format) |
-//! | `cli` | The `timetree` command, with every format |
-//!
-//! # In a test
-//!
-//! Tests share a process, so give each a scoped layer and a report of its own:
-//!
-//! ```
-//! use tracing::{Dispatch, subscriber::NoSubscriber};
-//! use tracing_subscriber::prelude::*;
-//!
-//! let (timing, guard) = tracing_timetree::layer();
-//! let _second = Dispatch::new(NoSubscriber::new());
-//! let _scope = tracing_subscriber::registry().with(timing).set_default();
-//!
-//! tracing::info_span!("parse").in_scope(|| ());
-//!
-//! println!("{}", guard.handle().take()); // Captured like any other output of the test.
-//! ```
-//!
-//! Keep `_second`. While a process has only one subscriber, `tracing` lets the first thread that
-//! reaches a span decide whether it is enabled, and that may be the thread of another test.
-//!
-//! A scoped layer covers one thread. To time rayon's global pool, give the test a file of its own
-//! under `tests/`, and call [`init()`] in it.
-//!
-//! # Panics
+//! The settings chapter lists the [variables](manual::settings#variables), the
+//! [span fields](manual::settings#span-fields) and the [features](manual::settings#features). It also
+//! shows how to [time code in a test](manual::settings#in-a-test).
 //!
 //! The layer does not panic, deadlock or abort the program. A mistake in a setting, or a
-//! destination that cannot be written, costs one line on stderr.
+//! destination that cannot be written, costs one line on stderr. But the spans that timing enables
+//! are real, so [the program can notice them](manual::settings#what-the-program-can-notice).
+//!
+//! # Manual
+//!
+//! | To | Read |
+//! |---|---|
+//! | Start | [Tutorial](manual::tutorial), [Settings](manual::settings) |
+//! | Read a report | [Reports](manual::reports), [Numbers](manual::numbers) |
+//! | See what a fix would save | [The critical path](manual::critical_path) |
+//! | Find out why a row is slow | [Why](manual::why), [Time outside spans](manual::process) |
+//! | Time rayon and other threads | [Threads](manual::threads) |
+//! | Time a service | [Async](manual::async_code), [Slow calls and the timeline](manual::slow_calls) |
+//! | Compare runs, or gate a CI job | [Comparing](manual::comparing) |
+//! | Share or export a profile | [Command](manual::command), [Formats](manual::formats), [The profile file](manual::profile) |
+//! | Time a GPU, or many processes | [GPU](manual::gpu), [Clusters](manual::clusters) |
+//! | Ship it in production | [Limits](manual::limits), [Performance](manual::performance) |
+//! | Work on the crate | [Architecture](manual::architecture) |
+
+// On docs.rs, this marks each item that needs a feature.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod adapter;
 mod base;
@@ -106,11 +64,12 @@ mod collect;
 mod config;
 mod export;
 pub mod gpu;
-#[cfg(doctest)]
-mod manual;
+#[cfg(doc)]
+pub mod manual;
 mod measure;
+mod path;
 mod place;
-mod profile;
+pub mod profile;
 mod record;
 pub mod report;
 mod session;
@@ -127,10 +86,11 @@ pub use crate::base::error::Error;
 pub use crate::config::Builder;
 pub use crate::export::{Format, Report};
 pub use crate::measure::Allocator;
-pub use crate::profile::{
-    Balance, Call, CallStep, Change, Diff, Distribution, Function, GpuEntry, GpuGaps, GpuTime,
-    Merged, Merger, Metric, Profile, Row, Spread, ThreadTime,
-};
+pub use crate::profile::diff::Diff;
+pub use crate::profile::merge::Merger;
+pub use crate::profile::metric::Metric;
+pub use crate::profile::row::Row;
+pub use crate::profile::run::Profile;
 pub use crate::session::{Guard, Handle};
 
 /// Installs a global subscriber that times spans at `info` and above, unless `TIMETREE` says
@@ -138,8 +98,8 @@ pub use crate::session::{Guard, Handle};
 ///
 /// If there is a global subscriber already, this says so on stderr and the guard does nothing.
 ///
-/// Like any subscriber, it stops `tracing`'s `log` feature from passing events to the `log` crate,
-/// and it says so if there is a logger. The `log-always` feature keeps them.
+/// It prints no events. If the program logs through `tracing`'s `log` feature, its events still
+/// reach its logger.
 ///
 /// ```
 /// let _guard = tracing_timetree::init();

@@ -53,10 +53,11 @@ fn the_innermost_row_is_charged_and_a_realloc_is_one_of_its_new_size() {
 
 #[test]
 fn the_layers_own_allocations_are_left_out() {
+    let long_kinds = [0, 1].map(|kind| format!("{kind:300}"));
     let counts = run(|_, handle| {
         let _outer = info_span!("outer").entered();
         for name in 0..200 {
-            let long = format_args!("{:300}", name % 2);
+            let long = &long_kinds[name % 2];
             let span = info_span!("a", timing.name = "b", kind = %long, timing.count.x = 1, timing.count.y = 2, timing.count.z = 3);
             span.in_scope(|| info_span!("c", timing.parallel = true).in_scope(|| ()));
             drop((name % 50 == 0).then(|| handle.snapshot()));
@@ -109,6 +110,12 @@ fn a_future_is_charged_for_its_polls_on_any_thread_and_for_nothing_between_them(
 #[test]
 fn the_layer_counts_as_the_subscriber_does() {
     let _second = Dispatch::new(tracing::subscriber::NoSubscriber::new());
+    // Without native thread-locals, the registry's are allocated when a thread first closes a span.
+    if cfg!(all(windows, target_env = "gnu")) {
+        let registry =
+            tracing_subscriber::registry().with(tracing_subscriber::layer::Identity::new());
+        tracing::subscriber::with_default(registry, || drop(info_span!("first")));
+    }
     let (timing, guard) = builder().layer();
     let _scope = tracing_subscriber::registry().with(timing).set_default();
     let _outer = info_span!("outer").entered();

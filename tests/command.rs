@@ -90,10 +90,6 @@ fn report_takes_views_and_their_options() {
 
         … see every row with TIMETREE_REPORT=threshold=0, or --threshold 0
 
-        Findings:
-
-        1. `read` under `main` has the most self time, 600.0 ms; TIMETREE_SAMPLE=on, with the `sample` feature, names the functions that ran in it.
-
         Timing: 1.002 s elapsed
 
             Wall       %      Self  Calls  Name
@@ -104,10 +100,6 @@ fn report_takes_views_and_their_options() {
         400.0 ms   39.9%  400.0 ms      1  └─ sort
             0 ns    0.0%                   Rest
          1.002 s  100.0%                   Total
-
-        Findings:
-
-        1. `read` under `main` has the most self time, 600.0 ms; TIMETREE_SAMPLE=on, with the `sample` feature, names the functions that ran in it.
 
         List: 1 name, sorted by wall
 
@@ -288,7 +280,7 @@ fn a_bad_argument_is_named() {
         "merge fast.json slow.json -o ./slow.json",
     ];
     expect![[r#"
-        error: invalid value 'tree' for '--view <VIEW>': unknown view `tree`: use one of pipeline, list, category, threads, layers, tuning, latency, ranks, findings, why, slowest
+        error: invalid value 'tree' for '--view <VIEW>': unknown view `tree`: use one of pipeline, critical, slowest, tuning, ranks, why, list, latency, threads, layers, category, findings
         timetree: fast.json: no row has the path `\u{1b}[2J`
         error: invalid value '0' for '--depth <LEVELS>': use a whole number from 1
         timetree: unknown output `run.xml`: use a file ending in .json, .txt, .md, .folded, .csv, .html, .pb.gz, .prom
@@ -317,7 +309,7 @@ fn a_reader_that_stops_early_ends_it_quietly() {
 #[test]
 fn completions_know_the_flags_and_their_values() {
     let script = Shell::new().run("completions Bash", 0);
-    assert!(script.contains("--fail-over") && script.contains("pipeline findings why"));
+    assert!(script.contains("--fail-over") && script.contains("pipeline critical slowest tuning"));
 }
 
 #[test]

@@ -8,9 +8,9 @@ use syn::visit::{self, Visit};
 use syn::{ItemMod, ItemUse, UseTree, Visibility};
 
 /// A module may import only from those before it. `docs/architecture.md` has the same list.
-const ORDER: [&str; 14] = [
-    "base", "profile", "tree", "span", "place", "measure", "record", "collect", "gpu", "report",
-    "export", "session", "adapter", "config",
+const ORDER: [&str; 15] = [
+    "base", "profile", "tree", "span", "place", "path", "measure", "record", "collect", "gpu",
+    "report", "export", "session", "adapter", "config",
 ];
 
 /// A path from the crate's root, such as `["record", "stack"]`.

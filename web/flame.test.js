@@ -12,6 +12,7 @@ testPage("the flame graph zooms", report, async (reader) => {
   assert.deepEqual(await reader.frames(), WHOLE);
   await reader.click("#frames button", "merkle");
   assert.deepEqual(await reader.frames(), ["prove 100", "commit 100", "merkle 100", "hash 16"]);
+  assert.equal(await reader.text("#frames .above"), "prove commit");
   assert.equal(await reader.text("#detail h2"), "merkle");
   await reader.click("#zoom-out");
   assert.deepEqual(await reader.frames(), WHOLE);
@@ -70,7 +71,62 @@ testPage("sampled functions are leaves of the flame graph", ["report", sampled],
   assert.equal(await reader.outline(), "run load");
   await reader.openTab("flame graph");
   assert.deepEqual(await reader.frames(), ["run 100", "load 20", "<i>hash 60", "sort 20"]);
+  await reader.click("#frames button", "sort");
+  assert.deepEqual(await reader.frames(), ["run 100", "sort 100"]);
+  await reader.page.reload();
+  assert.deepEqual(await reader.frames(), ["run 100", "sort 100"]);
 });
+
+const called = profile(["run", 100], {
+  run: {
+    functions: [
+      { name: "copy", samples: 100, total_samples: 100 },
+      { name: "read", samples: 0, total_samples: 70 },
+      { name: "write", samples: 0, total_samples: 30 },
+    ],
+    stacks: [
+      { name: "read" },
+      { name: "copy", parent: 0, samples: 70 },
+      { name: "write" },
+      { name: "copy", parent: 2, samples: 30 },
+    ],
+    self_peak_bytes: 5_000_000,
+  },
+});
+
+testPage("a function is drawn under each of its callers", ["report", called], async (reader) => {
+  await reader.openTab("flame graph");
+  assert.deepEqual(await reader.frames(), ["run 100", "read 70", "write 30", "copy 70", "copy 30"]);
+  await reader.click("#frames button", "write");
+  assert.deepEqual(await reader.frames(), ["run 100", "write 100", "copy 100"]);
+  await reader.page.select("#size", "peak_bytes");
+  await reader.click("#zoom-out");
+  assert.deepEqual(await reader.frames(), ["run 100"]);
+});
+
+const mixed = profile(["run", 0, ["hash", 80], ["read", 20], ["crc", 5]], {
+  run: { cpu_ns: 85 * MS },
+  hash: { cpu_ns: 80 * MS },
+  read: { cpu_ns: 0, self_blocked_ns: 20 * MS },
+  crc: { cpu_ns: 5 * MS },
+});
+
+testPage(
+  "a frame's colour says what its self time is, and how much",
+  ["report", mixed],
+  async (reader) => {
+    await reader.openTab("flame graph");
+    assert.equal(await reader.text("#flame-legend span"), "computing blocked");
+    assert.deepEqual(
+      [await reader.text("#frames .computing"), await reader.text("#frames .blocked")],
+      ["hash crc", "read"],
+    );
+    const weights = await reader.page.$$eval("#frames button", (all) =>
+      all.map((it) => it.style.getPropertyValue("--weight")),
+    );
+    assert.deepEqual(weights, ["0", "1", "0.5", "0.25"]);
+  },
+);
 
 const device = profile(["step", 0, ["prepare", 100], ["launch", 0, ["matmul", 0.1]]], {
   step: { gpu_ns: 400 * MS },

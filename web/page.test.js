@@ -67,6 +67,22 @@ testPage("each finding is a link to its row", ["report", waits], async (reader) 
   assert.equal(await reader.cursor(), "wait 1");
 });
 
+testPage("a phone shows one finding, and paper shows all", ["report", waits], async (reader) => {
+  const findings = "header a > code:first-child";
+  await reader.resize(400);
+  await reader.page.reload();
+  assert.equal(await reader.text(findings), "wait 4");
+  assert.ok(await reader.sees("#line-1"));
+  assert.equal(await reader.printed(findings), "wait 4 wait 3 wait 2 wait 1 wait 0");
+  assert.equal(await reader.text(findings), "wait 4");
+});
+
+const dated = profile(PROVER, {}, { started_at: "2026-03-15T12:00:00Z" });
+
+testPage("the date is shown as people write it", ["report", dated], async (reader) => {
+  assert.match(await reader.text("header time"), /^March 1[56], 2026/);
+});
+
 const MARKUP = ["</script><img src=x>", "<!--<script>", "&amp; <b>\"'`", "<!-- notes -->"];
 /** @type {Tree} */
 const MARKED = ["</title><img src=y>", 1, ...several(4, (n) => [MARKUP[n], 9])];
@@ -98,11 +114,31 @@ testPage("a diff leads with its causes, and explains its marks", diffOfRuns(), a
   assert.equal(await reader.text("#bar-legend span"), "unchanged, or within noise grew shrank");
   await reader.openTab("flame graph");
   assert.equal(await reader.text("#frames .grew"), "run sort new");
-  assert.match(await reader.text("#flame-legend span"), /^▲ grew .* ▼ shrank/);
+  assert.equal(await reader.text("#flame-legend span"), "unchanged, or within noise grew shrank");
+  await (await reader.find("#frames button", "run")).hover();
+  assert.match(
+    await reader.text("#tooltip > *"),
+    /self time on the larger side, with the rows below: 456/,
+  );
   const mark = (/** @type {Element} */ frame) => getComputedStyle(frame, "::before").content;
   assert.equal(await reader.page.$eval("#frames .shrank", mark), '"▼ "');
   await reader.page.select("#size", "change");
   assert.deepEqual(await reader.frames(), ["run 100", "sort 80", "old 8", "new 12"]);
+});
+
+const once = [
+  "diff",
+  profile(["run", 0, ["up", 9], ["down", 9]]),
+  profile(["run", 0, ["up", 12], ["down", 6]]),
+];
+
+testPage("a diff's tree and flame graph agree in colour", once, async (reader) => {
+  const colours = (/** @type {string} */ selector) =>
+    reader.page.$$eval(selector, (all) => all.map((it) => getComputedStyle(it).backgroundColor));
+  const inTree = await colours("#lines .bar > :last-child");
+  assert.equal(new Set(inTree).size, 3);
+  await reader.openTab("flame graph");
+  assert.deepEqual(await colours("#frames button"), inTree);
 });
 
 for (const name of BROWSERS) {
@@ -120,3 +156,32 @@ for (const name of BROWSERS) {
     }
   });
 }
+
+const overlapping = profile(
+  ["phase", 0, ['a "long" <b>one', 600], ["short", 400]],
+  {
+    phase: { critical_ns: 0, gain_ns: 500 * MS },
+    'a "long" <b>one': { critical_ns: 700 * MS, gain_ns: 350 * MS },
+    short: { critical_ns: 0, gain_ns: 0 },
+  },
+  { outside: [{ thread: "indexer", cpu_ns: 0, critical_ns: 300 * MS, gain_ns: 150 * MS }] },
+);
+
+testPage(
+  "the critical path is one bar, whose parts lead to their rows",
+  ["report", overlapping],
+  async (reader) => {
+    assert.equal(await reader.text("#path a"), '70% a "long" <b>one 30% thread indexer');
+    const [row, thread] = await reader.page.$$eval("#path a", (parts) =>
+      parts.map((part) => part.getBoundingClientRect().width),
+    );
+    assert.ok(Math.abs(row / thread - 7 / 3) < 0.05, `${row} ${thread}`);
+    await reader.click("#path a", "70%");
+    await reader.expectAddress("#view=tree&row=1");
+    assert.match(await reader.text("#detail"), /twice as fast, it would save 350.0 ms \(35.0%\)/);
+  },
+);
+
+testPage("where no work overlaps, there is no such bar", report, async (reader) => {
+  assert.equal(await reader.text("#path"), "");
+});

@@ -1,7 +1,7 @@
 // The page's tree, and the detail of a row.
 
 import assert from "node:assert/strict";
-import { distribution, LARGE, MS, PROVER, profile, several } from "./support/profiles.js";
+import { distribution, LARGE, MS, PROVER, profile, route, several } from "./support/profiles.js";
 import { testPage } from "./support/reader.js";
 
 /** @import { Tree } from "./support/profiles.js" */
@@ -85,14 +85,8 @@ testPage("the keys move and fold", report, async (reader) => {
 
 const long = ["report", profile(["all", 1, ...several(150, (n) => [`step ${n}`, 30])])];
 
-/** Whether nothing covers the cursor, and it is inside the window. @param {Reader} reader */
-const seesCursor = (reader) =>
-  reader.page.$eval("#lines [aria-selected=true]", (line) => {
-    const { left, top, bottom } = line.getBoundingClientRect();
-    return [top + 1, bottom - 1].every((y) =>
-      line.contains(document.elementFromPoint(left + 9, y)),
-    );
-  });
+/** @param {Reader} reader */
+const seesCursor = (reader) => reader.sees("#lines [aria-selected=true]");
 
 testPage("the cursor stays in view", long, async (reader) => {
   for (const width of [1200, 400]) {
@@ -211,16 +205,6 @@ testPage("a selected row shows its detail", ["report", mixed], async (reader) =>
   assert.equal(await reader.text("#detail"), "");
 });
 
-/** A route whose 100 requests are each busy for 1 ms. @param {number} latency */
-const route = (latency) => ({
-  calls: 100,
-  enters: 300,
-  drops: 100,
-  idle_ns: 100 * (latency - 1) * MS,
-  fields: [["route", `/${latency}`]],
-  durations: distribution([0.5, 200]),
-  latencies: distribution([latency, 100]),
-});
 const server = profile(["serve", 0, ["fast", 100], ["slow", 100]], {
   fast: route(2),
   slow: route(10),
@@ -275,3 +259,90 @@ testPage("a selected row shows its slowest calls", ["report", kept], async (read
   await reader.search("nobody");
   assert.equal(await reader.text("#slowest td bdi"), "");
 });
+
+const close = profile(["run", 1, ["fewer", 9], ["more", 9]], {
+  fewer: { calls: 20_000_000, enters: 20_000_000 },
+  more: { calls: 20_000_001, enters: 20_000_001 },
+});
+
+testPage("the tree sorts by exact values", ["report", close], async (reader) => {
+  await reader.click("#headings button", "Calls");
+  assert.equal(await reader.outline(), "run more fewer");
+});
+
+testPage("the selected row stays in view", long, async (reader) => {
+  await reader.search("step 140");
+  await reader.click("#lines bdi", "step 140");
+  const changes = {
+    "clearing the search": () => reader.press("Escape"),
+    sorting: () => reader.click("#headings button", "Name"),
+    "sorting in reverse": () => reader.click("#headings button", "Name"),
+    "sorting back": () => reader.click("#headings button", "Name"),
+    reloading: async () => {
+      await reader.page.evaluate(() => scrollTo(0, 0));
+      await reader.page.reload();
+    },
+  };
+  for (const [name, change] of Object.entries(changes)) {
+    await change();
+    assert.deepEqual([await reader.cursor(), await seesCursor(reader)], ["step 140", true], name);
+  }
+});
+
+testPage("a selected row that is folded away leaves its cursor above", report, async (reader) => {
+  await reader.click("#lines bdi", "hash");
+  await reader.toggle("commit");
+  assert.equal(await reader.cursor(), "commit");
+  await reader.press("ArrowDown");
+  assert.equal(await reader.cursor(), "tiny");
+});
+
+testPage("selecting a row moves nothing", long, async (reader) => {
+  for (const width of [1280, 400]) {
+    await reader.resize(width);
+    const line = await reader.page.evaluate(
+      () => `#${document.elementFromPoint(60, innerHeight - 60)?.closest("[data-row]")?.id}`,
+    );
+    const look = async () => [await reader.box(line), await reader.box(`${line} > :last-child`)];
+    const before = await look();
+    await reader.click(`${line} bdi`);
+    assert.deepEqual(await look(), before);
+    assert.ok((await seesCursor(reader)) && (await reader.sees("#detail h2")), `at ${width} px`);
+    await reader.press("Escape");
+  }
+});
+
+testPage(
+  "a search finds functions, and Enter goes to the first",
+  ["report", mixed],
+  async (reader) => {
+    await reader.search("inflate");
+    assert.equal(await reader.outline(), "run load");
+    await reader.press("Enter");
+    assert.equal(await reader.cursor(), "load");
+    await reader.press("ArrowUp");
+    assert.equal(await reader.cursor(), "run");
+  },
+);
+
+testPage("with no row selected, the panel lists the largest", report, async (reader) => {
+  assert.match(
+    await reader.text("#overview li > *"),
+    /^400.0 ms dft 300.0 ms merkle 200.0 ms open/,
+  );
+  await reader.click("#overview a", "speck");
+  assert.deepEqual([await reader.cursor(), await reader.text("#overview")], ["speck", ""]);
+});
+
+const device = profile(["launch", 9], { launch: { gpu_ns: 5 * MS, self_allocs: 1e9 } });
+
+testPage(
+  "device time is the last to give way, and paper has all",
+  ["report", device],
+  async (reader) => {
+    await reader.resize(240);
+    assert.equal(await reader.text("#headings button"), "Name GPU");
+    assert.equal(await reader.printed("#headings button"), "Name Wall % GPU Calls Allocs");
+    assert.equal(await reader.text("#headings button"), "Name GPU");
+  },
+);

@@ -93,7 +93,7 @@ fn main() {
     match arguments.as_slice() {
         [flag, workload, setup] if flag == "--child" => measure(workload, setup),
         // `cargo test --all-targets` runs a benchmark without this flag.
-        _ if arguments.iter().any(|argument| argument == "--bench") => compare(&arguments),
+        _ if arguments.iter().any(|argument| argument == "--bench") => compare(),
         _ => {}
     }
 }
@@ -127,10 +127,8 @@ fn measure(workload: &str, setup: &str) {
     std::process::exit(0);
 }
 
-fn compare(arguments: &[String]) {
-    let words: Vec<_> = arguments.iter().filter(|argument| !argument.starts_with('-')).collect();
-    let picked = |title: &str| words.is_empty() || words.iter().any(|word| title.contains(*word));
-    let lines: Vec<_> = LINES.iter().copied().filter(|line| picked(line.0)).collect();
+fn compare() {
+    let lines: Vec<_> = LINES.iter().copied().filter(|line| support::is_picked(line.0)).collect();
     let rounds = support::rounds(15);
 
     let mut times: BTreeMap<Case, Vec<f64>> = lines

@@ -41,7 +41,7 @@ fn empty_layer() -> Option<Guard> {
     None
 }
 
-fn spin(micros: u64) {
+pub fn spin(micros: u64) {
     let start = Instant::now();
     while start.elapsed() < Duration::from_micros(micros) {}
 }
@@ -52,7 +52,7 @@ fn calls(profile: &Profile, name: &str) -> u64 {
 }
 
 /// Runs `work` on so many threads until `meanwhile` returns. `work` is told whether to go on.
-fn beside<T: Send, R>(
+pub fn beside<T: Send, R>(
     threads: usize,
     work: impl Fn(&dyn Fn() -> bool) -> T + Sync,
     meanwhile: impl FnOnce() -> R,
@@ -83,7 +83,9 @@ fn sleepers(guard: Option<Guard>) -> String {
         })
     });
     let pauses = pauses.into_iter().fold(Pauses::default(), Pauses::merge);
-    guard.inspect(|guard| assert_eq!(calls(&guard.handle().take(), "job"), pauses.count()));
+    if let Some(guard) = guard {
+        assert_eq!(calls(&guard.handle().take(), "job"), pauses.count());
+    }
     format!("{early:.1} MiB after 2 s and {late:.1} after 8; {pauses}")
 }
 
@@ -120,9 +122,9 @@ fn sweeps(guard: Option<Guard>, threads: usize, rows: u64, snapshots: Option<Dur
     let (new, known): (Vec<_>, Vec<_>) = pauses.into_iter().unzip();
     let [new, known] =
         [new, known].map(|all| all.into_iter().fold(Pauses::default(), Pauses::merge));
-    guard.inspect(|guard| {
-        assert_eq!(calls(&guard.handle().take(), "inner"), new.count() + known.count())
-    });
+    if let Some(guard) = guard {
+        assert_eq!(calls(&guard.handle().take(), "inner"), new.count() + known.count());
+    }
     format!("known rows: {known}; new rows: {new}")
 }
 
@@ -211,6 +213,8 @@ fn many_layers(builder: Builder) -> String {
             info_span!("job").in_scope(|| ())
         });
     }
+    // A layer's watcher ends when it next wakes.
+    thread::sleep(Duration::from_millis(100));
     let threads = std::fs::read_dir("/proc/self/task").map(|threads| threads.count() - 1);
     threads.map_or_else(
         |_| "threads cannot be counted here".to_owned(),
@@ -219,31 +223,44 @@ fn many_layers(builder: Builder) -> String {
 }
 
 /// The threads' logs overflow, so this shows how close the wall counter comes to the true time.
+/// That lies between what stopwatches show inside the spans and around them.
 fn requests(builder: Builder) -> String {
-    let (guard, start) = (builder.init(), Instant::now());
+    let guard = builder.init();
+    let start = Instant::now();
     let work = |go_on: &dyn Fn() -> bool| {
-        let (mut random, mut times) = (fastrand::Rng::new(), Vec::new());
+        let mut random = fastrand::Rng::new();
         let mut sleep =
             |mean: f64| thread::sleep(Duration::from_secs_f64(-mean * (1.0 - random.f64()).ln()));
+        let mut times = Vec::new();
         while go_on() {
             sleep(1.4e-3);
-            info_span!("request").in_scope(|| {
+            let before = start.elapsed();
+            let inside = info_span!("request").in_scope(|| {
                 let begun = start.elapsed();
                 sleep(0.1e-3);
-                times.push((begun, start.elapsed()));
+                (begun, start.elapsed())
             });
+            times.push((inside, (before, start.elapsed())));
         }
         times
     };
-    let mut times = beside(8, work, || thread::sleep(Duration::from_secs(8))).0.concat();
-    times.sort_unstable();
-    let (mut union, mut reached) = (Duration::ZERO, Duration::ZERO);
-    for (begun, ended) in times {
-        union += ended.saturating_sub(begun.max(reached));
+    let (times, ()) = beside(8, work, || thread::sleep(Duration::from_secs(8)));
+    let (inside, around) = times.into_iter().flatten().unzip();
+    let wall = Duration::from_nanos(guard.handle().take().rows[0].wall_ns);
+    let [inside, around] = [inside, around].map(|it| 100.0 * wall.div_duration_f64(union(it)));
+    format!(
+        "wall is {inside:.1}% of the time inside the spans, and {around:.1}% of that around them"
+    )
+}
+
+/// The time that at least one of the intervals covers.
+fn union(mut intervals: Vec<(Duration, Duration)>) -> Duration {
+    intervals.sort_unstable();
+    let mut covered = Duration::ZERO;
+    let mut reached = Duration::ZERO;
+    for (begun, ended) in intervals {
+        covered += ended.saturating_sub(begun.max(reached));
         reached = reached.max(ended);
     }
-    let wall = Duration::from_nanos(guard.handle().take().rows[0].wall_ns);
-    let (busy, share) =
-        (100.0 * union.div_duration_f64(reached), 100.0 * wall.div_duration_f64(union));
-    format!("some request ran {busy:.0}% of the time, and wall is {share:.1}% of that")
+    covered
 }

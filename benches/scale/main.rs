@@ -3,6 +3,10 @@
 //! Each case is a process of its own, checks its call counts, and prints its peak memory.
 //! Arguments that are words pick the cases that contain them.
 
+#[cfg(target_os = "linux")]
+mod blocking;
+mod everything;
+mod growth;
 mod load;
 mod pauses;
 mod size;
@@ -19,7 +23,15 @@ type Case = fn(Builder) -> String;
 
 fn main() {
     let arguments: Vec<String> = env::args().skip(1).collect();
-    let cases = || size::CASES.iter().chain(load::CASES);
+    let groups = [
+        size::CASES,
+        growth::CASES,
+        load::CASES,
+        everything::CASES,
+        #[cfg(target_os = "linux")]
+        blocking::CASES,
+    ];
+    let cases = || groups.into_iter().flatten();
     if let [flag, name] = arguments.as_slice()
         && let Some((_, case)) = cases().find(|case| flag == "--child" && case.0 == name)
     {
@@ -27,10 +39,9 @@ fn main() {
         let peak = support::peak_memory().map(|peak| format!("{peak:.1} MiB"));
         println!("{:>10}  {name}: {outcome}", peak.unwrap_or_default());
     } else if arguments.iter().any(|argument| argument == "--bench") {
-        let words: Vec<_> = arguments.iter().filter(|word| !word.starts_with('-')).collect();
         println!("{:>10}  Case", "Peak RSS");
         for (name, _) in cases() {
-            if words.is_empty() || words.iter().any(|word| name.contains(*word)) {
+            if support::is_picked(name) {
                 let mut child = Command::new(env::current_exe().unwrap());
                 let status = child.args(["--child", name]).status().unwrap();
                 assert!(status.success(), "{name}: {status}");

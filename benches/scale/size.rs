@@ -20,6 +20,7 @@ pub const CASES: &[(&str, Case)] = &[
         many_values(builder, |id| info_span!("job", timing.name = id))
     }),
     ("a chain of 50,000 explicit parents", long_chain),
+    ("a parser whose 12 rules call each other", parser),
     ("200,000 pauses on each of 2 threads", many_pauses),
     ("a profile of 10,000 rows", |builder| many_rows(builder, 10_000)),
     ("a profile of 100,000 rows", |builder| many_rows(builder, 100_000)),
@@ -100,6 +101,24 @@ fn long_chain(builder: Builder) -> String {
     // Children first, since the registry closes a chain by recursion.
     while chain.pop().is_some() {}
     outcome
+}
+
+/// Its calls have millions of paths. The peak memory includes the final report.
+fn parser(builder: Builder) -> String {
+    fn rule(random: &mut fastrand::Rng, depth: u32) -> u64 {
+        macro_rules! one_of {
+            ($($name:literal)*) => { [$(|| info_span!($name)),*] };
+        }
+        let rules = one_of!("a" "b" "c" "d" "e" "f" "g" "h" "i" "j" "k" "l");
+        let _rule = rules[random.usize(..rules.len())]().entered();
+        let children = if depth < 14 { random.u32(..4) } else { 0 };
+        1 + (0..children).map(|_| rule(random, depth + 1)).sum::<u64>()
+    }
+    let (guard, mut random) = (builder.init(), fastrand::Rng::with_seed(1));
+    let calls = (0..3_000).map(|_| rule(&mut random, 0)).sum();
+    let profile = guard.handle().take();
+    let report = profile.to_string();
+    format!("{}, and a report of {} lines", check(&profile, calls), report.lines().count())
 }
 
 /// Each pause ends a burst, of which a thread keeps only so many.

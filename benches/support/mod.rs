@@ -15,6 +15,12 @@ pub fn quartiles(values: impl Iterator<Item = f64>) -> [f64; 3] {
     [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
 }
 
+/// Whether `title` contains one of the arguments that are words, or there is no such argument.
+pub fn is_picked(title: &str) -> bool {
+    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    words.is_empty() || words.iter().any(|word| title.contains(word))
+}
+
 /// How many times to measure each case: `ROUNDS`, or else `default`.
 pub fn rounds(default: usize) -> usize {
     std::env::var("ROUNDS").map_or(default, |rounds| rounds.parse().expect("ROUNDS is a number"))

@@ -97,3 +97,23 @@ fn check(source: &str, optimised: &[Function]) -> i64 {
     assert_eq!(ir::run(optimised), expected, "optimising changed the result");
     expected
 }
+
+/// To time these, try `timetree run -- cargo test -p compiler`.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn optimising_keeps_the_result() {
+        let _guard = tracing_timetree::init();
+        let source = syntax::make_up_program(20);
+        assert_eq!(ir::run(&compile(&source).0), ir::run(&syntax::parse(&source)));
+    }
+
+    #[test]
+    fn every_function_is_emitted() {
+        let _guard = tracing_timetree::init();
+        let (module, assembly) = compile(&syntax::make_up_program(20));
+        assert_eq!(assembly.matches("  ret ").count(), module.len());
+    }
+}

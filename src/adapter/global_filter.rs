@@ -1,32 +1,19 @@
 //! Finds out whether a global filter hides spans that should be timed.
 
-use tracing_core::callsite::DefaultCallsite;
 use tracing_core::field::FieldSet;
-use tracing_core::subscriber::NoSubscriber;
-use tracing_core::{
-    Dispatch, Kind, Level, LevelFilter, Metadata, Subscriber, identify_callsite, metadata,
-};
-use tracing_subscriber::layer::SubscriberExt;
+use tracing_core::{Dispatch, Kind, Metadata};
+use tracing_subscriber::filter::Targets;
 
-/// The call site of the spans that are asked about. It is never registered.
-static CALLSITE: DefaultCallsite = DefaultCallsite::new(&QUESTION);
-static QUESTION: Metadata<'static> = metadata! {
-    name: "",
-    target: "",
-    level: Level::ERROR,
-    fields: &[],
-    callsite: &CALLSITE,
-    kind: Kind::SPAN,
-};
+use super::votes::{QUESTION, clear_answers};
 
 /// Whether the subscriber refuses spans of any of these targets and levels. A per-layer filter
 /// cannot make it do that.
-pub(super) fn hides_any(dispatch: &Dispatch, levels: &[(String, Level)]) -> bool {
-    let hides = levels.iter().any(|(target, level)| {
-        let fields = FieldSet::new(&[], identify_callsite!(&CALLSITE));
-        !dispatch.enabled(&Metadata::new("", target, *level, None, None, None, fields, Kind::SPAN))
+pub(super) fn hides_any(dispatch: &Dispatch, targets: &Targets) -> bool {
+    let hides = targets.iter().any(|(target, level)| {
+        let Some(level) = level.into_level() else { return false };
+        let fields = FieldSet::new(&[], QUESTION.callsite());
+        !dispatch.enabled(&Metadata::new("", target, level, None, None, None, fields, Kind::SPAN))
     });
-    // The per-layer filters have left their answers on this thread. Any refusal clears them.
-    NoSubscriber::new().with(LevelFilter::OFF).enabled(&QUESTION);
+    clear_answers();
     hides
 }

@@ -24,23 +24,16 @@ pub struct TimingLayer {
     timing: Timing,
     /// Whether a filter of its own may hide from it spans that other layers see.
     may_be_filtered: AtomicBool,
-    /// Absent when the code that built this layer deals with the other layers itself.
-    neighbours: Option<Neighbours>,
+    /// These do nothing in a layer that is never attached, as inside a `SwitchedLayer`.
+    neighbours: Neighbours,
 }
 
 impl TimingLayer {
-    /// A layer that is handed to the user, who may put it beside anything.
-    pub(crate) fn public(session: Arc<Session>) -> Self {
-        let mut layer = Self::new(session);
-        layer.neighbours = Some(Neighbours::default());
-        layer
-    }
-
     pub(crate) fn new(session: Arc<Session>) -> Self {
         Self {
             timing: Timing::new(session),
             may_be_filtered: AtomicBool::new(true),
-            neighbours: None,
+            neighbours: Neighbours::default(),
         }
     }
 
@@ -52,29 +45,25 @@ impl TimingLayer {
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
     fn on_layer(&mut self, subscriber: &mut S) {
         self.session().missing.note_attached();
-        if let Some(neighbours) = &mut self.neighbours {
-            neighbours.join(subscriber);
-        }
+        self.neighbours.join(subscriber);
     }
 
     fn on_register_dispatch(&self, dispatch: &Dispatch) {
-        self.neighbours.as_ref().inspect(|neighbours| neighbours.meet(dispatch));
+        self.neighbours.meet(dispatch);
     }
 
     fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
-        self.neighbours
-            .as_ref()
-            .inspect(|neighbours| neighbours.vote(metadata, Interest::always()));
+        self.neighbours.vote(metadata, Interest::always());
         Interest::always()
     }
 
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
-        self.neighbours.as_ref().inspect(|neighbours| neighbours.note_question(metadata));
+        self.neighbours.note_question(metadata);
         true
     }
 
-    fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
-        self.neighbours.as_ref().inspect(|neighbours| neighbours.before_event(event.metadata()));
+    fn event_enabled(&self, event: &Event<'_>, context: Context<'_, S>) -> bool {
+        self.neighbours.before_event(event.metadata(), context);
         true
     }
 
@@ -85,11 +74,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
     }
 
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        self.neighbours
-            .as_ref()
-            .inspect(|neighbours| neighbours.after_new_span(attributes.metadata()));
-        let (recorder, may_be_filtered) =
-            (&self.timing.recorder, self.may_be_filtered.load(Relaxed));
+        self.neighbours.after_new_span(attributes.metadata());
+        let recorder = &self.timing.recorder;
+        let may_be_filtered = self.may_be_filtered.load(Relaxed);
         if !attributes.is_contextual()
             || recorder.try_create(id.into_u64(), attributes.metadata(), may_be_filtered).is_none()
         {
@@ -102,7 +89,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TimingLayer {
     }
 
     fn on_enter(&self, id: &Id, _: Context<'_, S>) {
-        if self.timing.recorder.try_enter(id.into_u64()).is_none() {
+        self.neighbours.after_enter(id);
+        if self.timing.recorder.try_enter(id).is_none() {
             self.timing.enter(id);
         }
     }
@@ -149,8 +137,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Ancestry for NewSpan<'_, S> {
     fn visible_ancestor(&self) -> Option<SpanId> {
         let mut ancestors =
             self.context.span_scope(self.id)?.skip(1).map(|span| span.id().into_u64());
-        // Only a span that is timed has roles.
-        ancestors.find(|&id| self.layer.timing.recorder.roles(id).is_some())
+        ancestors.find(|&id| self.layer.timing.recorder.callsite(id).is_some())
     }
 }
 

@@ -5,8 +5,9 @@ mod fields;
 mod filter;
 mod global_filter;
 mod layer;
+mod log_bridge;
 mod neighbours;
-mod short_cuts;
+mod span_directive;
 mod subscriber;
 mod switched;
 mod timing;
@@ -14,5 +15,6 @@ mod votes;
 
 pub(crate) use filter::SpanFilter;
 pub use layer::TimingLayer;
-pub(crate) use subscriber::subscriber;
+pub(crate) use span_directive::SpanDirective;
+pub(crate) use subscriber::TimingSubscriber;
 pub(crate) use switched::SwitchedLayer;

@@ -10,13 +10,17 @@
 //!   be asked about again. A span cannot, because the registry stores the answers with it before
 //!   any layer hears of it, so that case gets a remark.
 
+use std::any::TypeId;
 use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use tracing_core::callsite::Identifier;
-use tracing_core::dispatcher::WeakDispatch;
+use tracing_core::callsite::{self, Identifier};
+use tracing_core::dispatcher::{self, WeakDispatch};
+use tracing_core::span::Id;
 use tracing_core::{Dispatch, Interest, Metadata, Subscriber};
+use tracing_subscriber::Registry;
+use tracing_subscriber::layer::Context;
 use tracing_subscriber::registry::LookupSpan;
 
 use super::votes;
@@ -30,36 +34,67 @@ thread_local! {
 /// One layer's dealings with the per-layer filters in its subscriber.
 #[derive(Default)]
 pub(super) struct Neighbours {
-    can_vote: bool,
+    /// Whether the registry is known to read votes. One that it did not read would be left over.
+    can_vote: AtomicBool,
     /// Whether this layer has registered a filter of its own, so that the registry reads its votes.
     has_registered: bool,
     /// Whether there may be another filter. With none, there is nothing to keep right.
     has_any: AtomicBool,
+    /// The whole subscriber. One that is in a `Box` or an `Arc` does not tell its layers of itself,
+    /// so it has to be found later.
     dispatch: OnceLock<WeakDispatch>,
+    has_joined: bool,
     has_remarked: AtomicBool,
 }
 
 impl Neighbours {
     pub(super) fn join<S: Subscriber + for<'a> LookupSpan<'a>>(&mut self, subscriber: &mut S) {
-        if !votes::takes_filters::<S>() {
-            return;
-        }
-        // Any filter makes the registry read votes, and it panics if it is given too many.
-        let filters = votes::count_filters((subscriber as &dyn Subscriber).downcast_ref());
-        self.has_registered = filters.is_none_or(|filters| filters == 0);
+        let has_filters = votes::has_filters((subscriber as &dyn Subscriber).downcast_ref());
+        // Some subscribers panic when they are given a filter, and so does a registry that has too
+        // many. None is needed after another layer: if that has no filter, it wants every span.
+        self.has_registered = !has_filters && TypeId::of::<S>() == TypeId::of::<Registry>();
         if self.has_registered {
             subscriber.register_filter();
         }
-        self.can_vote = true;
+        self.can_vote = AtomicBool::new(has_filters || self.has_registered);
         self.has_any = AtomicBool::new(true);
+        self.has_joined = true;
     }
 
     /// Looks at the subscriber, now that it has all of its layers.
     pub(super) fn meet(&self, dispatch: &Dispatch) {
-        if self.can_vote {
-            let filters = votes::count_filters(dispatch.downcast_ref());
-            self.has_any.store(filters != Some(self.has_registered.into()), Relaxed);
-            self.dispatch.get_or_init(|| dispatch.downgrade());
+        if self.has_joined {
+            self.remember(dispatch);
+            if votes::count_filters(dispatch.downcast_ref()) == Some(self.has_registered.into()) {
+                self.has_any.store(false, Relaxed);
+            }
+        }
+    }
+
+    fn remember(&self, dispatch: &Dispatch) {
+        let has_filters = votes::has_filters(dispatch.downcast_ref());
+        self.can_vote.store(has_filters, Relaxed);
+        self.has_any.store(has_filters, Relaxed);
+        self.dispatch.get_or_init(|| dispatch.downgrade());
+    }
+
+    /// Looks for a subscriber that this layer has not been told of. A scoped one can be had only
+    /// now, since `tracing` hides it during the callbacks for an event or a new span.
+    #[inline]
+    pub(super) fn after_enter(&self, id: &Id) {
+        if self.has_any() && self.dispatch.get().is_none() {
+            self.find_dispatch(|default| default.current_span().id() == Some(id));
+        }
+    }
+
+    #[cold]
+    fn find_dispatch(&self, is_ours: impl Fn(&Dispatch) -> bool) {
+        let found = dispatcher::get_default(|default| is_ours(default).then(|| default.clone()));
+        let Some(dispatch) = found else { return };
+        let could_vote = self.can_vote.load(Relaxed);
+        self.remember(&dispatch);
+        if self.can_vote.load(Relaxed) && !could_vote {
+            callsite::rebuild_interest_cache();
         }
     }
 
@@ -71,7 +106,7 @@ impl Neighbours {
     /// Gives this layer's interest in a call site. Beside another filter it is never `always`,
     /// so that the call site asks each time.
     pub(super) fn vote(&self, metadata: &'static Metadata<'static>, interest: Interest) {
-        if self.can_vote {
+        if self.can_vote.load(Relaxed) {
             let must_ask = self.has_any() && interest.is_always();
             votes::vote(metadata, if must_ask { Interest::sometimes() } else { interest });
         }
@@ -86,18 +121,35 @@ impl Neighbours {
 
     /// Asks about an event again, if its fields have replaced the answers.
     #[inline]
-    pub(super) fn before_event(&self, metadata: &Metadata<'_>) {
-        if self.answers_are_not_for(metadata)
-            && let Some(dispatch) = self.dispatch.get().and_then(WeakDispatch::upgrade)
-        {
-            dispatch.enabled(metadata);
+    pub(super) fn before_event<S: Subscriber>(
+        &self,
+        metadata: &Metadata<'_>,
+        context: Context<'_, S>,
+    ) {
+        if !self.answers_are_not_for(metadata) {
+            return;
+        }
+        if self.dispatch.get().is_none() {
+            self.find_dispatch(|default| default.is::<Registry>());
+        }
+        match self.dispatch.get().and_then(WeakDispatch::upgrade) {
+            Some(dispatch) => _ = dispatch.enabled(metadata),
+            // Only the layers that were added before this one can be asked. For those added after
+            // it the answer is yes, since some filter did want the event.
+            None => {
+                votes::clear_answers();
+                context.enabled(metadata);
+            }
         }
     }
 
     /// Remarks on the first span whose fields have replaced the answers.
     #[inline]
     pub(super) fn after_new_span(&self, metadata: &Metadata<'_>) {
-        if self.answers_are_not_for(metadata) && !self.has_remarked.swap(true, Relaxed) {
+        if self.answers_are_not_for(metadata)
+            && self.can_vote.load(Relaxed)
+            && !self.has_remarked.swap(true, Relaxed)
+        {
             warn(format_args!(
                 "log lines may wrongly show or omit the span `{}`, since its fields run code \
                  that is traced too: compute those values before the span",

@@ -17,14 +17,14 @@ use super::filter::SpanFilter;
 use super::global_filter;
 use super::layer::TimingLayer;
 use super::neighbours::Neighbours;
-use super::votes::{FilterMark, takes_filters};
+use super::votes::FilterMark;
 
 pub(crate) struct SwitchedLayer {
     on: Option<(TimingLayer, SpanFilter)>,
     neighbours: Neighbours,
     /// A subscriber leaves the interest of other layers as it is only beside a layer with this
-    /// mark. It is absent if this layer wants spans and cannot vote for them.
-    mark: Option<FilterMark>,
+    /// mark.
+    mark: FilterMark,
     is_attached: bool,
     /// Whether `and_then` has joined this layer to another, directly on the registry. The level
     /// hint of the second of such a pair is taken for both, so this layer must give none.
@@ -32,11 +32,14 @@ pub(crate) struct SwitchedLayer {
 }
 
 impl SwitchedLayer {
-    /// A layer for a subscriber of type `S`.
-    pub(crate) fn new<S>(on: Option<(TimingLayer, SpanFilter)>) -> Self {
-        let mark = (on.is_none() || takes_filters::<S>()).then(FilterMark::new);
-        let (neighbours, is_attached, is_paired) = Default::default();
-        Self { on, neighbours, mark, is_attached, is_paired }
+    pub(crate) fn new(on: Option<(TimingLayer, SpanFilter)>) -> Self {
+        Self {
+            on,
+            neighbours: Neighbours::default(),
+            mark: FilterMark::new(),
+            is_attached: false,
+            is_paired: AtomicBool::new(false),
+        }
     }
 }
 
@@ -47,22 +50,24 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SwitchedLayer {
         if self.on.is_some() || self.is_paired.load(Relaxed) {
             self.neighbours.join(subscriber);
         }
-        if let Some((timing, _)) = &mut self.on {
-            timing.on_layer(subscriber);
+        if let Some((timing, _)) = &self.on {
+            timing.session().missing.note_attached();
         }
     }
 
     fn on_register_dispatch(&self, dispatch: &Dispatch) {
         self.neighbours.meet(dispatch);
         if let Some((timing, filter)) = &self.on
-            && global_filter::hides_any(dispatch, &filter.levels)
+            && global_filter::hides_any(dispatch, &filter.targets)
         {
             timing.session().missing.note_global_filter();
         }
     }
 
     fn register_callsite(&self, metadata: &'static Metadata<'static>) -> Interest {
-        let interest = self.on.as_ref().map(|(_, filter)| filter.interest(metadata));
+        let interest = self.on.as_ref().map(|(timing, filter)| {
+            timing.session().missing.note_interest(metadata, filter.interest(metadata))
+        });
         self.neighbours.vote(metadata, interest.unwrap_or_else(Interest::never));
         // Any other answer would apply to every layer.
         Interest::always()
@@ -70,8 +75,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SwitchedLayer {
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
         match &self.on {
-            _ if self.mark.is_none() || self.is_paired.load(Relaxed) => None,
-            Some((_, filter)) => filter.directives.max_level_hint(),
+            _ if self.is_paired.load(Relaxed) => None,
+            Some((_, filter)) => Some(filter.max_level),
             None => Some(LevelFilter::OFF),
         }
     }
@@ -81,17 +86,18 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SwitchedLayer {
         true
     }
 
-    fn event_enabled(&self, event: &Event<'_>, _: Context<'_, S>) -> bool {
-        self.neighbours.before_event(event.metadata());
+    fn event_enabled(&self, event: &Event<'_>, context: Context<'_, S>) -> bool {
+        self.neighbours.before_event(event.metadata(), context);
         true
     }
 
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
         self.neighbours.after_new_span(attributes.metadata());
         let Some((timing, filter)) = &self.on else { return };
-        if filter.times(attributes.metadata(), context.clone()) {
-            filter.on_new_span(attributes, id, context.clone());
+        let recorder = &timing.session().recorder;
+        if filter.times(attributes.metadata(), recorder) {
             timing.on_new_span(attributes, id, context);
+            filter.note_values(recorder, id, &|visitor| attributes.record(visitor));
         }
     }
 
@@ -99,25 +105,23 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SwitchedLayer {
 
     fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
         let Some((timing, filter)) = &self.on else { return };
-        filter.on_record(id, values, context.clone());
+        filter.note_values(&timing.session().recorder, id, &|visitor| values.record(visitor));
         timing.on_record(id, values, context);
     }
 
     fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        let Some((timing, filter)) = &self.on else { return };
-        filter.on_enter(id, context.clone());
+        self.neighbours.after_enter(id);
+        let Some((timing, _)) = &self.on else { return };
         timing.on_enter(id, context);
     }
 
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        let Some((timing, filter)) = &self.on else { return };
-        filter.on_exit(id, context.clone());
+        let Some((timing, _)) = &self.on else { return };
         timing.on_exit(id, context);
     }
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {
-        let Some((timing, filter)) = &self.on else { return };
-        filter.on_close(id.clone(), context.clone());
+        let Some((timing, _)) = &self.on else { return };
         timing.on_close(id, context);
     }
 
@@ -126,7 +130,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SwitchedLayer {
         /// A subscriber knows that the level hint of `None` is not a filter.
         static OFF: Option<Identity> = None;
 
-        if let Some(mark) = self.mark.as_ref().and_then(|mark| mark.downcast(id)) {
+        if let Some(mark) = self.mark.downcast(id) {
             // Only `and_then` looks for the mark before the layer is attached.
             if !self.is_attached && TypeId::of::<S>() == TypeId::of::<Registry>() {
                 self.is_paired.store(true, Relaxed);

@@ -27,7 +27,8 @@ impl Timing {
     /// Notes a span that the registry has given an id.
     #[inline(never)]
     pub(super) fn create(&self, id: &Id, attributes: &Attributes<'_>, ancestry: &dyn Ancestry) {
-        let (id, parent) = (id.into_u64(), given_parent(attributes));
+        let id = id.into_u64();
+        let parent = given_parent(attributes);
         if self.recorder.create(id, attributes.metadata(), parent, ancestry) {
             self.read_fields(id, attributes);
         }
@@ -58,7 +59,7 @@ impl Timing {
 
     #[inline(never)]
     pub(super) fn enter(&self, id: &Id) {
-        if self.recorder.enter(id.into_u64()) {
+        if self.recorder.enter(id) {
             let _uncounted = Uncounted::begin();
             self.session.devices.begin();
         }

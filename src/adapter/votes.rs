@@ -3,37 +3,50 @@
 //! The registry adds up the interest that each per-layer filter has in a call site. Only a
 //! [`Filtered`] layer can add to that sum, so this file makes empty ones for the purpose.
 
-use std::any::{TypeId, type_name};
+use std::any::TypeId;
 
-use tracing_core::{Interest, Metadata};
+use tracing_core::callsite::DefaultCallsite;
+use tracing_core::subscriber::NoSubscriber;
+use tracing_core::{Interest, Kind, Level, LevelFilter, Metadata, Subscriber, metadata};
 use tracing_subscriber::Registry;
 use tracing_subscriber::filter::Filtered;
-use tracing_subscriber::layer::{Context, Filter, Layer, Layered};
+use tracing_subscriber::layer::{Context, Filter, Layer, SubscriberExt};
 
-/// Whether a filter can be registered with `S`. Other subscribers panic at the attempt, and
-/// `fmt().finish()` is one of them. No trait tells them apart, so this goes by the type's name,
-/// and accepts only layers that are stacked directly on a registry.
-pub(super) fn takes_filters<S>() -> bool {
-    let layered = type_name::<Layered<(), ()>>().split('<').next().unwrap_or_default();
-    let name = type_name::<S>().replace("->", "");
-    let Some(before) = name.trim_end_matches('>').strip_suffix(type_name::<Registry>()) else {
-        return false;
-    };
-    let mut enclosing_types = Vec::new();
-    for (at, bracket) in before.match_indices(['<', '>']) {
-        match bracket {
-            "<" => enclosing_types.push(&before[..at]),
-            _ => _ = enclosing_types.pop(),
-        }
-    }
-    enclosing_types.iter().all(|path| path.ends_with(layered))
+/// A span to ask subscribers about. Its call site is never registered.
+pub(super) static QUESTION: Metadata<'static> = metadata! {
+    name: "",
+    target: "",
+    level: Level::ERROR,
+    fields: &[],
+    callsite: &CALLSITE,
+    kind: Kind::SPAN,
+};
+static CALLSITE: DefaultCallsite = DefaultCallsite::new(&QUESTION);
+
+/// Whether any filter has been registered. Only then does the registry read votes, so this casts
+/// one and looks at the result.
+pub(super) fn has_filters(registry: Option<&Registry>) -> bool {
+    vote(&QUESTION, Interest::never());
+    let was_read = registry.is_some_and(|it| it.register_callsite(&QUESTION).is_never());
+    // A vote that was not read is still on this thread. Any refusal clears it.
+    refuser().register_callsite(&QUESTION);
+    was_read
 }
 
-/// How many filters have been registered. Only the registry's `Debug` output says so, and callers
-/// must be right, if slower, when it does not.
+/// How many filters have been registered. Only the registry's `Debug` output says so. This serves
+/// only to save time, so callers must be right when it gives nothing.
 pub(super) fn count_filters(registry: Option<&Registry>) -> Option<usize> {
     let text = format!("{:?}", registry?);
     text.rsplit_once("next_filter_id: ")?.1.split([' ', ',']).next()?.parse().ok()
+}
+
+/// Clears the answers that per-layer filters have left on this thread, which then all count as yes.
+pub(super) fn clear_answers() {
+    refuser().enabled(&QUESTION);
+}
+
+fn refuser() -> impl Subscriber {
+    NoSubscriber::new().with(LevelFilter::OFF)
 }
 
 /// Adds to the interest in the call site that is being registered. The registry reads the sum
@@ -80,17 +93,17 @@ mod tests {
 
     use super::*;
 
-    fn takes<S>(_: S) -> bool {
-        takes_filters::<S>()
-    }
-
     #[test]
-    fn only_layers_directly_on_a_registry_take_filters() {
-        assert!(takes(registry()));
-        assert!(takes(registry().with(fmt::layer()).with(Some(fmt::layer().boxed()))));
-        assert!(!takes(fmt().finish()));
-        assert!(!takes(fmt().finish().with(fmt::layer())));
-        assert!(!takes(Box::new(registry().with(fmt::layer()))));
+    fn a_registry_shows_whether_it_has_filters() {
+        let filtered = registry().with(fmt::layer().with_filter(LevelFilter::TRACE));
+        for _ in 0..2 {
+            assert!(!has_filters(Some(&registry())));
+            assert!(!has_filters((&fmt().finish() as &dyn Subscriber).downcast_ref()));
+            assert!(!has_filters(None));
+            // No vote is left over to be added to this subscriber's.
+            assert!(filtered.register_callsite(&QUESTION).is_always());
+            assert!(has_filters(filtered.downcast_ref()));
+        }
     }
 
     #[test]

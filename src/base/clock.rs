@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::ThreadId;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::platform::CycleCounter;
+use super::platform::{CycleCounter, Instant, process_cpu};
 
 /// A moment or a duration, in nanoseconds.
 pub(crate) type Nanos = u64;
@@ -61,7 +61,8 @@ pub trait Clock: Send + Sync + 'static {
         None
     }
 
-    /// The CPU time that the process has used. Without it, rows have no core count.
+    /// The CPU time that the process has used. Without it, rows have no core count, and the profile
+    /// has no CPU time outside spans.
     fn process_cpu(&self) -> Option<Duration> {
         None
     }
@@ -98,6 +99,11 @@ impl Time {
             TimeSource::Injected(clock) => Some(clock),
             _ => None,
         }
+    }
+
+    /// The CPU time that the process has used.
+    pub(crate) fn process_cpu(&self) -> Option<Nanos> {
+        self.injected().map_or_else(process_cpu, |clock| clock.process_cpu().map(nanos))
     }
 
     /// The time, never less than `earlier`, which this clock gave before.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::{fmt, io};
 
 /// An error quotes at most this many characters from each end of a value.
-const QUOTED_END: usize = 120;
+const QUOTED_END: usize = 80;
 
 /// A request that cannot be met, such as an unknown name or a sum that overflows. It prints as
 /// one line that names the cause.
@@ -41,9 +41,4 @@ pub(crate) fn choose<T: Copy>(kind: &str, name: &str, choices: &[(&str, T)]) -> 
         let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
         Error(format!("unknown {kind} `{}`: use one of {}", excerpt(name), names.join(", ")))
     })
-}
-
-/// The first name of `choice`.
-pub(crate) fn name_of<T: PartialEq>(choice: T, choices: &[(&'static str, T)]) -> &'static str {
-    choices.iter().find(|named| named.1 == choice).map_or("", |named| named.0)
 }

@@ -111,7 +111,8 @@ impl<T> Writer<T> {
     /// Tells the reader that a write begins, and says whether it still wants this side.
     #[inline(always)]
     fn announce(&self) -> bool {
-        let (cell, side) = (&*self.cell, self.side);
+        let cell = &*self.cell;
+        let side = self.side;
         cell.state.store(side | WRITING, Release);
         self.fences.frequent();
         cell.wanted.load(Acquire) == side

@@ -40,7 +40,7 @@ impl Identity {
             program: executable.file_stem().map(|name| name.to_string_lossy().into_owned()),
             host: platform::host_name(),
             rank: rank(),
-            started: SystemTime::now(),
+            started: platform::date(),
             cores: available_parallelism().ok().and_then(|cores| cores.get().try_into().ok()),
         }
     }
@@ -60,13 +60,13 @@ impl Identity {
 
     fn value(&self, key: &str) -> String {
         match key.trim().to_ascii_lowercase().as_str() {
-            "pid" => std::process::id().to_string(),
+            "pid" => platform::process_id().to_string(),
             "host" => self.host.clone().unwrap_or_default(),
             "rank" => self
                 .rank
                 .unwrap_or_else(|| {
                     warn("no launcher has set a rank, so {rank} in the output is the process id");
-                    std::process::id()
+                    platform::process_id()
                 })
                 .to_string(),
             _ => {

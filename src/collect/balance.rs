@@ -1,4 +1,7 @@
-//! How evenly work was shared, stretch by stretch.
+//! Measures how evenly the workers of a row shared their work.
+//!
+//! A row may hand out work many times, and a different thread may be the slowest each time. The
+//! threads' totals would hide that, so each round of work is measured by itself.
 
 use rustc_hash::FxHashMap;
 
@@ -16,12 +19,12 @@ pub(super) struct Share {
     pub burst: Burst,
 }
 
-/// A thread that does less than one part in this many of the busiest one's work only looked in, as
-/// a pool's caller does when it runs a single item. It is not one of those who share the work.
+/// A thread is left out of the mean if its time is less than the busiest thread's divided by this.
+/// A pool's caller that happens to run a single item is not one of those who share the work.
 const LEAST_PART: Nanos = 50;
 
-/// Sums, over each run of overlapping bursts, the busiest thread's time and the threads' mean.
-/// The shares must be in order of their starts.
+/// Adds up the busiest thread's time and the threads' mean time, over all rounds. A round is a run
+/// of bursts that overlap each other. The shares must be in order of their starts.
 pub(super) fn balance(shares: &[Share]) -> Balance {
     let mut balance = Balance::default();
     let mut by_thread = FxHashMap::<ThreadNumber, Nanos>::default();

@@ -15,7 +15,8 @@ pub(super) struct CoreTime {
 }
 
 impl CoreTime {
-    /// Whether all entries but one, which may have only just begun, can have been long enough.
+    /// Whether the entries can have been long enough on average. One of them is left out, since it
+    /// may have only just begun.
     pub(super) fn may_be_long(self) -> bool {
         self.used.elapsed / SHORTEST_ENTRY >= self.starts.saturating_sub(1)
     }

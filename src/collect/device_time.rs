@@ -16,16 +16,21 @@ pub(super) fn sum_device_time(rows: &mut [Row]) {
     for index in (0..rows.len()).rev() {
         let row = &mut rows[index];
         row.gpu_ns = sum(row.gpu_ns, row.gpu.as_ref().map(|gpu| gpu.self_ns));
-        if let (Some(parent), time) = (row.parent, row.gpu_ns) {
+        let time = row.gpu_ns;
+        if let Some(parent) = row.parent {
             rows[parent].gpu_ns = sum(rows[parent].gpu_ns, time);
         }
     }
 }
 
-/// Marks as shared the rows whose work was taken to be nested, and that have since moved apart.
+/// Marks device time as shared where a move has made it so.
+///
+/// If a worker launches device work while its owner's is running, the ledger treats it as nested in
+/// the owner's, because the worker's row is under the owner's. If the profile has since moved the
+/// worker's row elsewhere, the two rows were really sharing the device.
 fn mark_moved_workers(rows: &mut [Row]) {
-    let (mut is_under_owner, mut is_over_worker) =
-        (vec![false; rows.len()], vec![false; rows.len()]);
+    let mut is_under_owner = vec![false; rows.len()];
+    let mut is_over_worker = vec![false; rows.len()];
     let has =
         |index: usize, mark: fn(&GpuTime) -> bool| rows[index].gpu.as_deref().is_some_and(mark);
     let links = || rows.iter().enumerate().filter_map(|(index, row)| Some((index, row.parent?)));

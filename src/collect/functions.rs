@@ -1,90 +1,110 @@
-//! Gives the rows of a profile their sampled functions.
+//! Gives the rows of a profile, and the threads in no span, their sampled functions and stacks.
+
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::symbols::Symbols;
+use super::call_paths::call_path;
+use super::sample_owners::{NamedSample, SampleOwners};
+use super::symbols::{Symbol, Symbols};
+use crate::base::sorting::in_key_order;
 use crate::measure::Samples;
-use crate::place::SampledRow;
-use crate::profile::{Function, Row};
+use crate::place::{RowWaits, SampledRow};
+use crate::profile::{Function, OutsideTime, Row, StackFrame, StackTree, UNKNOWN_CALLERS};
 use crate::tree::RowId;
 
-/// With fewer samples than this, a row's own thread may simply not have been seen at the work.
-const ENOUGH_TO_DISPROVE: u64 = 10;
+/// Where a sample is listed.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum ListedUnder {
+    Row(usize),
+    Pool(Arc<str>),
+}
 
-/// `index_of` says where a recorded row is in `rows`, and `has_waited` whether the threads in it
-/// were off the processor for much of the time.
+/// The samples that are listed in one place.
+#[derive(Default)]
+struct Listing<'a> {
+    /// A function has an entry for each of its lines, so that the commonest can be found.
+    by_line: FxHashMap<(&'a str, Option<u32>), Function>,
+    stacks: StackTree<'a>,
+}
+
+/// Adds each sample to the functions of its row. Returns the samples that belong to no row, by the
+/// pool of their thread.
+///
+/// `index_of` says where a recorded row is in `rows`, and `waits` what the threads in each of
+/// `rows` did.
 pub(super) fn add_functions(
     rows: &mut [Row],
-    (samples, symbols): (&Samples, &Symbols),
+    samples: &Samples,
+    symbols: &Symbols,
     index_of: impl Fn(RowId) -> Option<usize>,
-    has_waited: impl Fn(usize) -> bool,
-) {
-    // By row: the functions of the threads that were in it, and of those that seemed to work for it.
-    let (mut own, mut guessed) = (ByRow::default(), ByRow::default());
-    let mut all = Vec::new();
-    for (sample, samples) in samples.iter() {
-        let row = SampledRow::unpack(sample.account);
-        let function = Function { samples, ..symbols.function_at(sample.address) };
-        match row {
-            SampledRow::Own(row) => own.note(index_of(row), &function),
-            SampledRow::Parallel(_) => {}
-            SampledRow::Guessed(rows) => {
-                rows.into_iter().for_each(|row| guessed.note(index_of(row), &function))
-            }
-        }
-        all.push((row, function));
-    }
+    waits: impl Fn(usize) -> RowWaits,
+) -> Vec<OutsideTime> {
+    let named = samples.iter().filter_map(|(sample, count)| {
+        let running = symbols.at(*sample.stack.code.first()?).last()?;
+        Some(NamedSample { sample, running: &running.name, count })
+    });
+    let named: Vec<_> = named.collect();
+    let owners = SampleOwners::new(samples, &named, &index_of, waits);
 
-    // A thread that hands out work either waits for it or takes a share, as with workers' spans.
-    let is_owner = |index: &usize| {
-        has_waited(*index)
-            || own.0.get(index).zip(guessed.0.get(index)).is_none_or(|(own, guessed)| {
-                own.samples() < ENOUGH_TO_DISPROVE || own.shares_work_with(guessed)
-            })
-    };
-    let owners: FxHashSet<usize> = guessed.0.keys().copied().filter(is_owner).collect();
-    let mut by_line = FxHashMap::<_, Function>::default();
-    for (row, function) in all {
-        let index = match row {
-            SampledRow::Own(row) | SampledRow::Parallel(row) => index_of(row),
-            SampledRow::Guessed(rows) => {
-                rows.into_iter().filter_map(&index_of).find(|index| owners.contains(index))
-            }
+    let mut pools = FxHashMap::<Arc<str>, OutsideTime>::default();
+    let mut listings = FxHashMap::<_, Listing<'_>>::default();
+    for &NamedSample { sample, count, .. } in &named {
+        let row = owners.of(sample, &index_of);
+        let pool = sample.thread.as_ref().map(|thread| Arc::clone(&thread.pool));
+        if let Some(pool) = pool.as_ref().filter(|_| row.is_some()) {
+            pools.entry(Arc::clone(pool)).or_default().worker_samples += count;
+        }
+        let is_workers = row.is_some() && pool.is_some();
+        let Some(place) = row.map(ListedUnder::Row).or(pool.map(ListedUnder::Pool)) else {
+            continue;
         };
-        let Some(index) = index else { continue };
-        let (samples, key) = (function.samples, (index, function.name.clone(), function.line));
-        let sum = by_line.entry(key).or_insert(Function { samples: 0, ..function });
-        sum.samples += samples;
-        sum.worker_samples += if matches!(row, SampledRow::Own(_)) { 0 } else { samples };
+        let span = row.filter(|_| matches!(sample.row, SampledRow::Own(_))).map(|row| &rows[row]);
+        let (path, is_whole) = call_path(&sample.stack, symbols, span);
+        listings.entry(place).or_default().add(&path, is_whole, count, is_workers);
     }
-    by_line.into_iter().for_each(|((index, ..), function)| rows[index].functions.push(function));
-    rows.iter_mut().for_each(|row| Function::tidy(&mut row.functions));
-}
-
-#[derive(Default)]
-struct ByRow(FxHashMap<usize, Seen>);
-
-/// Samples by the name of their function.
-#[derive(Default)]
-struct Seen(FxHashMap<String, u64>);
-
-impl Seen {
-    fn samples(&self) -> u64 {
-        self.0.values().sum()
-    }
-
-    /// Whether a quarter of the workers' samples are in functions that were also seen here. A few
-    /// would prove nothing, since every thread allocates and copies.
-    fn shares_work_with(&self, workers: &Self) -> bool {
-        let shared = workers.0.iter().filter(|(name, _)| self.0.contains_key(*name));
-        shared.map(|(_, samples)| samples).sum::<u64>() * 4 >= workers.samples()
-    }
-}
-
-impl ByRow {
-    fn note(&mut self, row: Option<usize>, function: &Function) {
-        if let Some(seen) = row.map(|row| self.0.entry(row).or_default()) {
-            *seen.0.entry(function.name.clone()).or_default() += function.samples;
+    for (place, listing) in listings {
+        match place {
+            ListedUnder::Row(index) => {
+                (rows[index].functions, rows[index].stacks) = listing.finish()
+            }
+            ListedUnder::Pool(pool) => {
+                let pool = pools.entry(pool).or_default();
+                (pool.functions, pool.stacks) = listing.finish();
+            }
         }
+    }
+    let pools = in_key_order(pools).into_iter();
+    pools.map(|(pool, all)| OutsideTime { thread: pool.to_string(), ..all }).collect()
+}
+
+impl<'a> Listing<'a> {
+    fn add(&mut self, path: &[&'a Symbol], is_whole: bool, count: u64, is_workers: bool) {
+        let names = path.iter().map(|symbol| &*symbol.name);
+        self.stacks
+            .add_path((!is_whole).then_some(UNKNOWN_CALLERS).into_iter().chain(names), count);
+        // A function that is on the stack twice counts once.
+        let mut seen = FxHashSet::default();
+        for (depth, symbol) in path.iter().rev().enumerate().filter(|(_, it)| seen.insert(&it.name))
+        {
+            let function =
+                self.by_line.entry((&symbol.name, symbol.line)).or_insert_with(|| Function {
+                    name: symbol.name.to_string(),
+                    file: symbol.file.as_deref().map(str::to_owned),
+                    line: symbol.line,
+                    ..Function::default()
+                });
+            function.total_samples += count;
+            if depth == 0 {
+                function.samples += count;
+                function.worker_samples += if is_workers { count } else { 0 };
+            }
+        }
+    }
+
+    fn finish(self) -> (Vec<Function>, Vec<StackFrame>) {
+        let mut functions = self.by_line.into_values().collect();
+        Function::tidy(&mut functions);
+        (functions, self.stacks.finish())
     }
 }

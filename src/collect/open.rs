@@ -6,12 +6,14 @@ use crate::profile::OpenSpan;
 use crate::record::Shared;
 use crate::tree::RowId;
 
-/// Each thread's stack. Then, by row, the spans that are between two entries.
+/// Lists the entries on each thread's stack. After those come the spans that have been exited but
+/// have not closed, with one item for each row.
 pub(crate) fn open_spans(shared: &Shared) -> Vec<OpenSpan> {
     let name = |row: RowId| shared.sites.label(shared.rows().get(row).key.site);
-    let (stacks, now) = (shared.places.stacks(), shared.time.now(0));
+    let stacks = shared.places.stacks();
+    let now = shared.time.now(0);
     let entered = stacks.iter().flat_map(|stack| {
-        stack.entries().enumerate().map(|(depth, (_, entry))| OpenSpan {
+        stack.all_entries().into_iter().enumerate().map(|(depth, entry)| OpenSpan {
             entered_on: Some((stack.thread_label(), depth)),
             name: name(entry.row),
             nanos: now.saturating_sub(entry.start),

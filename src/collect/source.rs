@@ -1,4 +1,14 @@
 //! The collector's side of one thread's buffers.
+//!
+//! A buffer ends at the thread's last event before a collection, and the next one begins at its
+//! first event afterwards. The time in between is in neither. The collector charges it to a copy of
+//! the thread's stack, so a thread that sleeps through many collections is still accounted for.
+//!
+//! ```text
+//! thread      [ buffer ....... last event ]                [ first event ... next buffer
+//! collector                               [ copy of stack  ]
+//!                                                ^ collection
+//! ```
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -20,7 +30,7 @@ pub(super) struct Source {
     /// A copy of that buffer's stack, if it had any span entered. The time since the buffer's last
     /// event is charged to this, until the thread begins on its next buffer.
     stack: Option<ThreadBuffer>,
-    /// The thread's clocks, as read soon after the moment of the collection.
+    /// The thread's clocks, which the collector reads soon after the moment of the collection.
     reading: Reading,
     /// Whether the thread had ended when the collection began.
     has_ended: bool,
@@ -40,8 +50,14 @@ enum Stage {
 
 impl Source {
     pub(super) fn new(reader: Reader<ThreadBuffer>) -> Self {
-        let (thread, stack, reading, has_ended) = Default::default();
-        Self { reader, stage: Stage::ToAsk, thread, stack, reading, has_ended }
+        Self {
+            reader,
+            stage: Stage::ToAsk,
+            thread: None,
+            stack: None,
+            reading: Reading::default(),
+            has_ended: false,
+        }
     }
 
     /// See [`handoff::synchronise`].
@@ -49,7 +65,8 @@ impl Source {
         handoff::synchronise(sources.iter_mut().map(|source| &mut source.reader));
     }
 
-    /// Begins a collection, with the work that would otherwise slow [`Self::ask`].
+    /// Begins a collection. It empties the spare buffer now, so that [`Self::ask`] is quick and all
+    /// threads can be asked at nearly the same moment.
     pub(super) fn prepare(&mut self) {
         self.has_ended = self.reader.is_writer_dropped();
         self.stage = if matches!(self.stage, Stage::Asked | Stage::Overdue) {
@@ -62,7 +79,7 @@ impl Source {
         }
     }
 
-    /// Has the thread's later events go to its other buffer.
+    /// Asks the thread to write its later events to its other buffer.
     pub(super) fn ask(&mut self) {
         if self.stage == Stage::ToAsk {
             self.stage = match self.reader.ask(|spare| ready(spare, self.has_ended)) {
@@ -89,13 +106,16 @@ impl Source {
             _ => return false,
         };
         if let Some(latest) = latest.filter(|latest| latest.open_rows().next().is_some()) {
-            self.reading =
-                latest.owner.clocks.read(shared.time.now(latest.now()), latest.follows_process);
+            self.reading = latest
+                .recorded_by
+                .clocks
+                .read(shared.time.now(latest.now()), latest.reads_process_clock);
         }
         true
     }
 
-    /// The end of the buffer that this collection has taken.
+    /// The time of the last event in the buffer that this collection has taken, if it has taken
+    /// one.
     pub(super) fn latest_event(&self) -> Option<Nanos> {
         self.reader.taken().filter(|_| self.stage == Stage::Taken).map(ThreadBuffer::now)
     }
@@ -105,8 +125,9 @@ impl Source {
         self.reader.is_unchanged()
     }
 
-    /// Adds the thread's time up to `now` to the window, if it could be read. `exits` are those
-    /// that other threads have made for any thread, and that it has not yet taken.
+    /// Adds the thread's time up to `now` to the window, if its buffer could be read. `exits`
+    /// lists, for each thread, the foreign exits that it had not yet taken when the collection
+    /// began.
     pub(super) fn account(
         &mut self,
         window: &mut Window<'_>,
@@ -119,11 +140,12 @@ impl Source {
             _ => return,
         }
         let Some(mut stack) = self.stack.take() else { return };
-        let exits = exits.iter().find(|exits| exits.0 == stack.owner.thread.number);
+        let exits = exits.iter().find(|exits| exits.0 == stack.recorded_by.thread.number);
         let now = now.min(self.reading.now);
         stack.catch_up(exits.map_or(&[], |exits| &exits.1), now, self.reading);
-        // If the thread has moved on, its entries may have ended before their parents did. Its
-        // next buffer will tell.
+        // The check counts only if the thread is still idle afterwards. Otherwise an entry in the
+        // copy may have ended already, and would wrongly seem to have outlasted its parent. The
+        // thread's next buffer will have the true answer.
         stack.check_links_if(|| self.is_idle());
         stack.stop_all();
         window.add(&stack);
@@ -140,8 +162,10 @@ impl Source {
         }
         window.add(buffer);
         self.stack = buffer.copy_stack();
-        let earlier = self.thread.replace(Arc::clone(&buffer.owner.thread));
-        if let Some(earlier) = earlier.filter(|earlier| !Arc::ptr_eq(earlier, &buffer.owner.thread))
+        // A new thread may have taken over the buffer, in which case the earlier one has ended.
+        let earlier = self.thread.replace(Arc::clone(&buffer.recorded_by.thread));
+        if let Some(earlier) =
+            earlier.filter(|earlier| !Arc::ptr_eq(earlier, &buffer.recorded_by.thread))
         {
             earlier.is_finished.store(true, Relaxed);
         }
@@ -150,6 +174,11 @@ impl Source {
     /// The rows that the thread had entered at the latest collection.
     pub(super) fn open_rows(&self) -> impl Iterator<Item = RowId> {
         self.stack.iter().flat_map(|stack| stack.open_rows())
+    }
+
+    /// The copy of the thread's stack as of the latest collection, if it had any span entered.
+    pub(super) fn stack(&self) -> Option<&ThreadBuffer> {
+        self.stack.as_ref()
     }
 
     /// Ends a collection, and says whether there can be anything to collect in a later one.
@@ -161,7 +190,7 @@ impl Source {
     }
 }
 
-/// Makes a buffer ready for its thread's next turn, unless there will be none.
+/// Empties a buffer for its thread to use again, unless the thread has ended.
 fn ready(spare: &mut ThreadBuffer, has_ended: bool) {
     if !has_ended {
         spare.recycle();

@@ -1,21 +1,35 @@
 //! Names the functions at sampled addresses.
 
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
-use crate::base::platform::sampling::code_at;
-use crate::base::platform::{Code, Frame};
-use crate::measure::{Sample, Samples};
-use crate::profile::{Function, OTHER};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The name for the program's own code, if it has no symbol.
+use super::function_names::{is_standard, known_name};
+use crate::base::platform::Frame;
+use crate::base::platform::binaries::Names;
+use crate::measure::{Code, Samples};
+
+/// The name for code that has no symbol, and is in no library.
 const UNNAMED: &str = "(no symbol)";
-/// Only code that is made at run time has more addresses than this.
-const MOST_ADDRESSES: usize = 200_000;
 
-/// Each function here has no samples.
+/// A function at an address, as a profile names it.
+#[derive(Clone, Debug)]
+pub(super) struct Symbol {
+    pub name: Arc<str>,
+    pub file: Option<Arc<str>>,
+    pub line: Option<u32>,
+    /// The index of its library, if all that is known of that is the names of its functions.
+    pub bare_library: Option<usize>,
+}
+
+/// The functions at each address that has been sampled. There are only so many addresses in the
+/// binaries, and all code that is made at run time counts as one.
 #[derive(Default)]
 pub(super) struct Symbols {
-    by_address: FxHashMap<usize, Function>,
+    by_code: FxHashMap<Code, Box<[Symbol]>>,
+    /// By the index of their binary. They are absent if its file could not be read.
+    names: FxHashMap<usize, Option<Names>>,
+    texts: FxHashSet<Arc<str>>,
     /// How many addresses in the program itself had a symbol, and how many had none.
     named: u64,
     unnamed: u64,
@@ -24,88 +38,103 @@ pub(super) struct Symbols {
 impl Symbols {
     /// Looks up the addresses that are new. The first time, this reads the program's debug info.
     pub(super) fn learn(&mut self, samples: &Samples) {
-        for (Sample { address, .. }, _) in samples.iter() {
-            let has_room = self.by_address.len() < MOST_ADDRESSES;
-            if has_room && address != Sample::ELSEWHERE && !self.by_address.contains_key(&address) {
-                let code = code_at(address);
-                let count =
-                    if code.frames.is_empty() { &mut self.unnamed } else { &mut self.named };
-                *count += u64::from(code.library.is_none());
-                self.by_address.insert(address, function_of(code));
+        for &code in samples.iter().flat_map(|(sample, _)| &*sample.stack.code) {
+            if self.by_code.contains_key(&code) {
+                continue;
             }
+            let binary =
+                code.binary().and_then(|index| Some((index, samples.binaries.get(index)?)));
+            let names = binary.and_then(|(index, binary)| {
+                self.names.entry(index).or_insert_with(|| Names::of(binary)).as_ref()
+            });
+            let frames = names.map(|names| names.frames_at(code.address())).unwrap_or_default();
+            let library =
+                binary.and_then(|(index, binary)| Some((index, binary.library.as_deref()?)));
+            if binary.is_some() && library.is_none() {
+                *if frames.is_empty() { &mut self.unnamed } else { &mut self.named } += 1;
+            }
+            let symbols = self.symbols_of(&frames, library);
+            self.by_code.insert(code, symbols);
         }
+        // Once a library is unloaded its file may be overwritten, and could then not be read safely.
+        self.names
+            .retain(|&index, _| samples.binaries.get(index).is_none_or(|it| it.library.is_none()));
     }
 
-    pub(super) fn function_at(&self, address: usize) -> Function {
-        let other = || Function { name: OTHER.to_owned(), ..Function::default() };
-        self.by_address.get(&address).cloned().unwrap_or_else(other)
+    /// The function that holds the code, and then those that were inlined there. It is never empty
+    /// for code that has been learnt.
+    pub(super) fn at(&self, code: Code) -> &[Symbol] {
+        self.by_code.get(&code).map_or(&[], |symbols| symbols)
     }
 
     pub(super) fn is_program_stripped(&self) -> bool {
         self.unnamed > self.named
     }
-}
 
-/// The innermost function that is not the standard library's, or else the one that holds them all.
-fn function_of(Code { mut frames, library }: Code) -> Function {
-    let own = frames.iter().position(|frame| !is_standard(frame));
-    frames.truncate(own.map_or(usize::MAX, |own| own + 1));
-    let frame = frames.pop();
-    let function = frame.as_ref().map(|frame| without_closures(&frame.function));
-    let name = match (function, library) {
-        (Some(function), Some(library)) => format!("{function} [{library}]"),
-        (None, Some(library)) => format!("[{library}]"),
-        (function, None) => function.unwrap_or(UNNAMED).to_owned(),
-    };
-    let (file, line) = frame.map_or((None, None), |frame| (frame.file, frame.line));
-    Function { name, file, line, ..Function::default() }
-}
-
-/// Our allocator counts too, since it is inlined into any function that allocates.
-fn is_standard(frame: &Frame) -> bool {
-    let folders =
-        ["/library/core/", "/library/alloc/", "/library/std/", "/library/stdarch/", "/rust/deps/"];
-    let is_in_one = |file: &String| folders.iter().any(|folder| file.contains(folder));
-    frame.file.as_ref().is_some_and(is_in_one)
-        || frame.function.contains("timetree::measure::allocations")
-}
-
-/// A closure counts as the function that it is written in. The two manglings name it differently.
-fn without_closures(mut name: &str) -> &str {
-    while let Some((outer, last)) = name.rsplit_once("::")
-        && last.trim_start_matches('{').starts_with("closure")
-        && last.ends_with('}')
-    {
-        name = outer;
+    /// Names an address, given the functions that were inlined there, innermost first. The standard
+    /// library's are left out, unless all are in it. The outermost then stands for them.
+    fn symbols_of(&mut self, frames: &[Frame], library: Option<(usize, &str)>) -> Box<[Symbol]> {
+        let named = frames.iter().rev().filter_map(|frame| Some((known_name(frame)?, frame)));
+        let mut named: Vec<_> = named.collect();
+        match named.iter().all(|(_, frame)| is_standard(frame)) {
+            true => named.truncate(1),
+            false => named.retain(|(_, frame)| !is_standard(frame)),
+        }
+        let mut symbol = |name: Option<&str>, frame: Option<&Frame>| {
+            let file = frame.and_then(|frame| frame.file.as_deref());
+            let name = match (name, library) {
+                (Some(name), Some((_, library))) => format!("{name} [{library}]"),
+                (None, Some((_, library))) => format!("[{library}]"),
+                (name, None) => name.unwrap_or(UNNAMED).to_owned(),
+            };
+            Symbol {
+                name: self.shared(&name),
+                file: file.map(|file| self.shared(file)),
+                line: frame.and_then(|frame| frame.line),
+                bare_library: library.map(|(index, _)| index).filter(|_| file.is_none()),
+            }
+        };
+        if named.is_empty() {
+            return [symbol(None, None)].into();
+        }
+        named.iter().map(|(name, frame)| symbol(Some(name), Some(frame))).collect()
     }
-    name
+
+    fn shared(&mut self, text: &str) -> Arc<str> {
+        let shared = self.texts.get(text).cloned().unwrap_or_else(|| text.into());
+        self.texts.insert(Arc::clone(&shared));
+        shared
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn name(frames: &[(&str, &str)], library: Option<&str>) -> String {
+    fn names(frames: &[(&str, &str)], library: Option<&str>) -> String {
         let frames = frames.iter().map(|&(function, file)| Frame {
             function: function.to_owned(),
             file: Some(file.to_owned()),
             line: Some(1),
         });
-        function_of(Code { frames: frames.collect(), library: library.map(str::to_owned) }).name
+        let library = library.map(|name| (0, name));
+        let symbols = Symbols::default().symbols_of(&Vec::from_iter(frames), library);
+        symbols.iter().map(|symbol| &*symbol.name).collect::<Vec<_>>().join(" > ")
     }
 
     #[test]
-    fn the_name_is_that_of_the_innermost_function_outside_the_standard_library() {
+    fn inlined_functions_of_the_standard_library_are_left_out() {
         let add = ("core::num::wrapping_add", "/rustc/1a2b/library/core/src/num/mod.rs");
         let fold = ("core::iter::fold", "/rustc/1a2b/library/core/src/iter/mod.rs");
         let closure = ("app::hash::{{closure}}::{closure#1}", "src/hash.rs");
-        assert_eq!(name(&[add, closure, fold, ("app::main", "src/main.rs")], None), "app::hash");
-        assert_eq!(name(&[add, fold], None), "core::iter::fold");
+        let main = ("app::main", "src/main.rs");
+        assert_eq!(names(&[add, closure, fold, main], None), "app::main > app::hash");
+        assert_eq!(names(&[add, fold], None), "core::iter::fold");
     }
 
     #[test]
     fn a_shared_library_is_named_with_or_without_symbols() {
-        assert_eq!(name(&[("malloc", "malloc.c")], Some("libc.so.6")), "malloc [libc.so.6]");
-        assert_eq!([name(&[], Some("libz.so")), name(&[], None)], ["[libz.so]", UNNAMED]);
+        assert_eq!(names(&[("malloc", "malloc.c")], Some("libc.so.6")), "malloc [libc.so.6]");
+        assert_eq!([names(&[], Some("libz.so")), names(&[], None)], ["[libz.so]", UNNAMED]);
     }
 }

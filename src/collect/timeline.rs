@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use crate::base::clock::{Nanos, nanos};
 use crate::base::identity::Identity;
+use crate::base::platform;
 use crate::profile::{OTHER, Slice, SliceKind, SliceLabel, Timeline};
 use crate::record::{Life, Shared};
 use crate::tree::RowId;
@@ -17,19 +18,23 @@ pub(super) fn timeline(
     (start, end): (Nanos, Nanos),
 ) -> Option<Timeline> {
     let slices = shared.detail.slices.as_ref()?;
-    // These are read first, so that whatever ends meanwhile is in at least one of the two lists.
-    let (entries, waiting) = (open_entries(shared, end), unclosed_spans(shared));
+    // What is open is read before what has been recorded, so that a slice which ends meanwhile is
+    // in at least one of the two.
+    let entries = open_entries(shared, end);
+    let waiting = unclosed_spans(shared);
     let recorded = slices.timeline();
     let open = entries.into_iter().chain(open_calls(waiting, &recorded, end)).collect();
     let on_host = identity.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
     let rank = identity.rank.map(|rank| format!(", rank {rank}{on_host}")).unwrap_or_default();
+    let fields = shared.detail.calls.as_ref().and_then(|calls| calls.slice_fields.as_ref());
     Some(Timeline {
         open,
         start,
         unix_start_ns: identity.started.duration_since(UNIX_EPOCH).map_or(0, nanos),
         end,
         labels: shared.rows().ids().map(|row| label(shared, row)).collect(),
-        process: identity.rank.unwrap_or_else(std::process::id),
+        fields: fields.map(|fields| fields.all()).unwrap_or_default(),
+        process: identity.rank.unwrap_or_else(platform::process_id),
         process_name: identity.program.clone().unwrap_or_default() + &rank,
         ..recorded
     })
@@ -38,26 +43,30 @@ pub(super) fn timeline(
 fn open_entries(shared: &Shared, end: Nanos) -> Vec<Slice> {
     let stacks = shared.places.stacks();
     let entries = stacks.iter().flat_map(|stack| {
-        let (thread, end) = (stack.thread(), stack.stopped_at().unwrap_or(end));
-        let entries = stack.entries().map(|(_, entry)| entry);
+        let thread = stack.thread();
+        let end = stack.stopped_at().unwrap_or(end);
+        let entries = stack.all_entries().into_iter();
         entries
             .map(move |entry| Slice::new(SliceKind::Entry, entry.row.0, thread, (entry.start, end)))
     });
     entries.collect()
 }
 
-/// Each live span that has been left, and whether it has also been entered again.
+/// Each live span that has been exited, with whether it was entered again after that.
 fn unclosed_spans(shared: &Shared) -> Vec<(Life, bool)> {
     let spans = shared.places.spans.live().filter_map(|span| {
-        let (presence, life) = (span.presence(), Life::of(span)?);
+        let presence = span.presence();
+        let life = Life::of(span)?;
         let has_waited = presence.period() > 1;
         (has_waited || !presence.is_entered()).then_some((life, has_waited))
     });
     spans.collect()
 }
 
-/// A future that has hung since its first poll looks like any span that was left and then kept.
-/// So such a span is taken for an async call only if others of its row have been.
+/// The slices of the async calls that have not ended.
+///
+/// A future that has hung since its first poll looks like any span that was exited and then kept.
+/// So a span with only one entry counts only if its row has had async calls that ended.
 fn open_calls(
     spans: Vec<(Life, bool)>,
     recorded: &Timeline,

@@ -9,13 +9,16 @@ use tracing_core::{LevelFilter, Subscriber};
 use tracing_subscriber::layer::Layer;
 use tracing_subscriber::registry::LookupSpan;
 
+use super::choices::Choices;
 use super::{directives, env};
-use crate::adapter::{self, SpanFilter, SwitchedLayer};
+use crate::adapter::{SpanFilter, SwitchedLayer, TimingSubscriber};
+use crate::base::clock::nanos;
 use crate::base::identity::Identity;
 use crate::base::warn::warn;
+use crate::measure::Uncounted;
 use crate::record::{Recorder, Settings};
-use crate::report::{Layout, Options, View};
-use crate::session::{Destination, Outputs, Plan, Session, Wanted, log_feature};
+use crate::report::{Options, View};
+use crate::session::{Destination, Outputs, Plan, Runner, Session, Wanted};
 use crate::tree::SpanFlag;
 use crate::{Clock, Guard, TimingLayer};
 
@@ -38,33 +41,14 @@ use crate::{Clock, Guard, TimingLayer};
 #[must_use = "a builder does nothing until `init`, `subscriber`, `layer` or `filtered_layer` is called"]
 pub struct Builder {
     directives: Option<String>,
-    gpu_directives: Option<String>,
-    parallel_directives: Option<String>,
-    slowest_directives: Option<String>,
-    layout: Layout,
-    interval: Option<Duration>,
-    windows: bool,
-    signals: bool,
-    outputs: Vec<PathBuf>,
-    settings: Settings,
+    choices: Choices,
     reads_env: bool,
 }
 
 impl Default for Builder {
     fn default() -> Self {
-        Self {
-            directives: None,
-            gpu_directives: None,
-            parallel_directives: None,
-            slowest_directives: None,
-            layout: Layout::default(),
-            interval: None,
-            windows: false,
-            signals: false,
-            outputs: vec!["stderr".into()],
-            settings: Settings::default(),
-            reads_env: true,
-        }
+        let choices = Choices { outputs: vec!["stderr".into()], ..Choices::default() };
+        Self { directives: None, choices, reads_env: true }
     }
 }
 
@@ -78,14 +62,14 @@ impl Builder {
     /// Which of those spans to time on the device, besides those with `timing.gpu = true`, as
     /// directives or span names. The variable is `TIMETREE_GPU`.
     pub fn with_gpu_directives(mut self, directives: impl Into<String>) -> Self {
-        self.gpu_directives = Some(directives.into());
+        self.choices.gpu_directives = Some(directives.into());
         self
     }
 
     /// Which spans to treat as if they had `timing.parallel = true`, as span names or directives.
     /// This is for spans that you cannot edit. The variable is `TIMETREE_PARALLEL`.
     pub fn with_parallel_directives(mut self, directives: impl Into<String>) -> Self {
-        self.parallel_directives = Some(directives.into());
+        self.choices.parallel_directives = Some(directives.into());
         self
     }
 
@@ -95,20 +79,28 @@ impl Builder {
     /// All the fields of these spans are formatted. Those of the kept calls reach the report and
     /// the profile, so do not name a span whose fields are private.
     pub fn with_slowest_directives(mut self, directives: impl Into<String>) -> Self {
-        self.slowest_directives = Some(directives.into());
+        self.choices.slowest_directives = Some(directives.into());
+        self
+    }
+
+    /// Prints the tree of each such call on stderr as it ends, if it took at least this long. If no
+    /// spans are named, that applies to those at the top level. The variable is `TIMETREE_SLOWEST`,
+    /// as in `request,over=50ms`.
+    pub fn with_slow_calls_over(mut self, duration: Duration) -> Self {
+        self.choices.settings.prints_calls_over = Some(nanos(duration));
         self
     }
 
     /// The views in the report, in place of those that suit the profile. The variable is
     /// `TIMETREE_REPORT`.
     pub fn with_views(mut self, views: impl IntoIterator<Item = View>) -> Self {
-        self.layout.views = Some(views.into_iter().collect());
+        self.choices.layout.views = Some(views.into_iter().collect());
         self
     }
 
     /// How the views are written.
     pub fn with_options(mut self, options: Options) -> Self {
-        self.layout.options = options;
+        self.choices.layout.options = options;
         self
     }
 
@@ -117,21 +109,22 @@ impl Builder {
     /// speedscope. A file's name may hold `{pid}`, `{host}` and `{rank}`. The variable is
     /// `TIMETREE_OUTPUT`.
     pub fn with_outputs(mut self, outputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
-        self.outputs = outputs.into_iter().map(|output| output.as_ref().to_owned()).collect();
+        self.choices.outputs =
+            outputs.into_iter().map(|output| output.as_ref().to_owned()).collect();
         self
     }
 
     /// Also reports this often while the program runs, from a thread of its own. The variable is
     /// `TIMETREE_INTERVAL`.
     pub fn with_interval(mut self, interval: Duration) -> Self {
-        self.interval = Some(interval);
+        self.choices.interval = Some(interval);
         self
     }
 
     /// Whether each report on a stream covers only the time since the one before, and not the
     /// whole run. The variable is `TIMETREE_INTERVAL`, as in `10s,window`.
     pub fn with_windows(mut self, windows: bool) -> Self {
-        self.windows = windows;
+        self.choices.windows = windows;
         self
     }
 
@@ -139,73 +132,82 @@ impl Builder {
     /// before they end the process. A signal that the program handles stays its own. This needs
     /// Unix and the `signals` feature. The variable is `TIMETREE_SIGNALS`.
     pub fn with_signals(mut self, signals: bool) -> Self {
-        self.signals = signals;
+        self.choices.signals = signals;
         self
     }
 
-    /// Whether to sample the running function, and charge it to each thread's row. This needs the
+    /// Whether to sample each thread's call stack, and charge it to the thread's row. This needs the
     /// `sample` feature, and Linux on x86-64 or aarch64. The variable is `TIMETREE_SAMPLE`.
     pub fn with_sampling(mut self, samples: bool) -> Self {
-        self.settings.samples = samples;
+        self.choices.settings.samples = samples;
+        self
+    }
+
+    /// Whether the layer starts a thread on Linux, which finds the critical path and names the
+    /// threads that make no spans. By default it starts when the program is seen to have a second
+    /// thread, and with `true` it starts at once. A sampled program always has it. The variable is
+    /// `TIMETREE_WATCH`.
+    pub fn with_watcher(mut self, watches: bool) -> Self {
+        self.choices.settings.watches = Some(watches);
         self
     }
 
     /// The fields whose values split a row, each `field` or `span.field`. The variable is
     /// `TIMETREE_SPLIT`.
     pub fn with_splits(mut self, fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.settings.splits = fields.into_iter().map(Into::into).collect();
+        self.choices.settings.splits = fields.into_iter().map(Into::into).collect();
         self
     }
 
     /// Whether a span with no parent goes under the span on another thread that it seems to work
     /// for. It does by default. `timing.parallel` spans adopt either way.
     pub fn with_inference(mut self, infers: bool) -> Self {
-        self.settings.skip_guesses = !infers;
+        self.choices.settings.skip_guesses = !infers;
         self
     }
 
     /// The most rows, past which time goes to `(other)`. The default is 100,000.
     pub fn with_max_rows(mut self, rows: usize) -> Self {
-        self.settings.limits.rows = rows;
+        self.choices.settings.limits.rows = rows;
         self
     }
 
     /// The most levels, below which time goes to `(other)`. The default is 256.
     pub fn with_max_depth(mut self, depth: usize) -> Self {
-        self.settings.limits.depth = depth;
+        self.choices.settings.limits.depth = depth;
         self
     }
 
     /// The most values of one split field or run-time name at one call site, past which the
     /// value is `(other)`. It also limits the names of `timing.count` fields. The default is 256.
     pub fn with_max_values(mut self, values: usize) -> Self {
-        self.settings.limits.values = values;
+        self.choices.settings.limits.values = values;
         self
     }
 
     /// The most bytes of one such value, past which it is cut. The default is 200.
     pub fn with_max_label_bytes(mut self, bytes: usize) -> Self {
-        self.settings.limits.label_bytes = bytes;
+        self.choices.settings.limits.label_bytes = bytes;
         self
     }
 
     /// How many slowest calls each row keeps. The default is 5. The variable is
     /// `TIMETREE_SLOWEST`, as in `request,20`.
     pub fn with_max_slowest(mut self, calls: usize) -> Self {
-        self.settings.limits.slowest = calls;
+        self.choices.settings.limits.slowest = calls;
         self
     }
 
     /// The most memory for a timeline, past which its shortest slices are dropped. The default is
     /// 64 MiB. The variable is `TIMETREE_TIMELINE`, as in `256MiB`.
     pub fn with_max_timeline_bytes(mut self, bytes: usize) -> Self {
-        self.settings.limits.timeline_bytes = bytes;
+        self.choices.settings.limits.timeline_bytes = bytes;
         self
     }
 
     /// Takes time from `clock`, and not from the system.
     pub fn with_clock(mut self, clock: impl Clock) -> Self {
-        self.settings.clock = Some(Arc::new(clock));
+        self.choices.settings.clock = Some(Arc::new(clock));
         self
     }
 
@@ -218,7 +220,7 @@ impl Builder {
     /// Installs the global subscriber, as [`init()`](crate::init()) does.
     pub fn init(self) -> Guard {
         let (subscriber, Some(session)) = self.unguarded_subscriber() else { return Guard::OFF };
-        if log_feature::watch(|| tracing::subscriber::set_global_default(subscriber)).is_err() {
+        if tracing::subscriber::set_global_default(subscriber).is_err() {
             session.cancel();
             warn(
                 "init() did nothing, since a global subscriber is already set: add from_env() or layer() to that one",
@@ -241,12 +243,13 @@ impl Builder {
         (subscriber, session.map_or(Guard::OFF, Guard::start))
     }
 
-    fn unguarded_subscriber(mut self) -> (impl Subscriber + Send + Sync, Option<Arc<Session>>) {
+    /// The subscriber and its session. There is no session if the directives switch timing off.
+    fn unguarded_subscriber(mut self) -> (TimingSubscriber, Option<Arc<Session>>) {
         let directives = self.directives().unwrap_or_else(|| directives::DEFAULT.to_owned());
-        let filter = directives::parse(&directives);
-        self.settings.numbers_spans = true;
+        let filter = self.filter(&directives);
+        self.choices.settings.numbers_spans = true;
         let session = filter.as_ref().map(|filter| self.start(Some(wanted(directives, filter))));
-        (adapter::subscriber(session.clone().zip(filter)), session)
+        (TimingSubscriber::new(session.clone().zip(filter)), session)
     }
 
     /// A layer with its own filter, as from [`from_env()`](crate::from_env()). It is off unless
@@ -255,36 +258,30 @@ impl Builder {
     where
         S: Subscriber + for<'a> LookupSpan<'a>,
     {
-        let off = || (SwitchedLayer::new::<S>(None), Guard::OFF);
+        let off = || (SwitchedLayer::new(None), Guard::OFF);
         let Some(directives) = self.directives() else {
-            self.remark_on_unused_vars();
+            self.warn_of_unused_vars();
             return off();
         };
-        let Some(filter) = directives::parse(&directives) else { return off() };
+        let Some(filter) = self.filter(&directives) else { return off() };
         let session = self.start(Some(wanted(directives, &filter)));
         let timing = TimingLayer::new(Arc::clone(&session));
-        (SwitchedLayer::new::<S>(Some((timing, filter))), Guard::start(session))
+        (SwitchedLayer::new(Some((timing, filter))), Guard::start(session))
     }
 
     /// A layer with no filter, as from [`layer()`](crate::layer()). Directives do not apply.
     pub fn layer(self) -> (TimingLayer, Guard) {
         let session = self.start(None);
-        (TimingLayer::public(Arc::clone(&session)), Guard::start(session))
+        (TimingLayer::new(Arc::clone(&session)), Guard::start(session))
     }
 
-    fn var(&self, name: &str) -> Option<String> {
-        self.reads_env.then(|| env::var(name)).flatten()
-    }
-
-    fn switch(&self, name: &str) -> Option<bool> {
-        let switch = env::switch(&self.var(name)?);
-        switch.inspect_err(|problem| warn(format_args!("{name}: {problem}"))).ok()
-    }
-
-    /// Whoever sets another variable, and has not switched timing off, expects a report.
-    fn remark_on_unused_vars(&self) {
-        if let Some(names) = self.reads_env.then(env::other_vars).filter(|names| !names.is_empty())
-        {
+    /// Warns if other variables are set while `TIMETREE` is not: whoever set them expects a report.
+    fn warn_of_unused_vars(&self) {
+        if !self.reads_env {
+            return;
+        }
+        let names = env::names_with_prefix();
+        if !names.is_empty() {
             warn(format_args!(
                 "timing is off in spite of {}, since TIMETREE is not set: try TIMETREE=info",
                 names.join(" and ")
@@ -292,8 +289,29 @@ impl Builder {
         }
     }
 
+    /// The folder of the `timetree` command, if that has started the program.
+    fn runners_folder(&self) -> Option<PathBuf> {
+        self.reads_env.then(env::runners_folder)?
+    }
+
+    /// The filter for `directives`, unless they switch timing off.
+    fn filter(&self, directives: &str) -> Option<SpanFilter> {
+        let filter = directives::parse(directives);
+        if filter.is_none()
+            && let Some(runner) = self.runners_folder().as_deref().and_then(Runner::join)
+        {
+            runner.explain(&format!("timing is switched off by `{directives}`: try TIMETREE=info"));
+        }
+        filter
+    }
+
+    /// Which spans to time, according to `TIMETREE`, or else to the code, or else to the command.
     fn directives(&self) -> Option<String> {
-        let Some(variable) = self.var("TIMETREE") else { return self.directives.clone() };
+        let variable = if self.reads_env { env::var(env::MAIN) } else { None };
+        let Some(variable) = variable else {
+            let of_command = || self.runners_folder().map(|_| directives::DEFAULT.to_owned());
+            return self.directives.clone().or_else(of_command);
+        };
         Some(match env::switch(&variable) {
             Ok(true) => directives::DEFAULT.to_owned(),
             Ok(false) => "off".to_owned(),
@@ -301,69 +319,70 @@ impl Builder {
         })
     }
 
-    fn start(mut self, wanted: Option<Wanted>) -> Arc<Session> {
+    fn start(self, wanted: Option<Wanted>) -> Arc<Session> {
+        let _uncounted = Uncounted::begin();
+        let runner = self.runners_folder().as_deref().and_then(Runner::join);
+        let mut choices = self.choices;
+        if let Some(runner) = &runner {
+            choices.serve(runner);
+        }
         if self.reads_env {
-            env::remark_on_misspelt_vars();
+            env::apply_all(&mut choices);
         }
-        if let Some(report) = self.var("TIMETREE_REPORT") {
-            env::apply_report(&report, &mut self.layout);
+        if runner.is_some() {
+            choices.leave_stderr_to_runner();
         }
-        if let Some(outputs) = self.var("TIMETREE_OUTPUT") {
-            self = self.with_outputs(env::items(&outputs));
-        }
-        if let Some(splits) = self.var("TIMETREE_SPLIT") {
-            self = self.with_splits(env::items(&splits));
-        }
-        let gpu = self.var("TIMETREE_GPU").or(self.gpu_directives.take());
-        let parallel = self.var("TIMETREE_PARALLEL").or(self.parallel_directives.take());
-        let mut slowest = self.slowest_directives.take();
-        if let Some(list) = self.var("TIMETREE_SLOWEST") {
-            env::apply_slowest(&list, &mut slowest, &mut self.settings.limits.slowest);
-        }
-        let slowest = slowest.filter(|_| self.settings.limits.slowest > 0);
-        let flags =
-            [(SpanFlag::Gpu, gpu), (SpanFlag::Parallel, parallel), (SpanFlag::Followed, slowest)];
+        let mut settings = Settings { watches_heap: true, ..choices.settings };
+
+        let prints_calls = settings.prints_calls_over.is_some();
+        let follows_calls = settings.limits.slowest > 0 || prints_calls;
+        let slowest = choices.slowest_directives.filter(|_| follows_calls);
+        let flags = [
+            (SpanFlag::Gpu, choices.gpu_directives),
+            (SpanFlag::Parallel, choices.parallel_directives),
+            (SpanFlag::Followed, slowest),
+        ];
         for (flag, directives) in flags {
-            let picks = directives.as_deref().and_then(directives::picker);
-            self.settings.flags.extend(picks.map(|picks| (flag, picks)));
+            settings.flags.extend(directives.map(|it| (flag, directives::picker(&it))));
         }
-        if let Some(interval) = self.var("TIMETREE_INTERVAL") {
-            env::apply_interval(&interval, &mut self.interval, &mut self.windows);
-        }
-        if self.interval.take_if(|interval| interval.is_zero()).is_some() {
+
+        if choices.interval == Some(Duration::ZERO) {
             warn("there will be no live reports, since the interval is zero");
+            choices.interval = None;
         }
-        let signals = self.switch("TIMETREE_SIGNALS");
-        self.settings.samples = self.switch("TIMETREE_SAMPLE").unwrap_or(self.settings.samples);
+
         let identity = Identity::now();
-        let destinations = destinations(&self.outputs, &identity);
-        self.settings.has_timeline = destinations.iter().any(Destination::is_timeline);
-        match self.var("TIMETREE_TIMELINE") {
-            Some(size) if self.settings.has_timeline => {
-                env::apply_timeline(&size, &mut self.settings.limits.timeline_bytes);
-            }
-            Some(_) => warn(
+        let mut destinations = destinations(&choices.outputs, &identity);
+        destinations.extend(runner.iter().flat_map(Runner::destinations));
+        settings.has_timeline = destinations.iter().any(Destination::is_timeline);
+        match choices.timeline_bytes {
+            Some(_) if !settings.has_timeline => warn(
                 "TIMETREE_TIMELINE only sizes a timeline: ask for one with TIMETREE_OUTPUT=run.trace",
             ),
+            Some(Ok(bytes)) => settings.limits.timeline_bytes = bytes,
+            Some(Err(problem)) => warn(format_args!("TIMETREE_TIMELINE: {problem}")),
             None => {}
         }
+
         let plan = Plan {
-            outputs: Arc::new(Outputs::new(self.layout, destinations)),
-            interval: self.interval,
-            windows: self.windows,
-            signals: signals.unwrap_or(self.signals),
+            outputs: Arc::new(Outputs::new(choices.layout, destinations)),
+            interval: choices.interval,
+            windows: choices.windows,
+            signals: choices.signals,
             wanted,
+            prints_calls,
+            runner,
         };
-        Session::new(Recorder::new(self.settings), identity, plan)
+        Session::new(Recorder::new(settings), identity, plan)
     }
 }
 
 fn wanted(directives: String, filter: &SpanFilter) -> Wanted {
-    let level = filter.levels.iter().map(|&(_, level)| level).max();
-    Wanted { directives, level: LevelFilter::from(level) }
+    let level = filter.targets.iter().map(|(_, level)| level).max();
+    Wanted { directives, level: level.unwrap_or(LevelFilter::OFF) }
 }
 
-/// Each output once, with stderr in place of any that makes no sense.
+/// The destination of each output, without repeats. One that cannot be understood becomes stderr.
 fn destinations(outputs: &[PathBuf], identity: &Identity) -> Vec<Destination> {
     let mut destinations = Vec::new();
     for output in outputs.iter().filter(|output| !output.as_os_str().eq_ignore_ascii_case("none")) {
@@ -383,10 +402,10 @@ impl fmt::Debug for Builder {
         formatter
             .debug_struct("Builder")
             .field("directives", &self.directives)
-            .field("layout", &self.layout)
-            .field("interval", &self.interval)
-            .field("outputs", &self.outputs)
-            .field("splits", &self.settings.splits)
+            .field("layout", &self.choices.layout)
+            .field("interval", &self.choices.interval)
+            .field("outputs", &self.choices.outputs)
+            .field("splits", &self.choices.settings.splits)
             .finish_non_exhaustive()
     }
 }

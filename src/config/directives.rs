@@ -1,98 +1,85 @@
-//! Reads filter directives.
+//! Reads filter directives, in the form of `EnvFilter`'s.
 
 use std::sync::Arc;
 
-use tracing_core::Level;
-use tracing_subscriber::filter::{Directive, LevelFilter, Targets};
-use tracing_subscriber::layer::Filter;
-use tracing_subscriber::{EnvFilter, Registry};
+use tracing_subscriber::filter::{LevelFilter, Targets};
 
 use super::env::items;
-use crate::adapter::SpanFilter;
+use crate::adapter::{SpanDirective, SpanFilter};
 use crate::base::warn::warn;
 use crate::tree::CallsiteFilter;
 
 pub(super) const DEFAULT: &str = "info";
 
+enum Directive<'a> {
+    /// The empty target stands for all others.
+    ForTarget(&'a str, LevelFilter),
+    ForSpan(SpanDirective),
+}
+
 /// The filter for `directives`, or nothing if they switch everything off.
 ///
-/// A bad directive is named and skipped. With no good one the default applies, since whoever
-/// set it wanted timing.
+/// A bad directive gets a warning and is skipped. If none is left, the default applies, since
+/// whoever wrote them wanted timing.
 pub(super) fn parse(directives: &str) -> Option<SpanFilter> {
-    let mut hidden = Vec::new();
-    let mut good = good_ones(directives);
-    good.retain(|directive| {
-        let Some((target, span)) = span_switched_off(directive) else { return true };
-        if span.is_empty() || span.contains('{') {
-            warn(format_args!(
-                "ignoring the directive `{directive}`: a span can be switched off only by its \
-                 name, as in `[name]=off`"
-            ));
-        } else {
-            hidden.push((target.to_owned(), span.to_owned()));
-        }
-        false
-    });
-    if good.is_empty() {
-        good.push(DEFAULT.to_owned());
+    let (mut targets, spans) = parse_all(directives);
+    if targets.iter().next().is_none() && spans.iter().all(|span| span.level == LevelFilter::OFF) {
+        targets = targets.with_target("", LevelFilter::INFO);
     }
-    let directives = EnvFilter::builder().parse(good.join(",")).ok()?;
-    let (for_spans, for_targets): (Vec<_>, Vec<_>) =
-        good.into_iter().partition(|directive| directive.contains('['));
-    (directives.max_level_hint() != Some(LevelFilter::OFF)).then(|| SpanFilter {
-        directives,
-        hidden,
-        levels: levels(&for_targets),
-        names_spans: !for_spans.is_empty(),
-    })
-}
-
-/// The target, and what is between the brackets, in `target[span]=off`.
-fn span_switched_off(directive: &str) -> Option<(&str, &str)> {
-    let (scope, level) = directive.rsplit_once("]=")?;
-    scope.split_once('[').filter(|_| matches!(level.parse(), Ok(LevelFilter::OFF)))
-}
-
-/// The level that these directives give to each target. The empty target stands for all others.
-fn levels(directives: &[String]) -> Vec<(String, Level)> {
-    let targets = directives.iter().filter_map(|directive| directive.parse::<Targets>().ok());
-    let targets = targets.fold(Targets::new(), |all, one| match one.default_level() {
-        Some(level) => all.with_target("", level),
-        None => all.with_targets(one),
-    });
-    targets.into_iter().filter_map(|(target, level)| Some((target, level.into_level()?))).collect()
+    let filter = SpanFilter::new(targets, spans);
+    (filter.max_level != LevelFilter::OFF).then_some(filter)
 }
 
 /// Picks the call sites that `directives` match. A bare word is a span's name or a target.
-pub(super) fn picker(directives: &str) -> Option<CallsiteFilter> {
-    let good = good_ones(directives);
-    let names = good
-        .iter()
-        .filter(|word| !word.contains(['=', '[']) && word.parse::<LevelFilter>().is_err());
-    let all: Vec<_> = names.map(|name| format!("[{name}]")).chain(good.iter().cloned()).collect();
-    let filter = EnvFilter::builder().parse(all.join(",")).ok()?;
-    Some(Arc::new(move |metadata| {
-        Filter::<Registry>::callsite_enabled(&filter, metadata).is_always()
-    }))
+pub(super) fn picker(directives: &str) -> CallsiteFilter {
+    let (targets, mut spans) = parse_all(directives);
+    let words = items(directives)
+        .filter(|it| !it.contains(['=', '[']) && it.parse::<LevelFilter>().is_err());
+    spans.extend(words.flat_map(|name| SpanDirective::new("", name, LevelFilter::TRACE)));
+    Arc::new(move |metadata| {
+        targets.would_enable(metadata.target(), metadata.level())
+            || spans.iter().any(|span| span.level != LevelFilter::OFF && span.is_about(metadata))
+    })
 }
 
-/// Names and skips the directives that cannot be read.
-fn good_ones(directives: &str) -> Vec<String> {
-    let check = |item: &str| {
-        let directive = without_spaces(item);
-        let error = directive.parse::<Directive>().err();
-        error
-            .inspect(|error| warn(format_args!("ignoring the directive `{item}`: {error}")))
-            .is_none()
-            .then_some(directive)
-    };
-    items(directives).filter_map(check).collect()
-}
-
-/// `my_crate = debug` as `my_crate=debug`.
-fn without_spaces(directive: &str) -> String {
-    match directive.rsplit_once('=').filter(|_| !directive.ends_with(']')) {
-        Some((scope, level)) => format!("{}={}", scope.trim(), level.trim()),
-        None => directive.to_owned(),
+/// The directives that can be read. Each of the others gets a warning.
+fn parse_all(directives: &str) -> (Targets, Vec<SpanDirective>) {
+    let mut targets = Targets::new();
+    let mut spans = Vec::new();
+    for item in items(directives) {
+        match parse_one(item) {
+            Ok(Directive::ForTarget(target, level)) => targets = targets.with_target(target, level),
+            Ok(Directive::ForSpan(span)) => spans.push(span),
+            Err(problem) => warn(format_args!("ignoring the directive `{item}`: {problem}")),
+        }
     }
+    (targets, spans)
+}
+
+fn parse_one(directive: &str) -> Result<Directive<'_>, String> {
+    let malformed = || SpanDirective::MALFORMED.to_owned();
+    if !directive.starts_with(|first: char| first.is_alphanumeric() || "[-:_".contains(first)) {
+        return Err(malformed());
+    }
+    let (scope, level) = match directive.rsplit_once('=').filter(|_| !directive.ends_with(']')) {
+        Some((scope, level)) => (scope.trim(), level.trim()),
+        None if directive.parse::<LevelFilter>().is_ok() => ("", directive),
+        None => (directive, ""),
+    };
+    let level = match level {
+        "" => LevelFilter::TRACE,
+        level => level.parse::<LevelFilter>().map_err(|error| error.to_string())?,
+    };
+    let Some((target, span)) = scope.split_once('[') else {
+        return if scope.contains('=') {
+            Err(malformed())
+        } else {
+            Ok(Directive::ForTarget(scope, level))
+        };
+    };
+    let span = SpanDirective::new(target, span.strip_suffix(']').ok_or_else(malformed)?, level)?;
+    if level == LevelFilter::OFF && span.has_field() {
+        return Err("a span can be switched off only by its name, as in `[name]=off`".to_owned());
+    }
+    Ok(Directive::ForSpan(span))
 }

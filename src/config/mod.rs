@@ -1,6 +1,7 @@
 //! Settings, from code and from the environment.
 
 mod builder;
+mod choices;
 mod directives;
 mod env;
 

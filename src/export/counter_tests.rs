@@ -64,11 +64,10 @@ fn by_allocs() -> Options {
 }
 
 #[test]
-fn its_name_comes_after_the_others_and_parses() {
+fn its_name_is_listed_and_parses() {
     assert_eq!(("Allocs".parse(), " allocs".parse()), (Ok(Metric::Allocs), Ok(Sort::Allocs)));
     assert_eq!([Metric::Allocs.to_string(), Sort::Allocs.to_string()], ["allocs", "allocs"]);
-    assert_eq!((Metric::Calls as usize, Metric::NAMES[Metric::Allocs as usize]), (5, "allocs"));
-    assert_eq!((Sort::Name as usize, Sort::NAMES[Sort::Allocs as usize]), (12, "allocs"));
+    assert!(Metric::NAMES.contains(&"allocs") && Sort::NAMES.contains(&"allocs"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A CSV record for each row, with raw figures.
+//! A CSV record for each row, with raw figures, and then for what the process used outside them.
 
 use std::io::{self, Write};
 
@@ -11,6 +11,8 @@ enum CsvColumn<'a> {
     Figure(Figure),
     /// The count with this name.
     Count(&'a str),
+    /// Only the record of the whole process has this.
+    PeakMemory,
     /// What is not in the table of metrics has a title, and a function that makes its cell.
     Other(&'static str, fn(&Row) -> String),
 }
@@ -43,9 +45,12 @@ const COLUMNS: [CsvColumn<'_>; 23] = [
 ];
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let counters = Figure::counters_in(&profile.rows).map(CsvColumn::Figure);
+    let gain = profile.path_of().map(|_| Figure::Gain);
+    let counters = Figure::counters_in(&profile.rows).chain(gain).map(CsvColumn::Figure);
     let counts = profile.count_names().into_iter().map(CsvColumn::Count);
-    let columns: Vec<_> = COLUMNS.into_iter().chain(counters).chain(counts).collect();
+    let peak = profile.process.and_then(|process| process.peak_rss_bytes);
+    let columns = COLUMNS.into_iter().chain(counters).chain(counts);
+    let columns: Vec<_> = columns.chain(peak.map(|_| CsvColumn::PeakMemory)).collect();
     // Quotes keep a name in one cell where the spreadsheet also splits at `;` or tabs.
     let mut csv = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
     csv.write_record(
@@ -60,6 +65,18 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         csv.write_record(place.into_iter().chain(columns.iter().map(|column| column.cell(row))))
             .map_err(as_io)?;
     }
+    let process = peak.map(|_| (Row { name: "(process)".to_owned(), ..Row::default() }, peak));
+    for (row, peak) in profile.outside_rows().map(|row| (row, None)).chain(process) {
+        let cells = columns.iter().map(|column| match column {
+            CsvColumn::PeakMemory => optional(peak),
+            CsvColumn::Figure(Figure::Cpu) | CsvColumn::Other("name" | "target", _) => {
+                column.cell(&row)
+            }
+            _ => String::new(),
+        });
+        csv.write_record([inert(&row.name), String::new()].into_iter().chain(cells))
+            .map_err(as_io)?;
+    }
     csv.flush()
 }
 
@@ -68,6 +85,7 @@ impl CsvColumn<'_> {
         match self {
             Self::Figure(figure) => figure.about().key.to_owned(),
             Self::Count(name) => format!("count.{name}"),
+            Self::PeakMemory => "peak_rss_bytes".to_owned(),
             Self::Other(title, _) => (*title).to_owned(),
         }
     }
@@ -76,6 +94,7 @@ impl CsvColumn<'_> {
         match self {
             Self::Figure(figure) => optional(figure.of_row(row)),
             Self::Count(name) => optional(row.counts.get(*name)),
+            Self::PeakMemory => String::new(),
             Self::Other(_, cell) => cell(row),
         }
     }

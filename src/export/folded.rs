@@ -1,5 +1,5 @@
 //! Folded stacks: for each row, its frames joined by `;`, a space, and its self time in nanoseconds.
-//! Sampled functions are leaves under their rows.
+//! Sampled stacks go on under their rows.
 
 use std::io::{self, Write};
 
@@ -7,11 +7,14 @@ use crate::profile::{Profile, Step, Tree};
 use crate::report::{Origins, text};
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let rows = profile.with_function_leaves();
-    let origins = Origins::in_tree(&rows);
+    let rows = profile.with_stacks();
+    let first_function = profile.rows.len() + profile.outside_rows().count();
+    let tree = Tree::new(&rows);
+    let origins = Origins::in_tree(&rows, &tree);
     // The frames down to the present row, and the length of that text before each was added.
-    let (mut stack, mut lengths) = (String::new(), Vec::new());
-    for step in Tree::new(&rows).walk() {
+    let mut stack = String::new();
+    let mut lengths = Vec::new();
+    for step in tree.walk() {
         let Step::Enter(row) = step else {
             stack.truncate(lengths.pop().unwrap_or(0));
             continue;
@@ -19,7 +22,10 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         let separator = if stack.is_empty() { "" } else { ";" };
         lengths.push(stack.len());
         stack.extend([separator, &frame(&origins.name(&rows, row))]);
-        writeln!(out, "{stack} {}", rows[row].self_ns)?;
+        // A function that was only ever a caller is in the lines of those that it called.
+        if row < first_function || rows[row].self_ns > 0 || tree.children(Some(row)).is_empty() {
+            writeln!(out, "{stack} {}", rows[row].self_ns)?;
+        }
     }
     Ok(())
 }

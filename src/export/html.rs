@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use crate::profile::{Diff, Profile};
-use crate::report::grid::Grid;
-use crate::report::table::html::escape;
-use crate::report::{DiffView, Markup, Options, View};
+use crate::report::grid::{Grid, write_critical_path};
+use crate::report::render::html::{self, escape};
+use crate::report::{Analysis, DiffView, Options, View, outside};
 
 macro_rules! files {
     ($($name:literal),* $(,)?) => { [$(include_str!(concat!("../../web/page/", $name))),*] };
@@ -17,6 +17,7 @@ const DETAIL: &str = include_str!("../../web/page/detail.html");
 const STYLES: &[&str] = &files![
     "base.css",
     "tables.css",
+    "items.css",
     "bars.css",
     "tree.css",
     "flame.css",
@@ -33,12 +34,16 @@ const MODULES: &[&str] = &files![
     "search.js",
     "sorting.js",
     "tabs.js",
+    "printing.js",
+    "header.js",
     "columns.js",
     "table-columns.js",
     "tables.js",
     "bars.js",
+    "views.js",
     "histogram.js",
     "detail.js",
+    "overview.js",
     "folding.js",
     "tree-layout.js",
     "tree-lines.js",
@@ -56,18 +61,23 @@ pub(super) fn write_profile(
     options: &Options,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let options = &Options { markup: Markup::Html, ..options.clone() };
-    let grid = Grid::of_profile(profile, options);
+    let analysis = &Analysis::new(profile);
+    let grid = Grid::of_profile(analysis, options);
     start(&grid, out)?;
     writeln!(out, "<h1>{}</h1>", escape(&grid.title))?;
-    let host = profile.host.iter().map(|host| format!("On {host}"));
-    let origin: Vec<_> =
-        host.chain(profile.started_at.iter().map(|start| format!("Started {start}"))).collect();
-    writeln!(out, "<p class=faint>{}</p>", escape(&origin.join(" · ")))?;
-    let views: Vec<_> = View::fitting(profile).collect();
+    let host = profile.host.iter().map(|host| format!("On {}", escape(host)));
+    let started =
+        profile.started_at.iter().map(|at| format!("Started <time>{}</time>", escape(at)));
+    writeln!(out, "<p class=faint>{}</p>", host.chain(started).collect::<Vec<_>>().join(" · "))?;
+    let views = View::applying(analysis);
+    writeln!(out, "<div class=side-by-side>")?;
     if views.contains(&View::Findings) {
-        View::Findings.write(profile, options, &mut *out)?;
+        html::write(&View::Findings.document(analysis, options), out)?;
     }
+    writeln!(out, "<div class=group>")?;
+    html::write(&outside::document(analysis, options), out)?;
+    writeln!(out, "</div></div>")?;
+    write_critical_path(analysis, out)?;
     start_tabs(out)?;
     // A search of the list should find any name, however little time it has.
     let every_row = &options.clone().with_threshold(0.0);
@@ -78,7 +88,7 @@ pub(super) fn write_profile(
             _ => {
                 writeln!(out, "<section id={view} class=view hidden>")?;
                 let options = if view == View::List { every_row } else { options };
-                view.write(profile, options, &mut *out)?;
+                html::write(&view.document(analysis, options), out)?;
                 writeln!(out, "</section>")?;
             }
         }
@@ -87,10 +97,10 @@ pub(super) fn write_profile(
 }
 
 pub(super) fn write_diff(diff: &Diff, options: &Options, out: &mut dyn Write) -> io::Result<()> {
-    let options = &Options { markup: Markup::Html, ..options.clone() };
-    let grid = Grid::of_diff(diff, options);
+    let view = &DiffView::new(diff);
+    let grid = Grid::of_diff(view, options);
     start(&grid, out)?;
-    DiffView(diff).write_summary(options, out)?;
+    html::write(&view.summary(options), out)?;
     start_tabs(out)?;
     tree_and_flame(&grid, out)?;
     end(&grid, out)

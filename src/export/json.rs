@@ -16,7 +16,7 @@ const VERSION: u64 = 1;
 const MOST_BYTES: u64 = 1 << 30;
 
 #[derive(Serialize)]
-struct Document<'a> {
+struct SavedProfile<'a> {
     format: &'static str,
     version: u64,
     #[serde(flatten)]
@@ -42,7 +42,7 @@ impl Profile {
     pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
         serde_json::to_writer(
             &mut out,
-            &Document { format: FORMAT, version: VERSION, profile: self },
+            &SavedProfile { format: FORMAT, version: VERSION, profile: self },
         )?;
         writeln!(out)
     }
@@ -94,6 +94,9 @@ fn check_size(bytes: u64) -> io::Result<()> {
     }
 }
 
+/// Being `inline`, this and all the code that serde derives for it are compiled only for a program
+/// that reads profiles.
+#[inline]
 fn parse(text: &str) -> Result<Profile, String> {
     if text.trim().is_empty() {
         return Err("the profile is empty".to_owned());

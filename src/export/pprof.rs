@@ -15,7 +15,10 @@ const FIGURES: [Figure; 4] = [Figure::SelfTime, Figure::Calls, Figure::Cpu, Figu
 const MAPPING: u64 = 1;
 
 pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let (rows, counts) = (&profile.with_function_leaves(), profile.count_names());
+    let mut rows = profile.with_stacks();
+    rows.extend(profile.outside_memory_rows());
+    let rows = &rows;
+    let counts = profile.count_names();
     let figures: Vec<_> = FIGURES.into_iter().chain(Figure::counters_in(rows)).collect();
     let mut tables = Tables::new(profile, &figures, &counts);
     // pprof adds up the functions that have one name, whatever their files and lines.
@@ -39,6 +42,11 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         )?;
     }
     gzip.finish().map(drop)
+}
+
+/// The name of a figure's sample type. pprof has a name of its own for retained memory.
+fn type_name(figure: Figure) -> &'static str {
+    if figure == Figure::RetainedBytes { "inuse_space" } else { figure.about().name }
 }
 
 /// The name by which pprof knows a unit.
@@ -67,7 +75,7 @@ impl Tables {
         let mut tables = Self::default();
         tables.string("");
         let figures =
-            figures.iter().map(|figure| (figure.about().name.to_owned(), figure.about().unit));
+            figures.iter().map(|figure| (type_name(*figure).to_owned(), figure.about().unit));
         let counts = counts.iter().map(|name| (format!("count.{name}"), Unit::Count));
         let types: Vec<_> =
             figures.chain(counts).map(|(name, unit)| tables.sample_type(&name, unit)).collect();
@@ -75,7 +83,11 @@ impl Tables {
         let start = profile.started_at.as_deref().and_then(|start| {
             humantime::parse_rfc3339(start).ok()?.duration_since(std::time::UNIX_EPOCH).ok()
         });
+        let peak = profile.process.and_then(|process| process.peak_rss_bytes);
+        let comment =
+            peak.map(|bytes| tables.string(&format!("Peak memory: {}", text::size(bytes))));
         tables.message = proto::Profile {
+            comment: Vec::from_iter(comment),
             default_sample_type: types[0].r#type,
             sample_type: types,
             // Without these claims, pprof would look for the executable to get symbols from.
@@ -107,7 +119,8 @@ impl Tables {
 
     /// The id of the row's location, which is also that of its function.
     fn location(&mut self, name: &str, row: &Row) -> u64 {
-        let (name, filename) = (self.string(name), self.string(row.file.as_deref().unwrap_or("")));
+        let name = self.string(name);
+        let filename = self.string(row.file.as_deref().unwrap_or(""));
         let line = row.line.unwrap_or(0).into();
         let proto::Profile { function, location, .. } = &mut self.message;
         *self.locations.entry((name, filename, line)).or_insert_with(|| {
@@ -145,6 +158,8 @@ pub(super) mod proto {
         pub time_nanos: i64,
         #[prost(int64, tag = "10")]
         pub duration_nanos: i64,
+        #[prost(int64, repeated, tag = "13")]
+        pub comment: Vec<i64>,
         #[prost(int64, tag = "14")]
         pub default_sample_type: i64,
     }

@@ -4,11 +4,14 @@
 //! its wall and self time with it. So rows are added up by name, wherever they are in the tree,
 //! and only figures that do not depend on a row's place are written.
 
-use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use crate::profile::{Distribution, Profile, Row};
+use rustc_hash::FxHashMap;
+
+use crate::base::sorting::in_key_order;
+use crate::profile::{Distribution, Profile, Row, pool_of};
 use crate::report::text;
 
 /// The first so many names are written. The rest are not added up, since that sum could go down.
@@ -44,8 +47,14 @@ const HISTOGRAMS: [Family<Distribution>; 2] = [
     }),
 ];
 
-pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-    let mut names = by_name(profile);
+/// `file` is the name of the file that `out` leads to, if any.
+pub(super) fn write(
+    profile: &Profile,
+    file: Option<&OsStr>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let process = process_labels(profile, file);
+    let mut names = by_name(profile, &process);
     let omitted = names.split_off(names.len().min(MOST_NAMES)).len();
     for (name, help, read) in COUNTERS {
         heading(out, name, "counter", help)?;
@@ -63,14 +72,62 @@ pub(super) fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         heading(out, name, "histogram", help)?;
         names.iter().try_for_each(|(labels, row)| histogram(out, name, labels, &read(row)))?;
     }
+    heap(profile, &names, &process, out)?;
+    whole_process(profile, &process, out)?;
     heading(out, "omitted_spans", "gauge", "Span names that are left out, past the limit.")?;
-    sample(out, "omitted_spans", &process_labels(profile), omitted)
+    sample(out, "omitted_spans", &process, omitted)
+}
+
+/// `names` are those of [`by_name`], and `labels` those of the process.
+fn heap(
+    profile: &Profile,
+    names: &[(String, Row)],
+    labels: &str,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let Some(heap) = &profile.heap else { return Ok(()) };
+    heading(out, "retained_bytes", "gauge", "Live memory that the span allocated, from samples.")?;
+    for (labels, row) in names {
+        sample(out, "retained_bytes", labels, row.self_retained_bytes.unwrap_or(0))?;
+    }
+    heading(out, "heap_bytes", "gauge", "Live memory in the whole heap, from samples.")?;
+    sample(out, "heap_bytes", labels, heap.retained_bytes)?;
+    heading(out, "heap_peak_bytes", "gauge", "The most live memory that the heap has had.")?;
+    sample(out, "heap_peak_bytes", labels, heap.peak_bytes)
+}
+
+fn whole_process(profile: &Profile, labels: &str, out: &mut dyn Write) -> io::Result<()> {
+    let Some(process) = profile.process else { return Ok(()) };
+    let own = Some(seconds(process.cpu_ns));
+    let children = process.children_cpu_ns.map(seconds);
+    let peak = process.peak_rss_bytes.map(|bytes| bytes as f64);
+    let families = [
+        ("cpu_seconds_total", "counter", "CPU time of the whole process.", own),
+        ("children_cpu_seconds_total", "counter", "CPU time of ended child processes.", children),
+        ("peak_rss_bytes", "gauge", "The most memory that the process has had resident.", peak),
+    ];
+    for (name, kind, help, value) in families {
+        if let Some(value) = value {
+            heading(out, name, kind, help)?;
+            sample(out, name, labels, value)?;
+        }
+    }
+    // It is the difference of two clocks that are read a moment apart, so it can fall a little.
+    heading(out, "outside_cpu_seconds", "gauge", "CPU time so far in no span, by thread.")?;
+    let mut by_thread = FxHashMap::<_, u64>::default();
+    for each in &profile.outside {
+        let sum = by_thread.entry(quoted(&pool_of(&each.thread))).or_default();
+        *sum = sum.saturating_add(each.cpu_ns);
+    }
+    in_key_order(by_thread).into_iter().try_for_each(|(thread, cpu)| {
+        sample(out, "outside_cpu_seconds", &format!("{labels},thread={thread}"), seconds(cpu))
+    })
 }
 
 /// The labels of each name, and the sum of its rows. The names of its counts are quoted already.
-fn by_name(profile: &Profile) -> Vec<(String, Row)> {
-    let (mut names, mut positions) = (Vec::new(), HashMap::new());
-    let process = process_labels(profile);
+fn by_name(profile: &Profile, process: &str) -> Vec<(String, Row)> {
+    let mut names = Vec::new();
+    let mut positions = FxHashMap::default();
     for row in &profile.rows {
         let labels = format!("{process},span={},target={}", quoted(&row.name), quoted(&row.target));
         let position = *positions.entry(labels).or_insert_with_key(|labels| {
@@ -79,17 +136,20 @@ fn by_name(profile: &Profile) -> Vec<(String, Row)> {
         });
         let sum = &mut names[position].1;
         let counts = row.counts.iter().map(|(name, &amount)| (quoted(name), amount)).collect();
-        sum.add_own(&Row { counts, functions: Vec::new(), ..row.clone() });
+        sum.add_own(&Row { counts, functions: Vec::new(), stacks: Vec::new(), ..row.clone() });
         sum.durations.merge(&row.durations);
         sum.latencies.merge(&row.latencies);
     }
     names
 }
 
-/// Keeps the files of several processes apart, when one collector reads them all.
-fn process_labels(profile: &Profile) -> String {
+/// A collector reads all the files in a folder, and no two of them may have the same series. Their
+/// names are sure to differ, and unlike a process id they can stay the same after a restart.
+fn process_labels(profile: &Profile, file: Option<&OsStr>) -> String {
     let rank = profile.rank.map(|rank| format!(",rank=\"{rank}\"")).unwrap_or_default();
-    format!("program={}{rank}", quoted(profile.program.as_deref().unwrap_or("")))
+    let file = file.map(|name| format!(",file={}", quoted(&name.to_string_lossy())));
+    let program = quoted(profile.program.as_deref().unwrap_or(""));
+    format!("program={program}{rank}{}", file.unwrap_or_default())
 }
 
 fn histogram(out: &mut dyn Write, name: &str, labels: &str, all: &Distribution) -> io::Result<()> {

@@ -9,7 +9,8 @@ use super::format::Format;
 use super::stream::Stream;
 use crate::base::error::Error;
 use crate::profile::{Diff, Profile};
-use crate::report::{DiffView, Layout, Markup, Options, View};
+use crate::report::render::{markdown, plain};
+use crate::report::{DiffView, Document, Layout, Options, View};
 
 /// A profile or a diff, ready to be written in any [`Format`].
 ///
@@ -22,7 +23,8 @@ use crate::report::{DiffView, Layout, Markup, Options, View};
 /// let _scope = tracing_subscriber::registry().with(timing).set_default();
 /// tracing::info_span!("parse").in_scope(|| ());
 ///
-/// let (profile, mut page) = (guard.handle().take(), Vec::new());
+/// let profile = guard.handle().take();
+/// let mut page = Vec::new();
 /// Report::new(&profile).with_views([View::List]).write(Format::Markdown, &mut page)?;
 /// assert!(String::from_utf8_lossy(&page).contains("| `parse` |"));
 /// # Ok::<(), std::io::Error>(())
@@ -31,7 +33,7 @@ use crate::report::{DiffView, Layout, Markup, Options, View};
 #[must_use = "a report does nothing until it is written, saved or printed"]
 pub struct Report<'a> {
     subject: Subject<'a>,
-    layout: Layout,
+    pub(crate) layout: Layout,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -80,8 +82,9 @@ impl<'a> Report<'a> {
     /// As for [`Format::of_path`] and [`write`](Self::write), with the file's name. An existing
     /// file is then left as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        let (path, format) = (path.as_ref(), Format::of_path(&path)?);
-        replace(path, |out| self.write(format, out)).map_err(|error| naming(path, &error))
+        let path = path.as_ref();
+        let format = Format::of_path(path)?;
+        self.save_as(format, path).map_err(|error| naming(path, &error))
     }
 
     /// Writes the report to stdout as it is made. On a terminal, text is coloured and fitted to
@@ -97,8 +100,28 @@ impl<'a> Report<'a> {
         })
     }
 
+    /// As [`print`](Self::print), to stderr.
+    ///
+    /// # Errors
+    ///
+    /// As for [`write`](Self::write).
+    pub fn eprint(&self, format: Format) -> io::Result<()> {
+        Stream::Stderr.send_in_parts(&self.layout.options, |options, out| {
+            self.write_with(options, format, out)
+        })
+    }
+
     pub(crate) fn with_layout(self, layout: Layout) -> Self {
         Self { layout, ..self }
+    }
+
+    pub(crate) fn save_as(&self, format: Format, path: &Path) -> io::Result<()> {
+        replace(path, |out| match (self.subject, format) {
+            (Subject::Profile(profile), Format::Prometheus) => {
+                super::prometheus::write(profile, path.file_name(), out)
+            }
+            _ => self.write(format, out),
+        })
     }
 
     pub(crate) fn send(&self, format: Format, stream: Stream) -> io::Result<()> {
@@ -106,14 +129,18 @@ impl<'a> Report<'a> {
     }
 
     fn write_with(&self, options: &Options, format: Format, out: &mut dyn Write) -> io::Result<()> {
-        let markup = if format == Format::Markdown { Markup::Markdown } else { Markup::Plain };
-        let options = &Options { markup, ..options.clone() };
+        let mut as_text = |document: Document, options: &Options| match format {
+            Format::Markdown => markdown::write(&document, out),
+            _ => plain::write(&document, options, out),
+        };
         match self.subject {
             Subject::Profile(profile) => match format {
                 Format::Json => profile.write_json(out),
-                Format::Text | Format::Markdown => self.layout.write(profile, options, out),
+                Format::Text | Format::Markdown => {
+                    as_text(self.layout.document(profile), &self.layout.text_options(options))
+                }
                 Format::Folded => folded::write(profile, out),
-                Format::Prometheus => super::prometheus::write(profile, out),
+                Format::Prometheus => super::prometheus::write(profile, None, out),
                 #[cfg(feature = "csv")]
                 Format::Csv => super::csv::write(profile, out),
                 #[cfg(feature = "html")]
@@ -122,7 +149,9 @@ impl<'a> Report<'a> {
                 Format::Pprof => super::pprof::write(profile, out),
             },
             Subject::Diff(diff) => match format {
-                Format::Text | Format::Markdown => DiffView(diff).write(options, out),
+                Format::Text | Format::Markdown => {
+                    as_text(DiffView::new(diff).document(options), options)
+                }
                 #[cfg(feature = "html")]
                 Format::Html => super::html::write_diff(diff, options, out),
                 _ => Err(Error("a diff can only be text, Markdown or HTML".to_owned()).into()),

@@ -2,9 +2,7 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-use terminal_size::{Width, terminal_size_of};
-
-use crate::base::platform;
+use crate::base::platform::{self, columns};
 use crate::report::Options;
 
 /// A usual report fits in one part.
@@ -48,22 +46,21 @@ impl Stream {
     }
 
     fn fit(self, options: &Options) -> Options {
-        let (is_terminal, size) = match self {
-            Self::Stderr => (io::stderr().is_terminal(), terminal_size_of(io::stderr())),
-            Self::Stdout => (io::stdout().is_terminal(), terminal_size_of(io::stdout())),
-        };
-        fitted(options, is_terminal, size.map(|size| size.0))
+        match self {
+            Self::Stderr => fitted(options, io::stderr().is_terminal(), columns(io::stderr())),
+            Self::Stdout => fitted(options, io::stdout().is_terminal(), columns(io::stdout())),
+        }
     }
 }
 
 /// Adds a terminal's width and colours to `options`.
-fn fitted(options: &Options, is_terminal: bool, width: Option<Width>) -> Options {
+fn fitted(options: &Options, is_terminal: bool, width: Option<usize>) -> Options {
     let has_color = is_terminal
         && !anstyle_query::no_color()
         && anstyle_query::windows::enable_ansi_colors()
             .unwrap_or_else(anstyle_query::term_supports_color);
     Options {
-        width: options.width.or(width.map(|Width(columns)| columns.into())),
+        width: options.width.or(width),
         color: options.color.or(Some(has_color)),
         ..options.clone()
     }

@@ -1,13 +1,13 @@
 //! The timeline, in the Trace Event JSON format that Perfetto, Chrome and speedscope read.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::UNIX_EPOCH;
 
-use serde::Serialize;
-use serde_json::json;
+use rustc_hash::FxHashSet;
+use serde::{Serialize, Serializer};
 
 use crate::base::identity::timestamp;
+use crate::base::sorting::Sorting;
 use crate::profile::{Slice, SliceKind, SliceLabel, Timeline};
 use crate::report::dropped_slices;
 
@@ -31,6 +31,30 @@ struct Event<'a> {
     args: Args<'a>,
 }
 
+/// The event that names a process or a thread.
+#[derive(Serialize)]
+struct Naming<'a> {
+    ph: char,
+    name: &'a str,
+    pid: u32,
+    tid: u32,
+    ts: u32,
+    args: Name,
+}
+
+#[derive(Serialize)]
+struct Name {
+    name: String,
+}
+
+/// What the file says of the timeline as a whole.
+#[derive(Serialize)]
+struct About {
+    origin: Option<String>,
+    dropped: u64,
+    shortest_ns: u64,
+}
+
 /// An id that is unique only within its process, so that files can be put together.
 #[derive(Clone, Copy, Serialize)]
 struct LocalId {
@@ -43,30 +67,36 @@ struct Args<'a> {
     source: Option<&'a str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     open: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty", serialize_with = "as_map")]
+    fields: &'a [(&'static str, String)],
+}
+
+fn as_map<S: Serializer>(fields: &[(&str, String)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(fields.iter().map(|(name, value)| (name, value)))
 }
 
 /// Writes one event on each line, as it goes.
 pub(crate) fn write_timeline(timeline: &Timeline, out: &mut dyn Write) -> io::Result<()> {
     let origin = timeline.unix_start_ns / WEEK_NS * WEEK_NS;
-    let about = json!({
-        "origin": timestamp(UNIX_EPOCH, origin),
-        "dropped": timeline.dropped,
-        "shortest_ns": timeline.shortest_ns,
-    });
-    let process = |name: &str, args| json!({ "ph": "M", "name": name, "pid": timeline.process, "tid": 0, "ts": 0, "args": args });
+    let Timeline { dropped, shortest_ns, process: pid, .. } = *timeline;
+    let about = About { origin: timestamp(UNIX_EPOCH, origin), dropped, shortest_ns };
+    let naming =
+        |what, tid, name| Naming { ph: 'M', name: what, pid, tid, ts: 0, args: Name { name } };
     // Viewers show this beside the process, where a reader of the timeline will see it.
-    let dropped = dropped_slices(timeline.dropped, timeline.shortest_ns);
+    let dropped = dropped_slices(dropped, shortest_ns);
     let name = [Some(timeline.process_name.clone()), dropped.map(|note| format!("({note})"))];
     let name = name.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    let first = process("process_name", json!({ "name": name }));
+    let about = serde_json::to_string(&about)?;
+    let first = serde_json::to_string(&naming("process_name", 0, name))?;
     write!(out, "{{\"displayTimeUnit\":\"ns\",\"otherData\":{about},\"traceEvents\":[\n{first}")?;
 
-    let mut writer = Writer { timeline, out, line: Vec::new(), calls: 0, tracks: BTreeSet::new() };
+    let mut writer =
+        Writer { timeline, out, line: Vec::new(), calls: 0, tracks: FxHashSet::default() };
     timeline.try_for_each_nested(|slice, is_open| writer.slice(slice, is_open))?;
-    for track in std::mem::take(&mut writer.tracks) {
-        let mut event = process("thread_name", json!({ "name": timeline.track_name(track) }));
-        event["tid"] = track.into();
-        writer.event(&event)?;
+    let mut tracks: Vec<_> = writer.tracks.drain().collect();
+    tracks.order();
+    for track in tracks {
+        writer.event(&naming("thread_name", track, timeline.track_name(track)))?;
     }
     writeln!(out, "\n]}}")
 }
@@ -78,7 +108,7 @@ struct Writer<'a> {
     /// How many async calls have been written.
     calls: u64,
     /// The threads and queues that have had a slice.
-    tracks: BTreeSet<u32>,
+    tracks: FxHashSet<u32>,
 }
 
 impl Writer<'_> {
@@ -92,6 +122,7 @@ impl Writer<'_> {
             let since_start = moment.saturating_sub(timeline.start);
             micros(since_start.saturating_add(timeline.unix_start_ns % WEEK_NS))
         });
+        let fields = timeline.fields.get(&slice.identity()).map_or(&[][..], |fields| fields);
         let event = Event {
             ph: 'X',
             name,
@@ -101,7 +132,7 @@ impl Writer<'_> {
             ts: start,
             dur: None,
             id2: None,
-            args: Args { source: source.as_deref(), open },
+            args: Args { source: source.as_deref(), open, fields },
         };
         if slice.kind() == SliceKind::Call {
             self.calls += 1;

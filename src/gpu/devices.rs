@@ -1,14 +1,15 @@
 //! The device side of one layer: the entries that are being timed, and the way in for the rest.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::ledger::Ledger;
+use super::ledger::{Job, Ledger};
 use super::pending::{Launched, Pending};
 use super::shutdown::may_call_driver;
-use super::work::Gap;
+use super::work::NoDeviceTime;
+use crate::base::platform::{self, Instant};
 use crate::base::sync::lock;
 use crate::record::{DeviceEntry, Recorder};
 use crate::span::SpanId;
@@ -43,27 +44,27 @@ impl Devices {
         let Some(entry) = self.recorder().entry_for_device_work() else { return };
         self.with_driver(|| match self.start_on_stream(entry) {
             Ok(launched) => lock(&self.open).push((entry, launched)),
-            Err(gap) => self.ledger.note(gap),
+            Err(reason) => self.ledger.note(reason),
         });
     }
 
     /// Begins an event pair on this thread's stream, if it has one.
     #[cfg(feature = "cuda")]
-    fn start_on_stream(&self, entry: DeviceEntry) -> Result<Option<Launched>, Gap> {
-        use super::cuda::{Pair, current_stream};
+    fn start_on_stream(&self, entry: DeviceEntry) -> Result<Option<Launched>, NoDeviceTime> {
+        use super::cuda::{EventPair, current_stream};
 
         let Some(stream) = current_stream()? else { return Ok(None) };
         if stream.is_per_thread() {
             self.recorder().shared().late.change_gpu_gaps(|gaps| gaps.per_thread_stream = true);
         }
-        self.hold(Pair::EVENTS)?;
+        self.pending.hold(EventPair::EVENTS)?;
         let pair = stream.start(self.ledger.now());
-        let work = Box::new(pair.inspect_err(|_| self.ledger.release(Pair::EVENTS))?);
+        let work = Box::new(pair.inspect_err(|_| self.ledger.release(EventPair::EVENTS))?);
         Ok(Some(Launched { job: self.ledger.launch(entry), work }))
     }
 
     #[cfg(not(feature = "cuda"))]
-    fn start_on_stream(&self, _: DeviceEntry) -> Result<Option<Launched>, Gap> {
+    fn start_on_stream(&self, _: DeviceEntry) -> Result<Option<Launched>, NoDeviceTime> {
         Ok(None)
     }
 
@@ -71,12 +72,12 @@ impl Devices {
     #[cfg(feature = "opencl")]
     pub(super) fn attach<W: super::work::Work + Default>(
         &self,
-        add: impl FnOnce(&mut W, Result<(), Gap>),
+        add: impl FnOnce(&mut W, Result<(), NoDeviceTime>),
     ) {
         use std::any::Any;
 
         let Some(entry) = self.recorder().entry_for_device_work() else {
-            self.recorder().without_recording(|| self.ledger.note(Gap::Skipped));
+            self.recorder().without_recording(|| self.ledger.note(NoDeviceTime::Skipped));
             return;
         };
         let is_ours = |open: &Open| {
@@ -86,7 +87,7 @@ impl Devices {
             let new = || Launched { job: self.ledger.launch(entry), work: Box::<W>::default() };
             let mut launched =
                 self.take_open(is_ours).into_iter().find_map(|open| open.1).unwrap_or_else(new);
-            let room = self.hold(1);
+            let room = self.pending.hold(1);
             let held = launched.work.events() + usize::from(room.is_ok());
             add((&mut *launched.work as &mut dyn Any).downcast_mut()?, room);
             self.ledger.release(held - launched.work.events());
@@ -101,14 +102,16 @@ impl Devices {
         let is_mine = |open: &Open| open.0.span == span && Some(open.0.thread) == thread;
         self.with_driver(|| {
             for (_, launched) in self.take_open(is_mine) {
-                let Some(mut launched) = launched else { return self.ledger.note(Gap::Skipped) };
+                let Some(mut launched) = launched else {
+                    return self.ledger.note(NoDeviceTime::Skipped);
+                };
                 self.ledger.end(&mut launched.job);
                 match launched.work.end() {
                     Ok(queue) => {
                         self.pending.push(queue, launched);
                         self.pending.poll_if_due();
                     }
-                    Err(gap) => launched.finish(Err(gap), &self.ledger),
+                    Err(reason) => launched.finish(Err(reason), &self.ledger),
                 }
             }
         });
@@ -116,8 +119,8 @@ impl Devices {
 
     /// Gives up on the entries of a span that has closed without their thread having ended them.
     pub(crate) fn close(&self, span: SpanId) {
-        const ABANDONED: Gap =
-            Gap::lost("a span that was not exited by the thread that entered it");
+        const ABANDONED: NoDeviceTime =
+            NoDeviceTime::lost("a span that was not exited by the thread that entered it");
         self.with_driver(|| {
             let abandoned = self.take_open(|open| open.0.span == span);
             for launched in abandoned.into_iter().filter_map(|open| open.1) {
@@ -149,7 +152,9 @@ impl Devices {
             if is_done != Some(false) || start.elapsed() >= patience {
                 return is_done == Some(true);
             }
-            std::thread::sleep(Duration::from_micros(200));
+            if !platform::sleep(Duration::from_micros(200)) {
+                return false;
+            }
         }
     }
 
@@ -159,13 +164,13 @@ impl Devices {
         self.recorder().without_recording(|| self.ledger.flush());
     }
 
-    /// Makes room for so many events. When there is none no entry ends, so this has to poll.
-    #[cfg(any(feature = "cuda", feature = "opencl"))]
-    fn hold(&self, events: usize) -> Result<(), Gap> {
-        self.ledger.hold(events).or_else(|_| {
-            self.pending.poll_if_due();
-            self.ledger.hold(events)
-        })
+    /// Launches the job of a ticket, if there is room for one.
+    pub(super) fn open_ticket(&self, entry: DeviceEntry) -> Option<Job> {
+        if let Err(reason) = self.pending.hold(1) {
+            self.ledger.note(reason);
+            return None;
+        }
+        Some(self.ledger.open_ticket(entry))
     }
 
     fn take_open(&self, is_wanted: impl Fn(&Open) -> bool) -> SmallVec<[Open; 1]> {

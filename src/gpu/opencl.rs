@@ -16,7 +16,7 @@ use opencl3::error_codes::{CL_PROFILING_INFO_NOT_AVAILABLE, ClError};
 use opencl3::event::{CL_COMPLETE, Event, retain_event};
 use smallvec::SmallVec;
 
-use super::work::{Extent, Gap, Measured, QueueId, Work};
+use super::work::{Extent, Measured, NoDeviceTime, QueueId, Work};
 use crate::base::clock::Nanos;
 use crate::profile::GpuEntry;
 
@@ -35,7 +35,7 @@ use crate::profile::GpuEntry;
 /// ```
 pub fn attach(event: &Event) {
     super::current::with_devices(|devices| {
-        devices.attach(|group: &mut Group, room| group.add(event, room))
+        devices.attach(|group: &mut EntryEvents, room| group.add(event, room))
     });
 }
 
@@ -59,7 +59,7 @@ pub unsafe fn attach_raw(event: *mut c_void) {
 
 /// The events of one entry.
 #[derive(Default)]
-struct Group {
+struct EntryEvents {
     devices: SmallVec<[OnDevice; 1]>,
     /// Each with its index in `devices`.
     unfinished: VecDeque<(Event, usize)>,
@@ -67,7 +67,7 @@ struct Group {
     latest_queue: Option<(usize, usize)>,
     /// Whether the events are on several queues, or on one that runs its commands in any order.
     is_unordered: bool,
-    failure: Option<Gap>,
+    failure: Option<NoDeviceTime>,
 }
 
 /// The finished events on one device. Each device has a clock of its own.
@@ -81,16 +81,16 @@ struct OnDevice {
     kernel_ns: Nanos,
 }
 
-impl Group {
-    fn add(&mut self, event: &Event, room: Result<(), Gap>) {
+impl EntryEvents {
+    fn add(&mut self, event: &Event, room: Result<(), NoDeviceTime>) {
         if self.failure.is_none() {
             self.failure = self.absorb().and(room).and_then(|()| self.keep(event)).err();
         }
     }
 
-    fn keep(&mut self, event: &Event) -> Result<(), Gap> {
+    fn keep(&mut self, event: &Event) -> Result<(), NoDeviceTime> {
         if event.get().is_null() {
-            return Err(Gap::lost("a null OpenCL event"));
+            return Err(NoDeviceTime::lost("a null OpenCL event"));
         }
         let device = self.device_of(event)?;
         // SAFETY: `event` keeps the handle alive for the call, and the new `Event` releases it.
@@ -100,10 +100,10 @@ impl Group {
     }
 
     /// The index of the event's device, which is added if it is new.
-    fn device_of(&mut self, event: &Event) -> Result<usize, Gap> {
+    fn device_of(&mut self, event: &Event) -> Result<usize, NoDeviceTime> {
         let queue = event.command_queue().map_err(failure("clGetEventInfo"))?;
         if queue.is_null() {
-            return Err(Gap::lost("an OpenCL user event, which has no times"));
+            return Err(NoDeviceTime::lost("an OpenCL user event, which has no times"));
         }
         if let Some((_, index)) = self.latest_queue.filter(|latest| latest.0 == queue.addr()) {
             return Ok(index);
@@ -129,7 +129,7 @@ impl Group {
     }
 
     /// Counts and lets go of the oldest events, for as long as they have finished.
-    fn absorb(&mut self) -> Result<(), Gap> {
+    fn absorb(&mut self) -> Result<(), NoDeviceTime> {
         while let Some((event, device)) = self.unfinished.front() {
             // Asking an unfinished event for its times gives the same error as a queue without
             // profiling, so the status comes first. A negative one is the command's error.
@@ -145,16 +145,16 @@ impl Group {
 }
 
 impl OnDevice {
-    fn add(&mut self, event: &Event) -> Result<(), Gap> {
+    fn add(&mut self, event: &Event) -> Result<(), NoDeviceTime> {
         let explain = |error: ClError| match error.0 {
-            CL_PROFILING_INFO_NOT_AVAILABLE => Gap::lost(
+            CL_PROFILING_INFO_NOT_AVAILABLE => NoDeviceTime::lost(
                 "CL_PROFILING_INFO_NOT_AVAILABLE (-7), as on a queue without CL_QUEUE_PROFILING_ENABLE",
             ),
             _ => failure("clGetEventProfilingInfo")(error),
         };
         let start = event.profiling_command_start().map_err(explain)?;
         let end = event.profiling_command_end().map_err(explain)?;
-        let length = end.checked_sub(start).ok_or(Gap::BACKWARDS)?;
+        let length = end.checked_sub(start).ok_or(NoDeviceTime::BACKWARDS)?;
         let (first, last) = self.extent.unwrap_or((start, end));
         self.extent = Some((first.min(start), last.max(end)));
         self.kernels += 1;
@@ -163,7 +163,7 @@ impl OnDevice {
     }
 }
 
-impl Work for Group {
+impl Work for EntryEvents {
     fn is_in_order(&self) -> bool {
         !self.is_unordered
     }
@@ -172,12 +172,12 @@ impl Work for Group {
         self.unfinished.len()
     }
 
-    fn end(&mut self) -> Result<QueueId, Gap> {
+    fn end(&mut self) -> Result<QueueId, NoDeviceTime> {
         let first = self.devices.first().map(|device| device.queue.clone());
-        self.failure.take().map_or(first.ok_or(Gap::Skipped), Err)
+        self.failure.take().map_or(first.ok_or(NoDeviceTime::Skipped), Err)
     }
 
-    fn poll(&mut self) -> Poll<Result<Measured, Gap>> {
+    fn poll(&mut self) -> Poll<Result<Measured, NoDeviceTime>> {
         self.absorb()?;
         if !self.unfinished.is_empty() {
             return Poll::Pending;
@@ -199,9 +199,9 @@ impl Work for Group {
 }
 
 /// Turns an error from `source` into the reason why an entry has no time.
-fn failure<E: Into<ClError>>(source: &'static str) -> impl Fn(E) -> Gap {
+fn failure<E: Into<ClError>>(source: &'static str) -> impl Fn(E) -> NoDeviceTime {
     move |error| {
         let error = error.into();
-        Gap::Lost(format!("{error} ({}) from {source}", error.0).into())
+        NoDeviceTime::Lost(format!("{error} ({}) from {source}", error.0).into())
     }
 }

@@ -20,7 +20,8 @@ static PROCESS: OnceLock<Process> = OnceLock::new();
 /// Notes that exit handlers are running, and returns once no thread of the layer's is in a driver.
 pub(crate) extern "C" fn forbid_driver_calls() {
     EXITING.store(true, SeqCst);
-    let (start, has_threads) = (Instant::now(), PROCESS.get().is_some_and(|it| it.is_current()));
+    let start = Instant::now();
+    let has_threads = PROCESS.get().is_some_and(|it| it.is_current());
     while has_threads && BUSY.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
         std::thread::sleep(Duration::from_micros(200));
     }

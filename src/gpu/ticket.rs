@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::current::with_devices;
 use super::ledger::{Job, Ledger};
-use super::work::{Extent, Gap, Measured, QueueId};
+use super::work::{Extent, Measured, NoDeviceTime, QueueId};
 
 /// Counts one call of a row named `name` under the current span, whose device time will follow.
 ///
@@ -29,7 +29,7 @@ use super::work::{Extent, Gap, Measured, QueueId};
 pub fn ticket(name: &str) -> Ticket {
     let open = with_devices(|devices| {
         let entry = devices.recorder().call_named(name)?;
-        let job = devices.recorder().without_recording(|| devices.ledger.open_ticket(entry))??;
+        let job = devices.recorder().without_recording(|| devices.open_ticket(entry))??;
         Some((Arc::downgrade(&devices.ledger), job))
     });
     Ticket(open.flatten())
@@ -74,7 +74,8 @@ impl Ticket {
     /// assert_eq!(guard.handle().take().find(["frame"]).unwrap().gpu_ns, Some(500));
     /// ```
     pub fn complete_on(mut self, queue: &str, start: Duration, end: Duration) {
-        let nanos = |time: Duration| u64::try_from(time.as_nanos()).map_err(|_| Gap::TOO_LONG);
+        let nanos =
+            |time: Duration| u64::try_from(time.as_nanos()).map_err(|_| NoDeviceTime::TOO_LONG);
         let measured = || {
             let queue = QueueId { name: queue.into(), clock: 0 };
             Ok(Measured::from(Extent { queue, start: nanos(start)?, end: nanos(end)? }))
@@ -92,7 +93,7 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.close(|ledger, job| ledger.finish(job, Err(Gap::lost("a dropped ticket"))));
+        self.close(|ledger, job| ledger.finish(job, Err(NoDeviceTime::lost("a dropped ticket"))));
     }
 }
 

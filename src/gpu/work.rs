@@ -20,14 +20,14 @@ pub(super) trait Work: Any + Send {
 
     /// Called once, on the thread that entered, when the entry ends. Returns the queue that the
     /// work was launched on, or the first of several.
-    fn end(&mut self) -> Result<QueueId, Gap>;
+    fn end(&mut self) -> Result<QueueId, NoDeviceTime>;
 
     /// Readies this thread to poll any work of the same queue, until the result is dropped.
-    fn prepare_to_poll(&self) -> Result<Box<dyn Any>, Gap> {
+    fn prepare_to_poll(&self) -> Result<Box<dyn Any>, NoDeviceTime> {
         Ok(Box::new(()))
     }
 
-    fn poll(&mut self) -> Poll<Result<Measured, Gap>>;
+    fn poll(&mut self) -> Poll<Result<Measured, NoDeviceTime>>;
 }
 
 /// A CUDA stream, an OpenCL queue, or a queue that a ticket names.
@@ -61,14 +61,14 @@ impl From<Extent> for Measured {
 
 /// Why an entry has no device time.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Gap {
+pub(super) enum NoDeviceTime {
     /// The text completes the report's "lost to …".
     Lost(Cow<'static, str>),
     /// There was no stream, it was capturing a graph, or this thread may not call the driver.
     Skipped,
 }
 
-impl Gap {
+impl NoDeviceTime {
     pub(super) const NO_ROOM: Self = Self::lost("too many pending events and tickets");
     pub(super) const BACKWARDS: Self = Self::lost("an end before its start");
     pub(super) const TOO_LONG: Self = Self::lost("an impossibly long time");

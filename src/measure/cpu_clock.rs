@@ -8,13 +8,14 @@
 use std::sync::Arc;
 use std::thread::ThreadId;
 
+use super::children::OwnChildren;
 use super::waits::WaitCounters;
 use crate::base::clock::{Clock, Nanos, Time, nanos};
-use crate::base::platform::{self, OwnQueueClock, QueueClock, ThreadCpuClock};
+use crate::base::platform::{self, OwnQueueClock, QueueClock, SystemThread, ThreadCpuClock};
 
 /// The thread's clock is really read at least this often. A hypervisor or an interrupt can take
 /// time from a thread without its leaving the processor.
-const LONGEST_ESTIMATE: Nanos = 10_000_000;
+pub(crate) const LONGEST_ESTIMATE: Nanos = 10_000_000;
 /// A reading that takes longer than this has been preempted.
 const LONGEST_READING: Nanos = 20_000;
 /// One that takes longer than this has lost its core to real work, and not just to an interrupt.
@@ -40,13 +41,16 @@ pub(crate) struct CpuClocks(CpuSource);
 enum CpuSource {
     System(Option<ThreadCpuClock>, QueueClock),
     Injected(Arc<dyn Clock>, ThreadId),
+    Unknown,
 }
 
 impl CpuClocks {
-    /// The clocks of the calling thread, whose id is `thread`.
-    pub(crate) fn new(time: &Time, thread: ThreadId) -> Self {
+    /// The clocks of the calling thread. An injected clock knows threads by their ids, and a thread
+    /// that `is_ending` may no longer be asked for its id.
+    pub(crate) fn new(time: &Time, is_ending: bool) -> Self {
         Self(match time.injected() {
-            Some(clock) => CpuSource::Injected(Arc::clone(clock), thread),
+            Some(_) if is_ending => CpuSource::Unknown,
+            Some(clock) => CpuSource::Injected(Arc::clone(clock), std::thread::current().id()),
             None => CpuSource::System(ThreadCpuClock::current(), QueueClock::current()),
         })
     }
@@ -59,16 +63,18 @@ impl CpuClocks {
         let (queued, may_be_queued) = match &self.0 {
             CpuSource::System(_, queue) => queue.read().unzip(),
             CpuSource::Injected(clock, thread) => (clock.thread_queued(*thread).map(nanos), None),
+            CpuSource::Unknown => (None, None),
         };
         let may_be_queued = may_be_queued == Some(true);
         let waits = WaitCounters { queued, may_be_queued, ..WaitCounters::default() };
         Reading { now, process_cpu, thread_cpu, waits }
     }
 
-    fn thread_cpu(&self) -> Option<Nanos> {
+    pub(crate) fn thread_cpu(&self) -> Option<Nanos> {
         match &self.0 {
             CpuSource::System(clock, _) => clock.as_ref()?.read(),
             CpuSource::Injected(clock, thread) => clock.thread_cpu(*thread).map(nanos),
+            CpuSource::Unknown => None,
         }
     }
 
@@ -76,6 +82,7 @@ impl CpuClocks {
         match &self.0 {
             CpuSource::System(..) => platform::process_cpu(),
             CpuSource::Injected(clock, _) => clock.process_cpu().map(nanos),
+            CpuSource::Unknown => None,
         }
     }
 }
@@ -83,6 +90,7 @@ impl CpuClocks {
 /// What a thread remembers in order to read its own CPU clocks.
 pub(crate) struct OwnCpuClocks {
     queue: Option<OwnQueueClock>,
+    children: OwnChildren,
     /// The latest reading in which the thread's clock was really read.
     latest: Reading,
     busy_until: Nanos,
@@ -90,9 +98,9 @@ pub(crate) struct OwnCpuClocks {
 }
 
 impl OwnCpuClocks {
-    pub(crate) fn new(time: &Time) -> Self {
+    pub(crate) fn new(time: &Time, children: OwnChildren) -> Self {
         let queue = time.injected().is_none().then(OwnQueueClock::open).flatten();
-        Self { queue, latest: Reading::default(), busy_until: 0, process_read_at: 0 }
+        Self { queue, children, latest: Reading::default(), busy_until: 0, process_read_at: 0 }
     }
 
     /// The clocks at `now`, leaving out the process's unless `with_process` asks for it.
@@ -125,6 +133,9 @@ impl OwnCpuClocks {
 
     fn read_once(&mut self, clocks: &CpuClocks, now: Nanos, with_process: bool) -> Reading {
         let process_cpu = with_process.then(|| clocks.process_cpu()).flatten();
+        if let CpuSource::Unknown = clocks.0 {
+            return Reading { now, ..Reading::default() };
+        }
         if let CpuSource::Injected(clock, thread) = &clocks.0 {
             let Reading { thread_cpu, waits, .. } = clocks.read(now, false);
             let waits = WaitCounters { blocks: clock.thread_blocks(*thread), ..waits };
@@ -149,7 +160,9 @@ impl OwnCpuClocks {
         } else {
             self.queue.as_ref().and_then(OwnQueueClock::read)
         };
-        let waits = WaitCounters { blocks, preemptions, queued, may_be_queued: false };
+        let all_children = SystemThread::CAN_BE_LISTED.then(platform::children_cpu).flatten();
+        let child_cpu = all_children.map(|all| self.children.read(all, blocks != waits.blocks));
+        let waits = WaitCounters { blocks, preemptions, queued, may_be_queued: false, child_cpu };
         self.latest = Reading { now, thread_cpu, process_cpu, waits };
         self.latest
     }

@@ -92,7 +92,7 @@ impl OffCpu {
         gap > LONG_GAP || self.is_overdue(now)
     }
 
-    /// Whether a long gap inside a span does. `streak` is that of the innermost row.
+    /// Whether a long gap inside a span calls for a reading. `streak` is that of the innermost row.
     pub(crate) fn needs_reading_inside(
         &self,
         now: Nanos,
@@ -102,8 +102,9 @@ impl OffCpu {
         streak.as_innermost < TRUSTED_AFTER || gap > TRUSTED_GAP || self.is_overdue(now)
     }
 
-    /// Whether a long gap outside any span does. `streak` is that of the row about to be entered.
-    /// A server wakes up for each request, and most of its polls never block.
+    /// Whether a long gap outside any span calls for a reading. `streak` is that of the row about
+    /// to be entered. A server wakes up for each request, and most of its polls never block, so it
+    /// would otherwise pay for a reading each time.
     pub(crate) fn needs_reading_outside(&self, now: Nanos, streak: WaitFreeStreak) -> bool {
         streak.as_outermost < TRUSTED_AFTER || self.is_overdue(now)
     }
@@ -152,16 +153,16 @@ impl OffCpu {
             now,
             thread_cpu: between(self.read_at, self.thread_cpu, later.thread_cpu),
             process_cpu: between(self.process_read_at, self.process_cpu, later.process_cpu),
-            waits: match now == later.now {
-                true => later.waits,
-                false => {
-                    self.waits.interpolate(later.waits, |from, to| between(self.read_at, from, to))
-                }
+            waits: if now == later.now {
+                later.waits
+            } else {
+                self.waits.interpolate(later.waits, |from, to| between(self.read_at, from, to))
             },
         }
     }
 
-    pub(crate) fn has_thread_clock(&self) -> bool {
-        self.thread_cpu.is_some()
+    /// The thread's CPU time at the last reading, if it has a clock.
+    pub(crate) fn thread_cpu(&self) -> Option<Nanos> {
+        self.thread_cpu
     }
 }

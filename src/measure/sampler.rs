@@ -1,85 +1,84 @@
-//! Samples the running address of every thread in the process.
+//! Samples the stack of every thread in the process.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::samples::{Inbox, Sample, Samples};
+use super::census::Census;
+use super::inbox::{Inbox, RawSample};
+use super::samples::{Samples, SeenWaits};
+use super::stack_copies::StackCopies;
+use super::tally::Tally;
+use crate::base::deferring::Deferring;
 use crate::base::fork::Process;
-use crate::base::platform;
-use crate::base::platform::sampling::{Listener, SampleTimer, SystemThread};
+use crate::base::platform::sampling::{Listener, ListenerId, SampleTimer, keep_out_of_handlers};
+use crate::base::platform::{SpanFrame, SystemThread};
 use crate::base::sync::lock;
-use crate::base::warn::warn;
+use crate::place::SampledRow;
+use crate::tree::RowId;
 
-/// How often the inbox is emptied, and at most how often new threads are looked for.
-const ROUND: Duration = Duration::from_millis(20);
-/// Looking for threads takes at most one part in this many of a core.
-const SEARCH_SHARE: u32 = 500;
 /// Each timer counts against the user's limit on pending signals.
 const MOST_THREADS: usize = 1_024;
 /// The tag of a thread that has not introduced itself.
-const NO_TAG: usize = usize::MAX;
+const NO_TAG: u32 = u32::MAX;
 
+/// Samples arrive for as long as this lives.
 pub(crate) struct Sampler {
     /// Absent only while this is being dropped.
-    running: Option<(Arc<State>, Listener)>,
+    running: Option<(Arc<Sampling>, Listener)>,
     process: Process,
 }
 
-struct State {
+/// The timers and their samples. Some thread has to call [`Self::round`] every few milliseconds.
+pub(crate) struct Sampling {
     inbox: Arc<Inbox>,
-    samples: Mutex<Samples>,
+    /// Absent if the system had no room for them.
+    stacks: Option<Arc<StackCopies>>,
+    tally: Mutex<Tally>,
+    timers: Deferring<Timers>,
+}
+
+struct Timers {
+    listener: ListenerId,
     /// Absent once sampling has had to stop.
-    timers: Mutex<Option<FxHashMap<SystemThread, SampleTimer>>>,
+    by_thread: Option<FxHashMap<SystemThread, SampleTimer>>,
+    /// The first reason why samples are missing.
+    trouble: Option<String>,
 }
 
 impl Sampler {
-    /// Starts sampling, or says on stderr why it cannot.
+    /// Starts sampling. The error says why there can be no samples.
     ///
-    /// `account_of` is given the tag of the sampled thread, if it has one, and says what to charge.
-    /// It runs in a signal handler, so it must not lock, allocate or panic.
+    /// `row_of` is given the tag of the sampled thread, if it has one. It returns the thread's row,
+    /// and where the thread entered that row's span. It runs in a signal handler, so it must not
+    /// lock, allocate or panic.
     pub(crate) fn start(
-        account_of: impl Fn(Option<u32>) -> Option<u64> + Send + Sync + 'static,
-    ) -> Option<Self> {
+        row_of: impl Fn(Option<u32>) -> (SampledRow, Option<SpanFrame>) + Send + Sync + 'static,
+    ) -> Result<Self, &'static str> {
         let inbox = Arc::new(Inbox::new());
-        let (samples, timers) = (Mutex::default(), Mutex::new(Some(FxHashMap::default())));
-        let state = Arc::new(State { inbox: Arc::clone(&inbox), samples, timers });
-        let listener = Listener::new(Box::new(move |tag, address| {
-            account_of(tag.try_into().ok())
-                .inspect(|&account| inbox.put(Sample { account, address }));
-        }));
-        let listener = listener.inspect_err(|cause| refuse(cause)).ok()?;
+        let stacks = Listener::IS_SUPPORTED.then(StackCopies::new).flatten().map(Arc::new);
+        let (handlers_inbox, handlers_stacks) = (Arc::clone(&inbox), stacks.clone());
+        let listener = Listener::new(Box::new(move |tag, registers, ticks| {
+            let (row, span) = row_of(Some(tag).filter(|&tag| tag != NO_TAG));
+            handlers_inbox.put(|| RawSample {
+                row,
+                thread: SystemThread::current().0,
+                address: registers.code,
+                ticks,
+                stack: handlers_stacks.as_ref().and_then(|stacks| stacks.make(registers, span)),
+            });
+        }))?;
+        keep_out_of_handlers();
 
-        let (weak, mut next_search) = (Arc::downgrade(&state), Instant::now());
-        let helper = platform::spawn(move || {
-            while weak.upgrade().map(|state| state.round(&mut next_search)).is_some() {
-                std::thread::sleep(ROUND);
-            }
-        });
-        helper
-            .inspect_err(|error| refuse(format_args!("a thread could not be started: {error}")))
-            .ok()?;
-        Some(Self { running: Some((state, listener)), process: Process::current() })
+        let by_thread = Some(FxHashMap::default());
+        let timers = Timers { listener: listener.id, by_thread, trouble: None };
+        let timers = Deferring::new(timers, MOST_THREADS);
+        let sampling = Arc::new(Sampling { inbox, stacks, tally: Mutex::default(), timers });
+        Ok(Self { running: Some((sampling, listener)), process: Process::current() })
     }
 
-    /// Gives the calling thread's samples a tag from now on.
-    pub(crate) fn introduce_thread(&self, tag: u32) {
-        if let Some((state, _)) = &self.running
-            && let Some(timers) = &mut *lock(&state.timers)
-        {
-            let thread = SystemThread::current();
-            timers.remove(&thread);
-            watch(timers, thread, tag as usize);
-        }
-    }
-
-    /// The samples since the last call.
-    pub(crate) fn take(&self) -> Samples {
-        let Some((state, _)) = &self.running else { return Samples::default() };
-        let mut samples = lock(&state.samples);
-        state.inbox.empty_into(&mut samples);
-        std::mem::take(&mut samples)
+    pub(crate) fn sampling(&self) -> Option<&Arc<Sampling>> {
+        self.running.as_ref().map(|(sampling, _)| sampling)
     }
 }
 
@@ -92,37 +91,100 @@ impl Drop for Sampler {
     }
 }
 
-impl State {
-    fn round(&self, next_search: &mut Instant) {
-        self.inbox.empty_into(&mut lock(&self.samples));
-        if Listener::is_displaced() && lock(&self.timers).take().is_some() {
-            warn("sampling has stopped, since the program now has a handler for SIGURG");
+impl Sampling {
+    /// Gives the calling thread's samples a tag from now on.
+    pub(crate) fn introduce_thread(&self, tag: u32) {
+        keep_out_of_handlers();
+        let thread = SystemThread::current();
+        self.timers.change(move |timers| {
+            if let Some(by_thread) = &mut timers.by_thread {
+                by_thread.remove(&thread);
+            }
+            timers.watch(thread, tag);
+        });
+    }
+
+    /// Samples these threads, and lets go of the timers of those that have ended.
+    pub(crate) fn watch_only(&self, threads: Vec<SystemThread>) {
+        self.timers.read(|timers| timers.watch_only(threads.into_iter().collect()));
+    }
+
+    /// Empties the inbox, and returns the rows that were guessed for the samples in it.
+    pub(crate) fn round(&self, census: &Census) -> FxHashSet<RowId> {
+        keep_out_of_handlers();
+        // Reading also makes the changes that have had to wait.
+        self.timers.read(|timers| {
+            if Listener::is_displaced() {
+                timers.stop();
+            }
+        });
+        let raw = self.gather(&mut lock(&self.tally), census);
+        raw.iter().flat_map(|sample| sample.row.guesses()).copied().collect()
+    }
+
+    /// Notes that a thread in `row` is blocked at this moment.
+    pub(crate) fn note_wait(&self, row: RowId, for_a_thread: bool) {
+        let seen = SeenWaits { all: 1, for_a_thread: for_a_thread.into() };
+        lock(&self.tally).samples.waits.entry(row).or_default().add(seen);
+    }
+
+    /// The samples since the last call.
+    pub(crate) fn take(&self, census: &Census) -> Samples {
+        let mut tally = lock(&self.tally);
+        self.gather(&mut tally, census);
+        tally.take()
+    }
+
+    /// A sentence that says why samples are missing, if any are.
+    pub(crate) fn trouble(&self) -> Option<String> {
+        self.timers.read(|timers| timers.trouble.clone())
+    }
+
+    fn gather(&self, tally: &mut Tally, census: &Census) -> Vec<RawSample> {
+        let raw: Vec<_> = self.inbox.drain().collect();
+        tally.add(&raw, self.stacks.as_deref(), census);
+        raw
+    }
+}
+
+impl Timers {
+    fn watch(&mut self, thread: SystemThread, tag: u32) {
+        let Some(by_thread) = &mut self.by_thread else { return };
+        if by_thread.contains_key(&thread) {
+            return;
         }
-        if Instant::now() >= *next_search {
-            let threads = self.watch_new_threads();
-            *next_search = Instant::now() + SEARCH_SHARE * Duration::from_micros(threads as u64);
+        if by_thread.len() >= MOST_THREADS {
+            self.trouble.get_or_insert_with(|| {
+                format!("some threads were not sampled, since there were over {MOST_THREADS}")
+            });
+            return;
+        }
+        match SampleTimer::start(thread, self.listener, tag) {
+            Ok(timer) => _ = by_thread.insert(thread, timer),
+            Err(error) if thread.cpu().is_some() => {
+                self.trouble.get_or_insert_with(|| {
+                    format!("threads were not sampled, since the system refused a timer: {error}")
+                });
+            }
+            // The thread has ended since it was seen.
+            Err(_) => {}
         }
     }
 
-    /// A pool's threads may never make a span, so they have to be looked for. That takes about a
-    /// microsecond for each thread, and this returns how many there are.
-    fn watch_new_threads(&self) -> usize {
-        let threads: FxHashSet<_> = SystemThread::all().into_iter().collect();
-        if let Some(timers) = &mut *lock(&self.timers) {
+    fn watch_only(&mut self, threads: FxHashSet<SystemThread>) {
+        if let Some(by_thread) = &mut self.by_thread {
             // A thread may have introduced itself since the list was made.
-            timers.retain(|thread, _| threads.contains(thread) || thread.is_alive());
-            threads.iter().for_each(|&thread| watch(timers, thread, NO_TAG));
+            by_thread.retain(|thread, _| threads.contains(thread) || thread.cpu().is_some());
         }
-        threads.len()
+        for thread in threads {
+            self.watch(thread, NO_TAG);
+        }
     }
-}
 
-fn watch(timers: &mut FxHashMap<SystemThread, SampleTimer>, thread: SystemThread, tag: usize) {
-    if timers.len() < MOST_THREADS && !timers.contains_key(&thread) {
-        timers.extend(SampleTimer::start(thread, tag).map(|timer| (thread, timer)));
+    fn stop(&mut self) {
+        self.by_thread = None;
+        self.trouble.get_or_insert_with(|| {
+            "sampling stopped when the program put in a handler for SIGURG".to_owned()
+        });
     }
-}
-
-fn refuse(cause: impl std::fmt::Display) {
-    warn(format_args!("no functions will be sampled: {cause}"));
 }

@@ -12,6 +12,8 @@ pub(crate) struct WaitCounters {
     pub queued: Option<Nanos>,
     /// Whether it may be in a queue at this moment, for a time that is not yet in `queued`.
     pub may_be_queued: bool,
+    /// The CPU time of the child processes that it has waited for. Only it can read this.
+    pub child_cpu: Option<Nanos>,
 }
 
 /// The waits in some stretch of time. What is neither blocked nor queued could not be told.
@@ -20,6 +22,8 @@ pub(crate) struct Waits {
     pub blocks: u64,
     pub blocked: Nanos,
     pub queued: Nanos,
+    /// The CPU time of the child processes that it waited for.
+    pub child_cpu: Nanos,
 }
 
 impl Waits {
@@ -27,6 +31,7 @@ impl Waits {
         self.blocks = self.blocks.saturating_add(other.blocks);
         self.blocked = self.blocked.saturating_add(other.blocked);
         self.queued = self.queued.saturating_add(other.queued);
+        self.child_cpu = self.child_cpu.saturating_add(other.child_cpu);
     }
 
     /// The part that is in self time. `off_cpu` is all the time off the processor, and `waited`
@@ -74,7 +79,8 @@ impl WaitSplitter {
         if blocks.is_none() {
             self.unexplained = time - blocked - queued;
         }
-        Waits { blocks: blocks.unwrap_or(0), blocked, queued }
+        let child_cpu = rise(&mut self.latest.child_cpu, counters.child_cpu).unwrap_or(0);
+        Waits { blocks: blocks.unwrap_or(0), blocked, queued, child_cpu }
     }
 
     /// The counters at a moment between the last reading and the `later` one. `between` gives the
@@ -103,8 +109,12 @@ mod tests {
     use super::*;
 
     fn own(blocks: u64, preemptions: u64, queued: Option<Nanos>) -> WaitCounters {
-        let (blocks, preemptions) = (Some(blocks), Some(preemptions));
-        WaitCounters { blocks, preemptions, queued, may_be_queued: false }
+        WaitCounters {
+            blocks: Some(blocks),
+            preemptions: Some(preemptions),
+            queued,
+            ..WaitCounters::default()
+        }
     }
 
     fn times(waits: Waits) -> (Nanos, Nanos) {

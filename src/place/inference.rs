@@ -1,8 +1,14 @@
 //! Finds a parent for a span that has none: the span that its thread is probably working for.
+//!
+//! There are two sources. While a `timing.parallel` span is entered, that is the parent. Otherwise
+//! the parent is *guessed* from the spans that other threads are in. This file has the state that
+//! all threads share for both, and tells later whether such a parent is still entered.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
 
 use super::stack::{OpenEntry, PublicStack};
 use super::stacks::{HOME_STACK, Stacks};
@@ -10,43 +16,47 @@ use crate::base::clock::Nanos;
 use crate::base::sync::lock;
 use crate::base::thread::{HOME, Thread, ThreadNumber};
 use crate::span::SpanId;
-use crate::tree::{RowId, Rows};
+use crate::tree::{Limits, RowId, Rows};
 
 /// An inferred parent, with what is needed to tell later whether it is still entered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct InferredParent {
     pub row: RowId,
-    /// The index of the parent's stack, with the low bits of its level there, or else
-    /// [`FROM_PARALLEL`]. Separate fields would add padding, which makes the processor stall
-    /// each time that this is copied.
+    /// Where the parent's entry is: the index of its stack in the upper bits, and its level on that
+    /// stack in the lowest [`LEVEL_BITS`]. It is [`FROM_PARALLEL`] if the parent was not guessed.
+    ///
+    /// Separate fields would add padding, which makes the processor stall whenever this is copied.
     place: u32,
-    /// Tells this entry of the parent from its others. On a stack it is the entry's start, and
-    /// otherwise the value of `Inference::parallel_row`.
+    /// Tells this entry of the parent from its other entries. For a guess it is the time at which
+    /// the entry began. Otherwise it is the value that `Inference::parallel_row` had.
     pub entry: u64,
 }
 
 const FROM_PARALLEL: u32 = u32::MAX;
-/// An entry that is deeper than this allows is not found at once, and has to be searched for.
+/// If an entry's level needs more bits than this, the quick check looks at the wrong level and
+/// fails. The entry is then found by a search.
 const LEVEL_BITS: u32 = 10;
 
 impl InferredParent {
-    /// Matches no entry, so every check of it searches the threads' stacks.
+    /// Stands for a parent whose entry is not known. It matches no entry, so every check of it
+    /// searches the threads' stacks.
     pub(super) const UNKNOWN: Self =
         Self { row: RowId::ROOT, place: FROM_PARALLEL, entry: u64::MAX };
 
-    /// The entry at `level` of `stack`.
+    /// Guesses that the parent is `entry`, which is at `level` of `stack`.
     #[inline(always)]
     pub(super) fn guess(stack: &PublicStack, level: u32, entry: OpenEntry) -> Self {
         let place = (stack.index << LEVEL_BITS) | (level % (1 << LEVEL_BITS));
         Self { row: entry.row, place, entry: entry.start }
     }
 
-    /// This parent, if it is known to have been entered by `start`.
+    /// Returns this parent if it is a guess that was entered by `start`, and otherwise
+    /// [`Self::UNKNOWN`].
     pub(super) fn if_entered_by(self, start: Nanos) -> Self {
         if self.is_guess() && self.entry <= start { self } else { Self::UNKNOWN }
     }
 
-    /// Whether it is merely a span that some thread is in, and not one marked `timing.parallel`.
+    /// Whether the parent was guessed from a thread's stack, and not given by `timing.parallel`.
     #[inline]
     pub(super) fn is_guess(self) -> bool {
         self.place != FROM_PARALLEL
@@ -68,26 +78,55 @@ pub(super) struct Inference {
     pub stacks: Stacks,
     /// Whether parents are guessed at all.
     pub guesses: bool,
+    /// How many rows may rest on inference before [`Self::has_room_for_guesses`] says no.
+    most_inferred_rows: usize,
     has_home_ended: AtomicBool,
-    /// A summary of `parallel`, in one word that needs no lock. The upper half counts changes.
-    /// The lower has [`ANY_PARALLEL`] and the common ancestor of the entered parallel spans.
+    /// A summary of `parallel` that can be read without its lock. The upper 32 bits count the
+    /// changes. The lower have [`ANY_PARALLEL`] if any parallel span is entered, and then also the
+    /// row that is the common ancestor of all those spans.
     parallel_row: AtomicU64,
     parallel: Mutex<ParallelSpans>,
 }
 
 const ANY_PARALLEL: u64 = 1 << 31;
 
+/// The `timing.parallel` spans that are entered.
 #[derive(Debug, Default)]
 struct ParallelSpans {
-    entered: Vec<(ThreadNumber, SpanId, RowId)>,
-    /// The stacks of the threads that have ever entered one.
+    entered: FxHashMap<(ThreadNumber, SpanId), RowId>,
+    /// How many of those entries each row has.
+    rows: FxHashMap<RowId, usize>,
+    /// Each thread that has ever entered a parallel span, with the index of its stack.
     stacks: Vec<(ThreadNumber, u32)>,
 }
 
+impl ParallelSpans {
+    fn exit(&mut self, entry: (ThreadNumber, SpanId)) {
+        let Some(row) = self.entered.remove(&entry) else { return };
+        if let Some(count @ 2..) = self.rows.remove(&row) {
+            self.rows.insert(row, count - 1);
+        }
+    }
+}
+
 impl Inference {
-    pub(super) fn new(home: Arc<Thread>, guesses: bool) -> Self {
-        let (has_home_ended, parallel_row, parallel) = Default::default();
-        Self { stacks: Stacks::new(home), guesses, has_home_ended, parallel_row, parallel }
+    pub(super) fn new(home: Arc<Thread>, limits: &Limits, guesses: bool) -> Self {
+        Self {
+            stacks: Stacks::new(home),
+            guesses,
+            most_inferred_rows: (limits.rows / 20).max(1_000),
+            has_home_ended: AtomicBool::new(false),
+            parallel_row: AtomicU64::new(0),
+            parallel: Mutex::default(),
+        }
+    }
+
+    /// Whether a guess on another stack than the home thread's may still add a row.
+    ///
+    /// Each guess gets rows of its own for everything under it. Without this bound, threads that
+    /// merely run at the same time could use up the limit on rows.
+    pub(super) fn has_room_for_guesses(&self, rows: &Rows) -> bool {
+        rows.inferred_count() < self.most_inferred_rows
     }
 
     /// The parent that the `timing.parallel` spans give, if any is entered. It may be the root.
@@ -98,7 +137,7 @@ impl Inference {
         (entry & ANY_PARALLEL != 0).then_some(InferredParent { row, place: FROM_PARALLEL, entry })
     }
 
-    /// The span that the home thread is in.
+    /// The span that the home thread is in, unless guessing is off or that thread has ended.
     #[inline(always)]
     pub(super) fn home(&self) -> Option<InferredParent> {
         if !self.guesses || self.has_home_ended.load(Relaxed) {
@@ -108,14 +147,18 @@ impl Inference {
         Some(InferredParent::guess(&self.stacks.home, level, innermost))
     }
 
-    /// The first of those two that there is, unless it is the root.
+    /// The parent from [`Self::parallel`], or else from [`Self::home`]. The root counts as no
+    /// parent.
     #[inline(always)]
     pub(super) fn parallel_or_home(&self) -> Option<InferredParent> {
         self.parallel().or_else(|| self.home()).filter(|parent| parent.row != RowId::ROOT)
     }
 
-    /// The nearest of `row` and its ancestors that has stayed entered ever since `start`, which
-    /// is when `parent` was inferred for an entry of `thread`.
+    /// Finds the deepest row, from `row` upwards, that has stayed entered ever since `start`. That
+    /// is when `thread` began the entry for which `parent` was inferred.
+    ///
+    /// Usually the parent's entry is still open, and one look shows it. Otherwise this searches the
+    /// stacks on which an ancestor of the parent may still be entered.
     #[inline(always)]
     pub(super) fn enclosing(
         &self,
@@ -146,6 +189,8 @@ impl Inference {
         entry.is_some_and(|entry| (entry.row, entry.start) == (parent.row, parent.entry))
     }
 
+    /// The search for a parent that was not guessed. It includes every thread that has entered a
+    /// parallel span.
     #[cold]
     fn enclosing_on_any_stack(
         &self,
@@ -162,8 +207,9 @@ impl Inference {
         )
     }
 
-    /// Searches these stacks and those of all possible owners, since the true owner may be
-    /// another thread in the same row as the one that was inferred.
+    /// Searches the given stacks, the listed ones and the home thread's, but not that of `thread`
+    /// itself. Several threads may be in the parent's row, and the guess may have picked the wrong
+    /// one.
     #[cold]
     fn enclosing_on<'a>(
         &'a self,
@@ -186,7 +232,9 @@ impl Inference {
     ) {
         let thread = stack.thread();
         self.change(rows, |parallel| {
-            parallel.entered.push((thread, span, row));
+            parallel.exit((thread, span));
+            parallel.entered.insert((thread, span), row);
+            *parallel.rows.entry(row).or_default() += 1;
             if !parallel.stacks.contains(&(thread, stack.index)) {
                 parallel.stacks.push((thread, stack.index));
             }
@@ -194,9 +242,7 @@ impl Inference {
     }
 
     pub(super) fn exit_parallel(&self, rows: &Rows, thread: ThreadNumber, span: SpanId) {
-        self.change(rows, |parallel| {
-            parallel.entered.retain(|entered| (entered.0, entered.1) != (thread, span));
-        });
+        self.change(rows, |parallel| parallel.exit((thread, span)));
     }
 
     /// Infers no more parents from a thread that has ended.
@@ -208,20 +254,24 @@ impl Inference {
             self.has_home_ended.store(true, Relaxed);
         }
         let is_gone = self.stacks.end_thread(thread);
-        // It is zero until a parallel span is entered, which most programs never do.
+        // `parallel_row` is zero until a parallel span is entered. Most programs have none, and
+        // need not take the lock.
         if self.parallel_row.load(Relaxed) != 0 {
             self.change(rows, |parallel| {
-                parallel.entered.retain(|entered| entered.0 != thread);
+                let own = parallel.entered.keys().copied().filter(|entry| entry.0 == thread);
+                for entry in own.collect::<Vec<_>>() {
+                    parallel.exit(entry);
+                }
                 parallel.stacks.retain(|known| known.0 != thread || !is_gone);
             });
         }
     }
 
+    /// Changes the parallel spans, and brings the summary in `parallel_row` up to date.
     fn change(&self, rows: &Rows, change: impl FnOnce(&mut ParallelSpans)) {
         let mut parallel = lock(&self.parallel);
         change(&mut parallel);
-        let entered = parallel.entered.iter().map(|entered| entered.2);
-        let common = entered.reduce(|a, b| rows.common_ancestor(a, b));
+        let common = parallel.rows.keys().copied().reduce(|a, b| rows.common_ancestor(a, b));
         let changes = (self.parallel_row.load(Relaxed) >> 32) + 1;
         let row = common.map_or(0, |row| ANY_PARALLEL | u64::from(row.0));
         self.parallel_row.store(changes << 32 | row, Release);

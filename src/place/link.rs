@@ -1,5 +1,8 @@
-//! Ties an entry to a parent that is not simply the span that its thread was in. A worker's job,
-//! a spawned task and stolen work all have a link, and no other entry looks at other threads.
+//! Ties an entry to its parent, when that is not simply the span that its thread was in.
+//!
+//! A worker's job, a spawned task and stolen work all have a link. Their parent may end before they
+//! do, so the link is checked again until the entry ends. An entry with no link never looks at
+//! another thread.
 
 use super::inference::InferredParent;
 use super::state::PlacementState;
@@ -8,40 +11,42 @@ use crate::base::thread::ThreadNumber;
 use crate::span::{Presence, Span, SpanId};
 use crate::tree::{RowFlag, RowId, Rows};
 
-/// How an entry hangs in the tree, and how well that has held up so far.
+/// Where an entry is in the tree, and whether its parent has stayed entered so far.
 ///
 /// ```text
 /// ancestor         the nearest row above whose span has been entered, or the root
 /// └─ …             groupings, whose spans have never been entered
-///    └─ parent     the last of those. Usually there are none, and this is the ancestor
+///    └─ parent     the innermost grouping. Usually there is none, and this is the ancestor
 ///       └─ the entry's row
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Link {
     pub parent: RowId,
     pub ancestor: RowId,
-    /// The row that the thread works for. It starts as the ancestor. If that was inferred and
-    /// ends before the entry does, this moves up to the deepest row that has stayed entered.
+    /// The row that the thread is working for. At first it is the row of the span that the link
+    /// watches. If that span was inferred, and ends before the entry does, this moves up to the
+    /// deepest row that has stayed entered.
     pub enclosing: RowId,
-    /// If the ancestor was guessed on another thread, the home thread's deepest row that has
-    /// stayed entered. That is the next best guess.
+    /// The second guess: the deepest row that the home thread has stayed in during the entry. It is
+    /// used only if the ancestor was guessed on another thread than the home thread.
     pub(super) home: RowId,
     pub relation: Relation,
     /// Whether the ancestor's span has been entered at any time during the entry.
     pub(super) overlaps: bool,
-    /// Whether there has been a time during the entry when it was not.
+    /// Whether there has been any time during the entry when no thread was in the ancestor's span.
     pub(super) detached: bool,
     pub(super) watch: Watch,
 }
 
-/// What the entry's thread is to the threads above it.
+/// How the entry's thread relates to the thread that is in the ancestor's span.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Relation {
-    /// It has the ancestor's span entered itself.
+    /// The entry's thread has the ancestor's span entered itself.
     Owner,
-    /// It works for the thread that has.
+    /// The entry's thread is not in the ancestor's span, and works for whichever thread is.
     Worker,
-    /// It has entered a span that another thread is in already, and works for that thread.
+    /// Another thread is already in the entry's own span, and the entry's thread works for that
+    /// one.
     Joiner,
 }
 
@@ -60,7 +65,7 @@ pub(super) enum Watch {
 }
 
 impl Link {
-    /// To a row whose span is `id`, which stood as `presence` says when the entry began.
+    /// A link to `row`, whose span is `id`. `presence` is that span's, as the entry begins.
     #[inline(always)]
     pub(super) fn to_span(row: RowId, id: SpanId, presence: Presence, relation: Relation) -> Self {
         Self {
@@ -71,7 +76,7 @@ impl Link {
         }
     }
 
-    /// To `row`, which is the row of `parent` or one above it.
+    /// A link to `row`, which is the row of the inferred `parent` or one above it.
     #[inline(always)]
     pub(super) fn inferred(row: RowId, parent: InferredParent) -> Self {
         Self {
@@ -82,12 +87,12 @@ impl Link {
         }
     }
 
-    /// To a row whose span is no longer entered.
+    /// A link to a row whose span is no longer entered.
     pub(crate) fn detached(row: RowId) -> Self {
         Self::to_row(row, true)
     }
 
-    /// To a row that has no span to watch.
+    /// A link to a row that has no span to watch.
     #[inline(always)]
     pub(super) fn to_row(row: RowId, detached: bool) -> Self {
         Self {
@@ -102,8 +107,10 @@ impl Link {
         }
     }
 
-    /// Looks again at whether the ancestor is entered. The entry, which `thread` began in `row` at `start`,
-    /// must not have ended.
+    /// Looks again at whether the ancestor is entered, and updates the link.
+    ///
+    /// `thread` began the entry in `row` at `start`. Call this only while the entry is open, since
+    /// a parent that ended after the entry did would look as if it had been outlasted.
     #[inline(always)]
     pub(crate) fn check(
         &mut self,
@@ -138,7 +145,7 @@ impl Link {
         }
     }
 
-    /// Whether it is plain at a glance that [`Self::check`] would change nothing.
+    /// A quick test that [`Self::check`] would change nothing. If it says no, run the full check.
     #[inline(always)]
     pub(crate) fn is_unchanged(&self, state: &PlacementState, row: RowId) -> bool {
         let may_be_shared = self.detached && state.rows.has(row, RowFlag::SpanSharedByThreads);
@@ -159,14 +166,18 @@ impl Link {
             }
     }
 
-    /// A library may create a span once while it loads, and have all threads enter it later. Its
-    /// parent then says nothing of where it runs. So from here on the link follows the parent
-    /// that would have been inferred, and [`Moves`](super::moves::Moves) may put the row there.
+    /// Makes the link watch the parent that would have been inferred, in place of the span's own.
+    ///
+    /// A library may create a span once while it loads, and have all threads enter it later. The
+    /// span that it was created in then says nothing about where it runs. With the evidence that
+    /// the link gathers from here on, [`Moves`](super::moves::Moves) may put the row under the
+    /// right phase.
     #[cold]
     fn watch_inferred_parent(&mut self, state: &PlacementState, start: Nanos) {
-        if !matches!(self.watch, Watch::Inferred(_)) {
+        if !self.is_inferred() {
             let inference = &state.inference;
-            // The threads that are under the link's own parent are running the same library.
+            // A thread that is under the link's own parent is running the same library, so it is
+            // not the one that handed the work out.
             let away =
                 inference.stacks.owners().filter(|_| inference.guesses).filter_map(|stack| {
                     let (level, entry) = stack.innermost()?;
@@ -176,18 +187,25 @@ impl Link {
             let latest = || away.chain(inference.home()).max_by_key(|parent| parent.entry);
             let parent = inference.parallel().or_else(latest).unwrap_or(InferredParent::UNKNOWN);
             self.watch = Watch::Inferred(parent.if_entered_by(start));
-            (self.enclosing, self.overlaps) = (parent.row, true);
+            self.enclosing = parent.row;
+            self.overlaps = true;
             state.rows.set_upwards(parent.row, RowFlag::HasWorkers);
         }
     }
 
-    /// Whether it ties an entry of its own directly to the parent, with no groupings in between.
+    /// Whether the link is of the usual kind, which the short cuts can handle: there are no
+    /// groupings above the entry, and it has not joined another thread in its span.
     #[inline(always)]
     pub(crate) fn is_simple(&self) -> bool {
         self.parent == self.ancestor && self.relation != Relation::Joiner
     }
 
-    /// The row that the entry is done for, if it is done for another thread. `row` is its own.
+    pub(crate) fn is_inferred(&self) -> bool {
+        matches!(self.watch, Watch::Inferred(_))
+    }
+
+    /// If the entry is work for another thread, the row that it is work for. `row` is the entry's
+    /// own.
     #[inline(always)]
     pub(crate) fn may_work_for(&self, row: RowId) -> Option<RowId> {
         match self.relation {
@@ -197,13 +215,15 @@ impl Link {
         }
     }
 
-    /// The same, but only if a thread has been in that row meanwhile, and so may have waited.
+    /// As [`Self::may_work_for`], but only if some thread has been in that row during the entry,
+    /// and so may have waited for it.
     #[inline(always)]
     pub(crate) fn works_for(&self, row: RowId) -> Option<RowId> {
         self.may_work_for(row).filter(|_| self.overlaps || self.relation == Relation::Joiner)
     }
 
-    /// An id for the ancestor's current entry, if it is entered.
+    /// A number that tells the entries of the ancestor apart. There is none if the ancestor has not
+    /// been entered during this entry.
     #[inline(always)]
     pub(crate) fn ancestor_entry(&self) -> Option<u64> {
         self.overlaps.then_some(match self.watch {
@@ -213,7 +233,8 @@ impl Link {
         })
     }
 
-    /// Sets the flags by which other threads learn that `row` has an entry such as this one.
+    /// Flags the rows that an entry of `row` with this link affects. The threads in those rows then
+    /// know that they have workers, and start to log their waits.
     #[cold]
     pub(crate) fn flag_rows(&self, rows: &Rows, row: RowId) {
         // A joiner, or a worker whose span is recursion of its parent, works for its own row.
@@ -221,7 +242,8 @@ impl Link {
             rows.set_upwards(row, RowFlag::HasWorkers);
         } else if self.relation == Relation::Worker {
             rows.set(row, RowFlag::RunByWorker);
-            // Upwards, since an inferred entry may turn out to work for any row above.
+            // All the rows above are flagged too, since the entry may outlast its parent and turn
+            // out to work for any of them.
             rows.set_upwards(self.enclosing, RowFlag::HasWorkers);
         }
     }

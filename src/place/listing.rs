@@ -1,8 +1,9 @@
-//! Decides when a thread is listed as a possible owner, for workers to find.
+//! Decides when a thread's stack is *listed*: put among those that workers search for a parent.
 //!
 //! Listing writes to memory that all threads share, and each listed stack slows the workers'
-//! search. So a thread is not listed for a site whose entries are brief and draw no workers, as a
-//! pool's small jobs and a server's polls are.
+//! search. So a thread stops listing itself for a call site whose entries are brief and have no
+//! workers, such as a pool's small jobs and a server's polls. The home thread needs no listing,
+//! since workers always look at its stack.
 
 use super::stack::PublicStack;
 use super::stacks::Stacks;
@@ -10,23 +11,25 @@ use crate::base::clock::Nanos;
 use crate::tree::SiteId;
 
 const BRIEF: Nanos = 5_000_000;
-/// After this many such entries in a row, a site's entries are no longer listed.
+/// A site is no longer listed once this many of its entries in a row were brief and had no workers.
 const PATIENCE: u16 = 16;
-/// One entry in this many is listed all the same, in case the site has begun to draw workers.
+/// One entry in this many is still listed, in case the site has begun to have workers.
 const RETRY_PERIOD: u16 = 1_024;
 
-/// One thread's listing, which lasts for one outermost entry.
+/// One thread's state. The thread is listed from the start of an outermost entry to its end.
 #[derive(Default)]
 pub(super) struct Listing {
     /// The site of the latest outermost entry.
     site: SiteId,
+    /// Where the stack is in the list, while it is listed.
     place: Option<u32>,
     /// By site, how many outermost entries in a row have been brief and drawn no workers.
     streaks: Vec<u16>,
 }
 
 impl Listing {
-    /// Says whether the thread is listed for the outermost entry that it is about to make.
+    /// Lists the thread for an outermost entry of `site` if that is worthwhile, and says whether it
+    /// is listed.
     #[inline(always)]
     pub(super) fn begin(&mut self, stacks: &Stacks, stack: &PublicStack, site: SiteId) -> bool {
         self.site = site;
@@ -46,10 +49,11 @@ impl Listing {
     /// Notes that the outermost entry has ended, after this long.
     #[inline(always)]
     pub(super) fn end(&mut self, stacks: &Stacks, stack: &PublicStack, duration: Nanos) {
-        let had_workers = self.place.take().is_some_and(|place| {
+        let mut had_workers = false;
+        if let Some(place) = self.place.take() {
             stacks.unlist(place);
-            stack.take_was_followed()
-        });
+            had_workers = stack.take_had_worker();
+        }
         if let Some(streak) = self.streaks.get_mut(self.site.0 as usize) {
             *streak = if had_workers || duration >= BRIEF { 0 } else { streak.wrapping_add(1) };
         }

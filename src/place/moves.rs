@@ -1,24 +1,32 @@
 //! Decides, for one profile, which parent each row is shown under.
+//!
+//! `checks` has judged each guess by what the parent's thread did. This adds what the row's call
+//! site and its thread did in the rest of the tree. Recorded rows never change, so a later profile
+//! with more evidence may decide otherwise.
 
 use rustc_hash::FxHashMap;
 
 use super::checks::{Checked, check_guesses};
 use super::observed::{Observations, Observed};
+use super::strays::return_to_their_phases;
 use crate::base::clock::Nanos;
 use crate::base::thread::{HOME, ThreadNumber};
 use crate::tree::{RowFlag, RowId, Rows, SiteId};
 
 /// Where a row is shown, and with which marks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Position {
-    /// Its id is always less than the row's.
+pub(super) struct Placement {
+    /// The row that it is shown under, whose id is always less than its own.
     pub parent: RowId,
     pub inferred: bool,
     pub detached: bool,
-    /// A row that this one's threads were recorded as working for, wrongly as it turns out.
-    /// That goes for the rows above it too, as far as they are not above the parent.
+    /// The row that this row's threads were recorded as working for, if that has proved wrong.
+    ///
+    /// Waits in that row were put down to work that was not done for it. The same may be true of
+    /// its ancestors, up to the first one that is `parent` or lies above `parent`.
     pub disproved_parent: Option<RowId>,
-    /// Whether its threads were not recorded as working for the parent, even by way of a child.
+    /// Whether the row came to `parent` by way of its second guess. Its time was then recorded as
+    /// work for the first guess, so none of the waits in `parent` have been put down to it yet.
     pub is_unrecorded_worker: bool,
 }
 
@@ -27,15 +35,17 @@ pub(crate) struct Moves<'a> {
     checked: FxHashMap<RowId, Checked>,
     /// For each site, the wall time of its rows that are at the top level or must move there.
     top_level: FxHashMap<SiteId, Nanos>,
-    lone: FxHashMap<SiteId, LoneWork>,
-    /// For each thread, the sites that it alone ran without working for the home thread's span,
-    /// and the row that held them instead.
+    /// The sites that only one thread runs, with no parent but a guessed one.
+    one_thread_sites: FxHashMap<SiteId, OneThreadSite>,
+    /// For each thread but the home thread, those of its `one_thread_sites` that ran at the top
+    /// level or have moved away from their guess. With each is the common ancestor of the parents
+    /// that those rows have now.
     independent: FxHashMap<ThreadNumber, FxHashMap<SiteId, RowId>>,
 }
 
-/// The rows of a site that only one thread runs, and their guessed parents, each summed.
+/// Sums over the rows of a site that only one thread runs, and over their guessed parents.
 #[derive(Default)]
-struct LoneWork {
+struct OneThreadSite {
     rows: u64,
     enters: u64,
     wall: Nanos,
@@ -43,9 +53,10 @@ struct LoneWork {
     parents_wall: Nanos,
 }
 
-impl LoneWork {
-    /// A thread in the background, such as a heartbeat, runs whatever the home thread is in, and
-    /// again and again for a small part of that time. Work that a span waits for does not.
+impl OneThreadSite {
+    /// Whether the site looks like a background thread's, such as a heartbeat. That runs under
+    /// whichever span happens to be entered, again and again, and for a small part of the span's
+    /// time. Work that a span waits for does not.
     fn is_background(&self) -> bool {
         self.rows > 1 && self.enters >= 3 * self.parents_enters && self.wall < self.parents_wall / 2
     }
@@ -54,41 +65,53 @@ impl LoneWork {
 impl<'a> Moves<'a> {
     pub(crate) fn new(rows: &'a Rows, observed: impl Iterator<Item = (RowId, Observed)>) -> Self {
         let all = Observations::new(rows, observed);
-        let (checked, (top_level, lone, independent)) = (check_guesses(&all), Default::default());
-        let mut moves = Self { all, checked, top_level, lone, independent };
+        let mut checked = check_guesses(&all);
+        return_to_their_phases(&all, &mut checked);
+        let mut moves = Self {
+            checked,
+            all,
+            top_level: FxHashMap::default(),
+            one_thread_sites: FxHashMap::default(),
+            independent: FxHashMap::default(),
+        };
         for (row, seen) in moves.all.iter() {
-            let (key, parent) = (rows.get(row).key, moves.checked_parent(row));
+            let key = rows.get(row).key;
+            let parent = moves.checked_parent(row);
             if parent == RowId::ROOT {
                 *moves.top_level.entry(key.site).or_default() += seen.wall;
             }
             let has_no_parent = moves.all.is_guessed(row) || key.parent == RowId::ROOT;
-            let Some(thread) = moves.all.lone_thread(row).filter(|_| has_no_parent) else {
+            let Some(thread) = moves.all.only_thread(row).filter(|_| has_no_parent) else {
                 continue;
             };
-            let lone = moves.lone.entry(key.site).or_default();
-            lone.rows += 1;
-            // Leaving the span of another worker, which was only a first guess, says nothing.
+            let site = moves.one_thread_sites.entry(key.site).or_default();
+            site.rows += 1;
+            // A first guess on another thread than the home thread is often just a fellow worker.
+            // That it failed says nothing about this thread, so the checked parent stands in for
+            // it.
             let guess = if seen.evidence.home.is_some() { parent } else { key.parent };
             if guess != RowId::ROOT {
                 let guess = moves.all.of(guess);
-                (lone.enters, lone.wall) = (lone.enters + seen.enters, lone.wall + seen.wall);
-                lone.parents_enters += guess.enters.max(1);
-                lone.parents_wall += guess.wall;
+                site.enters += seen.enters;
+                site.wall += seen.wall;
+                site.parents_enters += guess.enters.max(1);
+                site.parents_wall += guess.wall;
             }
             if thread != HOME && (parent == RowId::ROOT || parent != guess) {
                 let sites = moves.independent.entry(thread).or_default();
-                let holder = sites.entry(key.site).or_insert(parent);
-                *holder = rows.common_ancestor(*holder, parent);
+                let common = sites.entry(key.site).or_insert(parent);
+                *common = rows.common_ancestor(*common, parent);
             }
         }
         moves
     }
 
-    pub(crate) fn position(&self, row: RowId) -> Position {
+    pub(super) fn placement(&self, row: RowId) -> Placement {
         let rows = self.all.rows;
-        let (key, seen) = (rows.get(row).key, &self.all.of(row));
+        let key = rows.get(row).key;
+        let seen = &self.all.of(row);
         if let Some(parent) = self.phase_of_shared_span(row, seen) {
-            return Position {
+            return Placement {
                 parent,
                 inferred: true,
                 detached: false,
@@ -96,32 +119,39 @@ impl<'a> Moves<'a> {
                 is_unrecorded_worker: false,
             };
         }
-        let (parent, evidence) = (self.parent(row), &seen.evidence);
+        let parent = self.parent(row);
+        let evidence = &seen.evidence;
         let is_second_guess = self.checked.get(&row).is_some_and(|checked| checked.is_second_guess);
-        let outlived_parent =
-            !is_second_guess && evidence.enclosing.is_some_and(|row| !rows.contains(parent, row));
+        let outlived_parent = !is_second_guess
+            && evidence.enclosing(rows).is_some_and(|row| !rows.contains(parent, row));
         let ran_before_parent = evidence.under_grouping && self.all.of(parent).was_entered;
         let is_nested = parent != RowId::ROOT;
-        Position {
+        Placement {
             parent,
             inferred: is_nested && key.inferred,
             detached: is_nested && (evidence.detached || outlived_parent || ran_before_parent),
-            disproved_parent: match parent == key.parent {
-                true => evidence.enclosing.filter(|_| evidence.detached),
-                false => Some(key.parent),
+            // A row that stays in place has a disproved parent only if it is detached, and was
+            // recorded as working for an inferred one all the same.
+            disproved_parent: if parent == key.parent {
+                evidence.enclosing(rows).filter(|_| evidence.detached)
+            } else {
+                Some(key.parent)
             },
             is_unrecorded_worker: is_second_guess,
         }
     }
 
+    /// The row's parent according to `checks`.
     fn checked_parent(&self, row: RowId) -> RowId {
         self.checked.get(&row).map_or_else(|| self.all.enclosing_parent(row), |found| found.parent)
     }
 
-    /// The row's parent, in the light of what its site and its thread did elsewhere.
+    /// The row's checked parent, moved further up if what its site or its thread did elsewhere
+    /// speaks against the guess.
     fn parent(&self, row: RowId) -> RowId {
-        let (rows, site, parent) =
-            (self.all.rows, self.all.rows.site(row), self.checked_parent(row));
+        let rows = self.all.rows;
+        let site = rows.site(row);
+        let parent = self.checked_parent(row);
         if !self.all.is_guessed(row) {
             return parent;
         }
@@ -129,20 +159,29 @@ impl<'a> Moves<'a> {
         // do with whatever another thread happens to be in.
         let is_mostly_top_level =
             self.top_level.get(&site).is_some_and(|&wall| wall > self.all.of(row).wall);
-        if is_mostly_top_level || self.lone.get(&site).is_some_and(LoneWork::is_background) {
+        let is_background =
+            self.one_thread_sites.get(&site).is_some_and(OneThreadSite::is_background);
+        if is_mostly_top_level || is_background {
             return RowId::ROOT;
         }
-        // A thread that runs one of its steps whatever the others are in runs all of them so.
-        let steps = self.all.lone_thread(row).and_then(|thread| self.independent.get(&thread));
-        let others = steps.into_iter().flatten().filter(|(other, _)| **other != site);
-        others.fold(parent, |parent, (_, &holder)| rows.common_ancestor(parent, holder))
+        // Say that a consumer thread runs `receive` and then `store`. If `store` has proved
+        // independent of the producer's span, then so is `receive`, even if it always happened to
+        // fit inside that span. So the row moves at least as far up as its thread's other sites
+        // have.
+        let sites = self.all.only_thread(row).and_then(|thread| self.independent.get(&thread));
+        let others = sites.into_iter().flatten().filter(|(other, _)| **other != site);
+        others.fold(parent, |parent, (_, &their_parent)| rows.common_ancestor(parent, their_parent))
     }
 
-    /// A library may create a span once, in a program's loading phase, for several threads to run
-    /// in a later phase. Its row then belongs under the parent that was inferred when it ran.
+    /// The phase that a library's shared span really ran in, if `row` is such a span's.
+    ///
+    /// A library may create a span once, while the program is in `load`, for several threads to
+    /// enter during `infer`. The row was recorded under `load`, but belongs under `infer`, which is
+    /// the parent that was inferred when it ran.
     fn phase_of_shared_span(&self, row: RowId, seen: &Observed) -> Option<RowId> {
-        let (rows, parent, phase) =
-            (self.all.rows, self.all.rows.parent(row), seen.evidence.enclosing?);
+        let rows = self.all.rows;
+        let parent = rows.parent(row);
+        let phase = seen.evidence.enclosing(rows)?;
         let created_once = self.all.of(parent).calls <= 1;
         let never_ran_there = seen.evidence.detached_starts == seen.enters;
         let is_other_phase =

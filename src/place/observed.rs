@@ -1,4 +1,5 @@
-//! What was recorded of each row, as far as it bears on the row's place.
+//! The figures of each row that `checks` and `moves` judge its place by. The collector fills them
+//! in.
 
 use rustc_hash::FxHashMap;
 
@@ -16,29 +17,42 @@ pub(crate) struct Observed {
     pub wall: Nanos,
     /// When its first entry began.
     pub start: Nanos,
+    /// When its last entry ended.
+    pub end: Nanos,
     /// Whether any of its spans was entered during the profile.
     pub was_entered: bool,
     /// Whether any entry ended during the profile.
     pub has_ended: bool,
-    /// Time off the processor with no child running.
+    /// The time that its threads were off the processor while it was their innermost row.
     pub off_cpu: Nanos,
-    /// The part of that in which its workers ran.
+    /// The part of `off_cpu` in which workers ran for the row.
     pub waited: Nanos,
-    /// How often its threads blocked with no child running. Not every system can tell, and a
-    /// thread that is still blocked has yet to count it.
+    /// The part of `off_cpu` in which its threads were ready to run, and queued for a core.
+    pub queued: Nanos,
+    /// The wall time of its workers.
+    pub workers_wall: Nanos,
+    /// How often its threads blocked while it was their innermost row. This is absent if the system
+    /// does not count blocks. A block is counted only once it is over, so it is also absent if no
+    /// entry has ended, or if an open entry may be in the row's first block.
     pub blocks: Option<u64>,
 }
 
-/// The threads that have run something.
+impl Observed {
+    pub(super) fn blocked(&self) -> Nanos {
+        self.off_cpu.saturating_sub(self.queued)
+    }
+}
+
+/// A summary of the threads that have run a row or a site.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Runners {
-    /// The one with the lowest number.
+    /// The thread with the lowest number. That is the home thread, if it is among them.
     first: Option<ThreadNumber>,
     are_several: bool,
 }
 
 impl Runners {
-    /// This thread, and as many ended ones as `earlier` says.
+    /// Stands for `thread`, and for the `earlier` threads that used its buffer before it did.
     pub(crate) fn of(thread: ThreadNumber, earlier: u64) -> Self {
         Self { first: Some(thread), are_several: earlier > 0 }
     }
@@ -80,7 +94,7 @@ impl<'a> Observations<'a> {
     }
 
     /// The thread that ran the row's site, if only one did.
-    pub(super) fn lone_thread(&self, row: RowId) -> Option<ThreadNumber> {
+    pub(super) fn only_thread(&self, row: RowId) -> Option<ThreadNumber> {
         self.by_site.get(&self.rows.site(row)).filter(|runners| !runners.are_several)?.first
     }
 
@@ -103,7 +117,7 @@ impl<'a> Observations<'a> {
     /// throughout all of the row's entries.
     pub(super) fn enclosing_parent(&self, row: RowId) -> RowId {
         let key = self.rows.get(row).key;
-        let enclosing = self.of(row).evidence.enclosing.filter(|_| key.inferred);
+        let enclosing = self.of(row).evidence.enclosing(self.rows).filter(|_| key.inferred);
         enclosing.map_or(key.parent, |enclosing| self.rows.common_ancestor(enclosing, key.parent))
     }
 }

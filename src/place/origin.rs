@@ -38,6 +38,8 @@ pub(crate) fn note_origin(
     }
 }
 
+/// Every case but the usual one, in which a span is created inside a timed span and names no
+/// parent.
 #[inline(never)]
 fn note_other_origin(
     spans: &SpanTable,
@@ -48,8 +50,9 @@ fn note_other_origin(
 ) {
     let is_timed = |&id: &SpanId| spans.get(id).is_some();
     let (origin, parent) = match given {
-        // The thread is in no timed span. If the subscriber names one all the same, that span was
-        // exited on another thread, which the subscriber does not notice.
+        // The thread's own stack is empty, so only a hidden span can be current. If the subscriber
+        // names a timed one, that span was exited on another thread, which the subscriber does not
+        // notice.
         GivenParent::Current => (Origin::Contextual, ancestry.current().filter(|id| !is_timed(id))),
         GivenParent::Span(parent) => (Origin::Explicit, Some(parent)),
         GivenParent::None => (Origin::Root, None),
@@ -63,11 +66,14 @@ fn note_other_origin(
             span.set_origin(origin, Parent { span: Some(parent), row });
         }
         None if origin == Origin::Contextual => span.set_origin(origin, Parent::default()),
+        // The span has no parent. The current span is noted all the same, since it gives the span
+        // its row if it is never entered.
         None => span.set_origin(Origin::Root, stack.current().unwrap_or_default()),
     }
 }
 
-/// The ancestry where there is no filter, or only one for the whole subscriber.
+/// The ancestry when no span is hidden from the layer: there is no filter, or only one for the
+/// whole subscriber.
 pub(crate) struct NothingHidden;
 
 impl Ancestry for NothingHidden {

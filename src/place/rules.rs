@@ -8,12 +8,13 @@ use super::guess::Guesser;
 use super::inference::InferredParent;
 use super::link::{Link, Relation};
 use super::listing::Listing;
-use super::stack::{OpenEntry, PublicStack};
+use super::row_cache::RowCache;
+use super::stack::{LevelAndMove, OpenEntry, PublicStack, StackMove};
 use super::state::PlacementState;
 use crate::base::clock::Nanos;
 use crate::base::thread::{HOME, Thread, ThreadNumber};
 use crate::span::{Origin, Parent, PlacedBy, Presence, Span, SpanId};
-use crate::tree::{RowCache, RowFlag, RowId, RowKey, Rows, SiteId, SpanFlag};
+use crate::tree::{RowFlag, RowId, RowKey, Rows, SiteId, SpanFlag};
 
 /// How many nested groupings an entry's time is added to. Any above those get their wall time
 /// from their children when the profile is made.
@@ -21,7 +22,7 @@ const MOST_GROUPINGS: usize = 32;
 
 /// Places the entries of one thread.
 ///
-/// For each entry, ask [`Self::level_of`], and if that has no answer, [`Self::place`].
+/// For each entry, ask [`Self::is_in`], and if the answer is no, [`Self::place`].
 /// Then call [`Self::entered`], and at its end [`Self::exited`].
 pub(crate) struct Placer {
     thread: ThreadNumber,
@@ -58,14 +59,15 @@ impl Placer {
         self.stack.current()
     }
 
-    /// Rule 1: where on its stack the thread has the span entered already.
+    /// Rule 1: whether the thread has the span entered already.
     #[inline(always)]
-    pub(crate) fn level_of(&self, id: SpanId, span: &Span) -> Option<usize> {
-        span.presence().is_entered().then(|| self.stack.find(id))?.map(|(level, _)| level as usize)
+    pub(crate) fn is_in(&self, id: SpanId, span: &Span) -> bool {
+        span.presence().is_entered() && self.stack.has(id)
     }
 
-    /// A short cut for [`Self::place`], if the entry goes under the span that the thread is in, as
-    /// one of its site has before. It also gives the entry's level, which is a shallow one.
+    /// A short cut for [`Self::place`], for the commonest case: the entry goes under the span that
+    /// the thread is in, and its row is in the cache. Returns the row and the entry's level on the
+    /// stack, which is below `SHALLOW`.
     #[inline(always)]
     pub(crate) fn nest_in_known_row(&self, span: &Span) -> Option<(RowId, u32)> {
         let (level, top) = self.stack.shallow_top().filter(|(_, top)| nests(span, top.span))?;
@@ -74,16 +76,15 @@ impl Placer {
         Some((row, level + 1))
     }
 
-    /// The other rules. A plain child of the span that the thread is in has no link, and nor has an
-    /// entry at the top level.
-    #[inline(never)]
+    /// Rules 2 to 6: returns the entry's row and its link. There is no link for a plain child of
+    /// the span that the thread is in, or for a span that has no parent and goes to the top level.
+    #[inline(always)]
     pub(crate) fn place(&mut self, state: &PlacementState, span: &Span) -> (RowId, Option<Link>) {
         let top = self.stack.innermost();
         if let Some((_, top)) = top.filter(|(_, top)| nests(span, top.span)) {
-            return (
-                self.assign_row(state, span, PlacedBy::Nesting, Some(top.span), top.row),
-                None,
-            );
+            // Rule 4: under the span that the thread is in.
+            let row = self.assign_row(state, span, PlacedBy::Nesting, Some(top.span), top.row);
+            return (row, None);
         }
         let is_in_no_span = top.is_none();
         if !span.presence().is_entered() {
@@ -118,26 +119,41 @@ impl Placer {
     /// The link for a span that has no parent, unless it belongs at the top level.
     #[inline(always)]
     fn infer(&mut self, state: &PlacementState, span: &Span) -> Option<Link> {
-        let (inference, rows) = (&state.inference, &state.rows);
+        let inference = &state.inference;
+        let rows = &state.rows;
         if let Some(parent) = inference.parallel() {
             return (parent.row != RowId::ROOT).then(|| Link::inferred(parent.row, parent));
         }
-        // The home thread is no worker, and a span that is entered again is a task, not a job.
-        let may_be_job = self.thread != HOME && !span.presence().was_ever_entered();
-        if inference.stacks.listed() != 0 && inference.guesses && may_be_job {
-            return self.guesser.guess(inference, (rows, &mut self.cache), span.site());
+        if self.may_search(state, span) {
+            return self.guesser.guess(inference, rows, &mut self.cache, span.site());
         }
         self.guesser.at_home(inference, rows, span.site())
     }
 
-    /// Prepares for an entry of `site` by a thread that is in no span, and says whether workers
-    /// will be able to find that entry. They can unless it is expected to be brief.
+    /// Whether [`Self::place`] may search the listed stacks for the span's parent. A search affects
+    /// the next one, so such an entry must be placed only once.
+    ///
+    /// They are searched only for a span that may be a pool's job. A span on the home thread is taken
+    /// not to be one, and a span that has been entered before is taken for an async task.
+    #[inline(always)]
+    pub(crate) fn may_search(&self, state: &PlacementState, span: &Span) -> bool {
+        let may_be_job = !span.presence().was_ever_entered() && self.thread != HOME;
+        let has_no_parent = || span.origin() == Origin::Root || span.parent().span.is_none();
+        may_be_job
+            && state.inference.stacks.listed() != 0
+            && state.inference.guesses
+            && has_no_parent()
+    }
+
+    /// Prepares for an entry of `site` by a thread that is in no span. Says whether workers will be
+    /// able to find the entry, which they can unless it is expected to be brief or the list is
+    /// full.
     #[inline(always)]
     pub(crate) fn begin_outermost(&mut self, state: &PlacementState, site: SiteId) -> bool {
         self.thread == HOME || self.listing.begin(&state.inference.stacks, &self.stack, site)
     }
 
-    /// Notes that the entry has begun. `before` is how the span stood until then.
+    /// Notes that the entry has begun. `before` is the span's presence just before the entry.
     #[inline(always)]
     pub(crate) fn entered(
         &self,
@@ -174,14 +190,16 @@ impl Placer {
         state.note_exit(id, span, self.thread, now);
     }
 
-    /// A short cut for that, if the entry is the innermost of several and its span has no flags.
+    /// A short cut for [`Self::exited`], if the entry is the innermost of several and its span has
+    /// no flags.
     #[inline(always)]
     pub(crate) fn exited_nested(&self, span: &Span, level: usize, now: Nanos) {
         self.stack.truncate(level as u32);
         span.leave(now, self.thread);
     }
 
-    /// The same, if it is the only one, and began at `start`.
+    /// A short cut for [`Self::exited`], if the entry is the thread's only one and its span has no
+    /// flags. It began at `start`.
     #[inline(always)]
     pub(crate) fn exited_outermost(
         &mut self,
@@ -194,8 +212,17 @@ impl Placer {
         self.listing.end(&state.inference.stacks, &self.stack, now - start);
     }
 
-    /// Takes the entry at `level` off the stack, since another thread has ended it.
-    pub(crate) fn forget(&mut self, state: &PlacementState, level: usize) {
+    /// If the thread has set frames aside or brought them back, does the same on its public stack.
+    #[inline(always)]
+    pub(crate) fn mirror(&self, moved: Option<StackMove>) {
+        if let Some(moved) = moved {
+            self.stack.mirror(moved);
+        }
+    }
+
+    /// Takes an entry off the stack, since another thread has ended it.
+    pub(crate) fn forget(&mut self, state: &PlacementState, (level, moved): LevelAndMove) {
+        self.mirror(moved);
         self.remove(state, level, 0);
     }
 
@@ -212,7 +239,8 @@ impl Placer {
         state.inference.end_thread(&state.rows, self.thread);
     }
 
-    /// The row that an entered span would have had with another site.
+    /// The row that an entered span would have had if its site had been `site`. A field that is
+    /// recorded just after the entry can change a span's site.
     pub(crate) fn row_beside(
         &mut self,
         state: &PlacementState,
@@ -223,7 +251,7 @@ impl Placer {
         self.row_under(state, site, parent, above.unwrap_or(RowId::ROOT))
     }
 
-    /// Notes that the innermost entry, which is the span's first, is in `row` after all.
+    /// Moves the thread's innermost entry to `row`. It must be the first entry of `span`.
     pub(crate) fn moved(&mut self, span: &Span, row: RowId) {
         if let Some((level, entry)) = self.stack.innermost() {
             self.stack.remove(level);
@@ -239,6 +267,7 @@ impl Placer {
         self.cache.find_or_add(&state.rows, RowKey { parent, site, inferred: false })
     }
 
+    /// Places `span` under the span `parent`, which is not the one that the thread is in.
     #[inline(always)]
     fn under(
         &mut self,
@@ -247,10 +276,12 @@ impl Placer {
         placed_by: PlacedBy,
         parent: SpanId,
     ) -> (RowId, Option<Link>) {
-        // The usual case, a worker under a span of another thread, needs one look at the parent.
+        // In the usual case the thread is a worker in no span, and the parent has been entered. One
+        // look at the parent is then enough.
         if self.stack.innermost().is_none()
             && let Some(above) = state.spans.get(parent)
-            && let (presence, Some(row)) = (above.presence(), above.row())
+            && let presence = above.presence()
+            && let Some(row) = above.row()
             && presence.was_ever_entered()
         {
             let link = Link::to_span(row, parent, presence, Relation::Worker);
@@ -261,7 +292,8 @@ impl Placer {
         (row, Some(self.link(state, Parent { span: Some(parent), row: Some(above) })))
     }
 
-    /// Gives `span` its row under the row `above`, whose span is `parent` unless it was inferred.
+    /// Gives `span` its row under the row `above`. `parent` is the span of that row, and is absent
+    /// if the parent was inferred or is the root.
     #[inline(always)]
     fn assign_row(
         &mut self,
@@ -272,7 +304,7 @@ impl Placer {
         above: RowId,
     ) -> RowId {
         let row = self.row_under(state, span.site(), parent, above);
-        span.set_row(row, placed_by, Parent { span: parent, row: Some(above) });
+        span.update_row(row, placed_by, Parent { span: parent, row: Some(above) });
         row
     }
 
@@ -297,7 +329,8 @@ impl Placer {
         span.row().or_else(|| Some(self.place_groupings(state, span)))
     }
 
-    /// Gives a row to a span that has never been entered, and to each such span above it.
+    /// Gives a row to a span that has never been entered, and to each such span above it. Returns
+    /// the row of `span`.
     #[cold]
     fn place_groupings<'a>(&mut self, state: &'a PlacementState, mut span: &'a Span) -> RowId {
         let mut groupings = SmallVec::<[&Span; 8]>::new();
@@ -323,18 +356,23 @@ impl Placer {
         row
     }
 
-    /// The link for an entry under `parent`, which reaches past any groupings.
+    /// The link for an entry under `parent`. Its ancestor is the nearest span from there upwards
+    /// that has been entered.
     #[inline(always)]
     fn link(&self, state: &PlacementState, parent: Parent) -> Link {
+        let parent_row = parent.row.unwrap_or(RowId::ROOT);
         let mut above = parent;
-        let link = (0..=MOST_GROUPINGS).find_map(|_| {
-            self.direct_link(state, above).map_err(|grouping| above = grouping.parent()).ok()
-        });
-        let link = link.unwrap_or_else(|| Link::to_row(above.row.unwrap_or(RowId::ROOT), false));
-        Link { parent: parent.row.unwrap_or(RowId::ROOT), ..link }
+        for _ in 0..=MOST_GROUPINGS {
+            match self.direct_link(state, above) {
+                Ok(link) => return Link { parent: parent_row, ..link },
+                Err(grouping) => above = grouping.parent(),
+            }
+        }
+        Link { parent: parent_row, ..Link::to_row(above.row.unwrap_or(RowId::ROOT), false) }
     }
 
-    /// The link to `above`. If that is a grouping there is none, and the error is its span.
+    /// The link to `above`. If `above` is a grouping, this returns its span as the error, so that
+    /// the caller can try the next span up.
     #[inline(always)]
     fn direct_link<'a>(&self, state: &'a PlacementState, above: Parent) -> Result<Link, &'a Span> {
         let row = above.row.unwrap_or(RowId::ROOT);
@@ -360,12 +398,8 @@ impl Placer {
         if !presence.was_ever_entered() {
             return Err(span);
         }
-        Ok(Link::to_span(
-            row,
-            id,
-            presence,
-            if is_owner { Relation::Owner } else { Relation::Worker },
-        ))
+        let relation = if is_owner { Relation::Owner } else { Relation::Worker };
+        Ok(Link::to_span(row, id, presence, relation))
     }
 }
 
@@ -376,10 +410,14 @@ fn nests(span: &Span, current: SpanId) -> bool {
     span.origin() != Origin::Explicit || span.parent().span == Some(current)
 }
 
-/// A task with no parent, whose first and last polls were in different rows, has outlived an
-/// inferred parent. For such a task, this gives the deepest row that can have enclosed all of it.
+/// For a task that has outlived an inferred parent, the deepest row that can have enclosed all of
+/// its polls.
+///
+/// A task with no parent gets one inferred for each poll, and each poll may fit inside its own. The
+/// sign that the task as a whole did not is that its first and last polls were in different rows.
 pub(crate) fn task_enclosing_row(rows: &Rows, span: &Span) -> Option<RowId> {
-    let (first, last) = (span.history().first_row, span.row()?);
+    let first = span.history().first_row;
+    let last = span.row()?;
     let has_no_parent = span.placed_by() == Some(PlacedBy::Inference)
         && span.origin() == Origin::Contextual
         && span.creator() != HOME;

@@ -6,8 +6,10 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use super::stack::PublicStack;
+use crate::base::clock::Nanos;
 use crate::base::sync::lock;
 use crate::base::thread::{HOME, Thread, ThreadNumber};
+use crate::tree::{RowId, Rows};
 
 /// The index of the home thread's stack.
 pub(super) const HOME_STACK: u32 = 0;
@@ -18,7 +20,10 @@ pub(super) struct Stacks {
     usage: Mutex<Usage>,
     /// A bit for each place in `owners` that is taken.
     taken: AtomicU64,
-    /// The stacks, other than the home thread's, on which a worker looks for its parent.
+    /// How often a stack has been listed.
+    listings: AtomicU64,
+    /// The indexes of the listed stacks, on which a worker looks for its parent. The home thread's
+    /// is never among them.
     owners: [AtomicU32; u64::BITS as usize],
 }
 
@@ -32,8 +37,14 @@ struct Usage {
 impl Stacks {
     pub(super) fn new(home: Arc<Thread>) -> Self {
         let home = Arc::new(PublicStack::new(HOME_STACK, home));
-        let (all, (usage, taken)) = (boxcar::vec![Arc::clone(&home)], Default::default());
-        Self { home, all, usage, taken, owners: std::array::from_fn(|_| AtomicU32::default()) }
+        Self {
+            all: boxcar::vec![Arc::clone(&home)],
+            home,
+            usage: Mutex::default(),
+            taken: AtomicU64::new(0),
+            listings: AtomicU64::new(0),
+            owners: std::array::from_fn(|_| AtomicU32::default()),
+        }
     }
 
     #[inline(always)]
@@ -47,7 +58,8 @@ impl Stacks {
     }
 
     pub(super) fn start_thread(&self, thread: Arc<Thread>) -> Arc<PublicStack> {
-        let (number, mut usage) = (thread.number, lock(&self.usage));
+        let number = thread.number;
+        let mut usage = lock(&self.usage);
         let stack = if number == HOME {
             Arc::clone(&self.home)
         } else if let Some(stack) = usage.free.pop() {
@@ -61,11 +73,11 @@ impl Stacks {
         stack
     }
 
-    /// Takes back the stack of a thread that has ended, and says whether it is gone. It stays for
-    /// as long as it has a span entered.
+    /// Takes back the stack of a thread that has ended, and says whether it did. A stack that still
+    /// has a span entered stays in use.
     pub(super) fn end_thread(&self, thread: ThreadNumber) -> bool {
         let mut usage = lock(&self.usage);
-        if usage.by_thread.get(&thread).is_some_and(|stack| stack.innermost().is_some()) {
+        if usage.by_thread.get(&thread).is_some_and(|stack| stack.has_entries()) {
             return false;
         }
         let stack = usage.by_thread.remove(&thread).filter(|_| thread != HOME);
@@ -75,9 +87,11 @@ impl Stacks {
 
     /// Lists a stack among the possible owners, and returns its place there, if there is room.
     pub(super) fn list(&self, stack: &PublicStack) -> Option<u32> {
+        // `taken + 1` has the lowest clear bit set, and overflows if there is none.
         let take_one = |taken: u64| Some(taken | taken.checked_add(1)?);
         let place = self.taken.fetch_update(Acquire, Relaxed, take_one).ok()?.trailing_ones();
         self.owners[place as usize].store(stack.index, Release);
+        self.listings.fetch_add(1, Release);
         Some(place)
     }
 
@@ -91,7 +105,19 @@ impl Stacks {
         self.taken.load(Relaxed)
     }
 
-    /// The stacks that are listed. One that has just been replaced may come in place of another.
+    /// A number that changes whenever a stack is listed, even in the place that it has just left.
+    pub(super) fn listings(&self) -> u64 {
+        self.listings.load(Acquire)
+    }
+
+    /// Whether the home thread or a listed one is in `row`, or surely under it.
+    pub(super) fn is_any_in(&self, rows: &Rows, row: RowId) -> bool {
+        let mut stacks = [&*self.home].into_iter().chain(self.owners());
+        stacks.any(|stack| stack.enclosing(rows, row, Nanos::MAX) == row)
+    }
+
+    /// The stacks that are listed. A thread takes its place a moment before it writes its index
+    /// there, so this may give the stack that had the place before.
     pub(super) fn owners(&self) -> impl Iterator<Item = &PublicStack> {
         let without_lowest = |taken: &u64| Some(taken & taken.checked_sub(1)?);
         let rest = std::iter::successors(Some(self.listed()), without_lowest);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::inference::Inference;
+use super::recursion;
 use super::stack::{OpenEntry, PublicStack};
 use crate::base::clock::Nanos;
 use crate::base::thread::{Thread, ThreadNumber};
@@ -26,12 +27,17 @@ pub(crate) struct EndedEntry {
 
 impl PlacementState {
     pub(crate) fn new(home: Arc<Thread>, limits: &Limits, guesses: bool, spans: SpanTable) -> Self {
-        Self { rows: Rows::new(limits), spans, inference: Inference::new(home, guesses) }
+        Self { rows: Rows::new(limits), spans, inference: Inference::new(home, limits, guesses) }
     }
 
     /// The threads' stacks, in the order in which the threads first recorded.
     pub(crate) fn stacks(&self) -> Vec<Arc<PublicStack>> {
         self.inference.stacks.in_use()
+    }
+
+    /// The innermost entry on the stack with this index.
+    pub(crate) fn innermost(&self, stack: u32) -> Option<OpenEntry> {
+        Some(self.inference.stacks.get(stack).innermost()?.1)
     }
 
     /// Ends one entry of a span that the calling thread has not entered, if any thread has.
@@ -51,21 +57,24 @@ impl PlacementState {
         Some(EndedEntry { entry, thread, stopped_at })
     }
 
-    /// The spans that are entered in `row` by the threads that workers may be working for.
+    /// The spans that are entered in `row` on the home thread or on a listed stack. A worker under
+    /// `row` may be working for any of them.
     pub(crate) fn owners_in(&self, row: RowId) -> impl Iterator<Item = SpanId> {
         let stacks = &self.inference.stacks;
         let entries = stacks.owners().chain([&*stacks.home]).flat_map(PublicStack::entries);
         entries.filter(move |(_, entry)| entry.row == row).map(|(_, entry)| entry.span)
     }
 
-    /// The row for a span that is listed although it was never entered: its place at creation.
+    /// The row for a span that has to be shown although it was never entered. It goes where it was
+    /// created.
     pub(crate) fn row_at_creation(&self, span: &Span) -> RowId {
         let parent = self.parent_row(span).unwrap_or(RowId::ROOT);
-        self.rows.find_or_add(RowKey { parent, site: span.site(), inferred: false })
+        let key = RowKey { parent, site: span.site(), inferred: false };
+        recursion::look_up(&self.rows, key).row(&self.rows)
     }
 
-    /// The row above a span that has never been entered. That is where it was created, except that
-    /// it follows an explicit parent for as long as that lives.
+    /// The row above a span that has never been entered. For an explicit parent that is still live,
+    /// it is that parent's latest row. Otherwise it is the row that the span was created in.
     pub(super) fn parent_row(&self, span: &Span) -> Option<RowId> {
         let parent = span.parent();
         let latest = parent.span.and_then(|id| self.spans.get(id)?.row());

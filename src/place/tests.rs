@@ -41,8 +41,8 @@ impl Program {
     /// The call site is the letter.
     fn create(&mut self, thread: usize, site: char, parent: GivenParent) -> SpanId {
         self.step += 1;
-        let (span, placer) =
-            (self.state.spans.keyed().unwrap().claim(self.step).unwrap(), &self.placers[thread]);
+        let span = self.state.spans.keyed().unwrap().claim(self.step).unwrap();
+        let placer = &self.placers[thread];
         span.init(SiteId(site.into()), 0, placer.thread());
         note_origin(&self.state.spans, span, parent, placer.stack(), &NothingHidden);
         self.step
@@ -50,7 +50,8 @@ impl Program {
 
     fn enter(&mut self, thread: usize, id: SpanId) -> Entered {
         self.step += 1;
-        let (state, placer) = (&self.state, &mut self.placers[thread]);
+        let state = &self.state;
+        let placer = &mut self.placers[thread];
         let span = state.spans.get(id).unwrap();
         let (row, link) = placer.place(state, span);
         let before = span.presence.arrive(placer.thread());
@@ -66,14 +67,15 @@ impl Program {
     /// Ends an entry, and returns what it has shown of its row.
     fn exit(&mut self, entered: Entered) -> Evidence {
         self.step += 1;
-        let (state, placer) = (&self.state, &mut self.placers[entered.thread]);
+        let state = &self.state;
+        let placer = &mut self.placers[entered.thread];
         let mut evidence = Evidence::default();
         if let Some(mut link) = entered.link {
             link.check(state, placer.thread(), entered.row, entered.start);
             evidence.note_outcome(&state.rows, &link);
         }
         let span = state.spans.get(entered.id).unwrap();
-        let level = placer.level_of(entered.id, span).unwrap();
+        let level = placer.stack().find(entered.id).unwrap().0 as usize;
         placer.exited(state, entered.id, span, level, self.step);
         evidence
     }
@@ -89,8 +91,8 @@ impl Program {
 
     fn shown_under(&self, row: RowId, evidence: Evidence) -> (String, bool) {
         let seen = Observed { evidence, calls: 1, enters: 1, wall: 1, ..Observed::default() };
-        let position = Moves::new(&self.state.rows, [(row, seen)].into_iter()).position(row);
-        (self.path(position.parent), position.detached)
+        let placement = Moves::new(&self.state.rows, [(row, seen)].into_iter()).placement(row);
+        (self.path(placement.parent), placement.detached)
     }
 }
 
@@ -137,7 +139,8 @@ fn a_span_that_outlasts_the_one_it_was_created_in_is_detached_there() {
 fn a_worker_goes_under_the_home_threads_span_or_beside_its_own_site() {
     let mut program = Program::new();
     let _ = ['p', 'w', 'x'].map(|site| program.run(HOME, site));
-    let [other, same] = [program.run(A, 'v'), program.run(B, 'w')];
+    let other = program.run(A, 'v');
+    let same = program.run(B, 'w');
     assert_eq!([other, same].map(|worker| program.path(worker.row)), ["pwx~v", "p~w"]);
 }
 

@@ -1,9 +1,9 @@
 //! Decides what the gate compares a row with, if only the new runs have it.
 //!
 //! Such a row is often old work under a new name: a span was renamed, or put around code that had
-//! none. So the rows that were added under one parent are together set against the time that they
-//! may have taken over. That is the time of the rows that were removed there, plus whatever the
-//! parent's own time lost.
+//! none. So the gate adds up the new rows under one parent, and compares the sum with the time that
+//! they may have taken over. That is the time of the rows that were removed there, plus any fall in
+//! the parent's own time.
 
 use rustc_hash::FxHashMap;
 
@@ -12,8 +12,10 @@ use super::change::Change;
 use super::figure::Scope;
 use super::row::Row;
 
-/// For each row, the change that the gate judges, if there is one. `changes` has each row's
-/// change and that of its own part, and `rest` is the own part of the top level.
+/// For each row, the change that the gate judges, if there is one.
+///
+/// `changes` has a pair for each row: the change in its figure, and the change in the part that is
+/// not its children's. `rest` is the change outside all spans, which top-level rows can take from.
 pub(super) fn judged_changes(
     rows: &[Row],
     changes: &[(Change, Change)],
@@ -23,6 +25,7 @@ pub(super) fn judged_changes(
     let is_kept = |row: usize| changes[row].0.base.is_some() && changes[row].0.new.is_some();
     // For each row, the nearest one above it that both sides have.
     let mut anchors: Vec<Option<usize>> = Vec::with_capacity(rows.len());
+    // For each such anchor, the rows that were added and removed under it, as one change.
     let mut exchanges = FxHashMap::default();
     let mut is_exchanged = vec![false; rows.len()];
     for (index, row) in rows.iter().enumerate() {
@@ -46,7 +49,7 @@ pub(super) fn judged_changes(
     judged.collect()
 }
 
-/// What a parent's own part lost, as if that were a row that was removed.
+/// The fall in a parent's own time, in the form of a removed row.
 fn given_up(own: Change) -> Change {
     let lost = own.base.unwrap_or(0).saturating_sub(own.new.unwrap_or(0));
     Change { base: Some(lost), new: None, noise: own.noise }

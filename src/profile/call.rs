@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::amount::is_default;
+use crate::base::sorting::Sorting;
+
 /// One span that was kept because it was among the slowest of its row.
 ///
 /// ```
@@ -31,6 +34,9 @@ pub struct Call {
     pub busy_ns: u64,
     /// The rest of its duration, in which it waited between two entries.
     pub idle_ns: u64,
+    /// Whether it is a future that was dropped while it waited.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cancelled: bool,
     /// When it was first entered, counting from when the layer was built.
     pub start_ns: u64,
     /// The same moment in UTC, such as `2026-03-01T09:30:00.250Z`.
@@ -64,6 +70,9 @@ pub struct CallStep {
     pub busy_ns: u64,
     /// The time that those spans waited between two entries, added up.
     pub idle_ns: u64,
+    /// Its self time on the call's critical path. Absent if its spans were too short to be traced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub critical_ns: Option<u64>,
     /// The start of the first entry and the end of the last, counting from the start of the call.
     /// A task that the call spawned may end after the call does.
     pub extent_ns: (u64, u64),
@@ -72,7 +81,7 @@ pub struct CallStep {
 impl Call {
     /// Leaves the `most` slowest of `calls`, slowest first.
     pub(crate) fn keep_slowest(calls: &mut Vec<Self>, most: usize) {
-        calls.sort_by_key(|call| (Reverse(call.duration_ns), call.start_ns));
+        calls.order_by_key(|call| (Reverse(call.duration_ns), call.start_ns));
         calls.truncate(most);
     }
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::sorting::Sorting;
+
 /// Each doubling of duration has this many buckets, so the middle of a bucket is within 1.6% of
 /// anything in it.
 pub(crate) const BUCKETS_PER_OCTAVE: usize = 32;
@@ -117,22 +119,26 @@ impl Distribution {
         short.map(|bucket| bucket.1).fold(0, u64::saturating_add)
     }
 
-    /// The same shape with `count` entries, which must not be more than it has.
-    pub(super) fn scaled_to(&self, count: u64) -> Self {
-        let all = u128::from(self.count().max(count).max(1));
-        let scale = |amount: u64| (u128::from(amount) * u128::from(count) / all) as u64;
-        // Scaling the running sum, and not each bucket, keeps rounding from losing entries.
-        let mut seen = 0_u64;
-        let buckets = self.buckets.iter().map(|&(start, entries)| {
-            let before = scale(seen);
-            seen = seen.saturating_add(entries);
-            (start, scale(seen) - before)
-        });
-        let buckets = buckets.filter(|bucket| bucket.1 > 0).collect();
-        Self { total_ns: scale(self.total_ns), buckets, ..*self }
+    /// The `count` longest entries. The shortest of them is only known to within its bucket.
+    pub(super) fn longest(&self, count: u64) -> Self {
+        let mut surplus = self.count().saturating_sub(count);
+        let mut longest = self.clone();
+        for (start, entries) in &mut longest.buckets {
+            let removed = surplus.min(*entries);
+            *entries -= removed;
+            surplus -= removed;
+            longest.total_ns = longest.total_ns.saturating_sub(start.saturating_mul(removed));
+        }
+        longest.buckets.retain(|bucket| bucket.1 > 0);
+        let Some(&(shortest, _)) = longest.buckets.first() else { return Self::default() };
+        longest.min_ns = self.min_ns.max(shortest);
+        // Each removed entry was subtracted as the shortest duration of its bucket, so the total may
+        // still be a little too high.
+        longest.total_ns = longest.total_ns.min(self.max_ns.saturating_mul(count));
+        longest
     }
 
-    /// From bucket numbers and their counts, in any order.
+    /// Takes `buckets` as bucket numbers with their counts, in any order.
     pub(crate) fn new(total_ns: u64, min_ns: u64, max_ns: u64, buckets: Vec<(u16, u64)>) -> Self {
         if buckets.is_empty() {
             return Self::default();
@@ -158,9 +164,9 @@ impl Distribution {
         self.tidy();
     }
 
-    /// Puts the buckets in order, each once.
+    /// Sorts the buckets, and adds up any that are for the same durations.
     fn tidy(&mut self) {
-        self.buckets.sort_by_key(|bucket| bucket.0);
+        self.buckets.order_by_key(|bucket| bucket.0);
         self.buckets.dedup_by(|next, kept| {
             let same = next.0 == kept.0;
             if same {

@@ -40,7 +40,7 @@ pub(super) struct Field {
     add: fn(&mut Row, u64),
 }
 
-/// One line of the table of metrics, which explains the fields.
+/// One line of the table of metrics. The fields are explained there.
 pub(crate) struct Description {
     pub key: &'static str,
     pub name: &'static str,
@@ -86,26 +86,23 @@ macro_rules! merge_rule {
 macro_rules! define_figure {
     (
         metrics { $($metric:ident $metric_line:tt)* }
-        statistics { $($statistic:ident $statistic_line:tt)* }
         counters { $($counter:ident $counter_line:tt)* }
     ) => {
         /// Any figure in the table of metrics. The public `Metric` and `Sort` name them.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Figure {
             $($metric,)*
-            $($statistic,)*
             $($counter,)*
         }
 
         impl Figure {
             pub(crate) const ALL: &[Self] =
-                &[$(Self::$metric,)* $(Self::$statistic,)* $(Self::$counter,)*];
+                &[$(Self::$metric,)* $(Self::$counter,)*];
             pub(crate) const COUNTERS: &[Self] = &[$(Self::$counter,)*];
 
             pub(crate) const fn about(self) -> &'static Description {
                 match self {
                     $(Self::$metric => &describe! $metric_line,)*
-                    $(Self::$statistic => &describe! $statistic_line,)*
                     $(Self::$counter => &describe! $counter_line,)*
                 }
             }
@@ -121,7 +118,7 @@ impl Figure {
         Self::ALL.iter().copied().filter(|figure| !figure.is_of_one_call())
     }
 
-    /// Whether it is a statistic of the calls' durations, and so no amount that adds up.
+    /// Whether it is a statistic of the calls' durations, such as their mean. Those do not add up.
     pub(crate) fn is_of_one_call(self) -> bool {
         matches!(self.about().merge, Merge::Histogram(_))
     }
@@ -145,7 +142,9 @@ impl Figure {
         if let Merge::Histogram(read) = self.about().merge {
             let mut calls = Distribution::default();
             let top_level = rows.iter().filter(|row| row.parent.is_none());
-            top_level.for_each(|row| calls.merge(&row.call_durations()));
+            for row in top_level {
+                calls.merge(&row.call_durations());
+            }
             return read(&calls);
         }
         let counts = |row: &&Row| self.about().scope == Scope::Own || row.parent.is_none();

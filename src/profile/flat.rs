@@ -6,12 +6,14 @@ use super::gpu::GpuTime;
 use super::row::Row;
 use super::run::Profile;
 use super::tree::{Step, Tree};
+use crate::base::sorting::Sorting;
 
 /// One row for each name and call site, in the tree's order. Its durations are those of calls,
 /// and so not those of a future's polls.
 ///
-/// A row that lies within another of the same kind adds its calls and self time, but its other
-/// times are part of the outer row's already. So is its wall, unless it is detached from it.
+/// A row may lie under another with the same name and call site. It then adds only its own figures,
+/// such as calls and self time, since the outer row includes the others. If it is detached from
+/// the outer row, it adds its wall time too.
 pub(crate) fn flatten(profile: &Profile) -> Vec<Row> {
     let mut flat: Vec<Row> = Vec::new();
     let mut index_of = FxHashMap::default();
@@ -83,6 +85,8 @@ pub(crate) fn stand_in(profile: &Profile, tree: &Tree, siblings: &[usize]) -> Ro
     Row {
         wall_ns: sum.wall_ns.min(room).min(most_wall(profile, rows())),
         self_ns: sum.user_ns,
+        // Gains do not add up, since one row may be what limits another's.
+        gain_ns: sum.gain_ns.filter(|_| siblings.len() == 1),
         // The spread of a sum cannot be had from those of its parts.
         spread: rows().next().filter(|_| siblings.len() == 1).and_then(|row| row.spread.clone()),
         ..sum
@@ -94,8 +98,9 @@ fn most_wall<'a>(profile: &Profile, rows: impl IntoIterator<Item = &'a Row>) -> 
     let rows: Vec<_> = rows.into_iter().filter(|row| row.wall_ns > 0).collect();
     let mut extents: Vec<_> =
         rows.iter().map(|row| row.extent_ns.unwrap_or((0, u64::MAX))).collect();
-    extents.sort_unstable();
-    let (mut union, mut reached) = (0, 0);
+    extents.order();
+    let mut union = 0;
+    let mut reached = 0;
     for (start, end) in extents {
         union += end.saturating_sub(start.max(reached));
         reached = end.max(reached);

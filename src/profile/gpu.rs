@@ -33,11 +33,12 @@ pub struct GpuTime {
     pub total: GpuEntry,
     /// The last 256 that were measured, oldest first.
     pub recent: VecDeque<GpuEntry>,
-    /// Whether work of another thread was taken to lie inside an entry, since its row did. If that
-    /// row moves away, the two have shared a queue. A finished profile has only `shared` set.
+    /// Whether another thread's work counted as nested in one of these entries, because its row was
+    /// under this one. If that row moves away, the two count as having shared a queue. This is
+    /// never set in a finished profile.
     #[serde(skip)]
     pub(crate) has_workers: bool,
-    /// The same, for the inner of the two rows.
+    /// Whether this is the nested row of such a pair.
     #[serde(skip)]
     pub(crate) is_worker: bool,
 }
@@ -133,10 +134,13 @@ impl GpuGaps {
         self.skipped = self.skipped.saturating_add(other.skipped);
         self.unfinished = self.unfinished.saturating_add(other.unfinished);
         self.per_thread_stream |= other.per_thread_stream;
-        other.lost_to.iter().for_each(|cause| self.add_cause(cause));
+        for cause in &other.lost_to {
+            self.add_cause(cause);
+        }
     }
 
-    /// Appends a later stretch of the same run. What was unfinished before is counted there.
+    /// Appends a later stretch of the same run. Its count of unfinished entries replaces this one's,
+    /// since it includes those that are still unfinished.
     pub(crate) fn add_later(&mut self, later: &Self) {
         self.unfinished = 0;
         self.add(later);

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::amount::sum;
 use super::figure::{Description, Figure};
 use super::row::Row;
 use super::run::Profile;
@@ -12,7 +13,6 @@ use crate::base::error::{Error, choose};
 macro_rules! define_metric {
     (
         metrics { $($metric:ident $metric_line:tt)* }
-        statistics { $($statistic:ident $statistic_line:tt)* }
         counters { $($counter:ident $counter_line:tt)* }
     ) => {
         /// The figure that a [`Diff`](crate::Diff) compares, which is wall time by default. It
@@ -21,7 +21,6 @@ macro_rules! define_metric {
         #[non_exhaustive]
         pub enum Metric {
             $(#[doc = line_doc! $metric_line] $metric,)*
-            $(#[doc = line_doc! $statistic_line] $statistic,)*
             $(#[doc = line_doc! $counter_line] $counter,)*
         }
 
@@ -32,18 +31,14 @@ macro_rules! define_metric {
         }
 
         impl Metric {
-            /// The name of each metric, in the order of the variants.
-            pub const NAMES: &[&str] = &[
-                $(Self::$metric.about().name,)*
-                $(Self::$statistic.about().name,)*
-                $(Self::$counter.about().name,)*
-            ];
-            const ALL: &[Self] = &[$(Self::$metric,)* $(Self::$statistic,)* $(Self::$counter,)*];
+            /// The name of each metric.
+            pub const NAMES: &[&str] =
+                &[$(Self::$metric.about().name,)* $(Self::$counter.about().name,)*];
+            const ALL: &[Self] = &[$(Self::$metric,)* $(Self::$counter,)*];
 
             pub(crate) const fn figure(self) -> Figure {
                 match self {
                     $(Self::$metric => Figure::$metric,)*
-                    $(Self::$statistic => Figure::$statistic,)*
                     $(Self::$counter => Figure::$counter,)*
                 }
             }
@@ -68,6 +63,11 @@ impl Metric {
         matches!(self, Self::Calls | Self::Enters)
     }
 
+    /// Whether it is how much memory was held at one moment, which does not add up over time.
+    pub(super) fn is_level(self) -> bool {
+        matches!(self, Self::PeakBytes | Self::RetainedBytes)
+    }
+
     /// The figure that says what a row adds by itself. For wall and user time, that is self time.
     pub(crate) fn own_figure(self) -> Figure {
         match self {
@@ -76,11 +76,16 @@ impl Metric {
         }
     }
 
-    /// The amount outside all spans, where only time passes.
+    /// The amount outside all rows.
     pub(super) fn of_rest(self, profile: &Profile) -> u64 {
         match self {
             Self::Wall => profile.rest_ns,
             Self::User | Self::SelfTime => profile.rest_user_ns(),
+            Self::Critical => profile.critical_outside_ns().unwrap_or(0),
+            Self::PeakBytes | Self::RetainedBytes => {
+                let in_rows = self.figure().total(&profile.rows).unwrap_or(0);
+                self.of_run(profile).unwrap_or(0).saturating_sub(in_rows)
+            }
             _ => 0,
         }
     }
@@ -90,6 +95,17 @@ impl Metric {
         match self {
             Self::Wall => Some(profile.elapsed_ns),
             Self::User | Self::SelfTime => Some(profile.total_user_ns()),
+            Self::Critical => {
+                sum(self.figure().total(&profile.rows), profile.critical_outside_ns())
+            }
+            Self::PeakBytes => {
+                let resident = profile.process.and_then(|process| process.peak_rss_bytes);
+                let heap = profile.heap.as_ref().map(|heap| heap.peak_bytes);
+                resident.or(heap).or_else(|| self.figure().total(&profile.rows))
+            }
+            Self::RetainedBytes if profile.heap.is_some() => {
+                profile.heap.as_ref().map(|heap| heap.retained_bytes)
+            }
             _ => self.figure().total(&profile.rows),
         }
     }

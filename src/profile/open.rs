@@ -6,7 +6,7 @@ pub(crate) struct OpenSpan {
     /// The thread's name and the span's depth on it, unless no thread is in it.
     pub entered_on: Option<(String, usize)>,
     pub name: String,
-    /// Since the entry, or for the span that has waited longest, since its last exit.
+    /// The time since the entry. For spans between entries, it is the longest time since a last exit.
     pub nanos: u64,
     pub count: u64,
 }

@@ -1,7 +1,6 @@
 //! Parts of a profile: one subtree, or the upper levels.
 
-use std::collections::BTreeSet;
-
+use super::critical::PathOf;
 use super::flat::stand_in;
 use super::gpu::GpuTime;
 use super::remainder::DEEPER;
@@ -66,18 +65,30 @@ impl Profile {
         let merged = self.merged.as_ref().zip(whole.spread).map(|(merged, spread)| Merged {
             elapsed: merged.counting_all(&spread),
             rest: merged.counting_all(&Spread::default()),
-            ranks: merged.ranks.clone(),
+            ..merged.clone()
         });
-        let (threads, overhead_ns) = Default::default();
-        let elapsed_ns = whole.wall_ns;
-        Ok(Some(Self {
-            elapsed_ns,
+        // A step's figures are parts of its request, and those of work that overlaps with other rows
+        // are parts of the whole run.
+        let critical = whole.critical_ns.unwrap_or(0);
+        let keeps_path = match self.path_of() {
+            Some(PathOf::Run) => critical.abs_diff(whole.wall_ns) <= whole.wall_ns / 10,
+            _ => rows.iter().any(|row| row.request_ns.is_some()),
+        };
+        let mut part = Self {
+            elapsed_ns: whole.wall_ns,
             rest_ns: 0,
-            threads,
-            overhead_ns,
+            process: None,
+            heap: None,
+            outside: Vec::new(),
+            threads: Vec::new(),
+            overhead_ns: None,
             merged,
             ..self.with_rows(rows)
-        }))
+        };
+        if !keeps_path {
+            part.forget_path();
+        }
+        Ok(Some(part))
     }
 
     /// The top `levels` levels of the tree. What lies below a row of the last level becomes one
@@ -94,12 +105,16 @@ impl Profile {
                 Row { name: DEEPER.to_owned(), parent, calls: 0, enters: 0, gpu, ..sum }
             })
         };
-        let mut rows = Vec::from_iter(deeper(None, None).filter(|_| levels == 0));
+        let mut rows = Vec::new();
+        if levels == 0 {
+            rows.extend(deeper(None, None));
+        }
         // Each row's level from 1, and its new index if it is kept.
         let mut seen: Vec<(usize, usize)> = Vec::with_capacity(self.rows.len());
         for (index, row) in self.rows.iter().enumerate() {
             let above = row.parent.and_then(|parent| seen.get(parent).copied());
-            let (level, place) = (above.map_or(1, |(level, _)| level + 1), rows.len());
+            let level = above.map_or(1, |(level, _)| level + 1);
+            let place = rows.len();
             seen.push((level, place));
             if level <= levels {
                 rows.push(Row { parent: above.map(|(_, place)| place), ..row.clone() });
@@ -118,6 +133,8 @@ impl Profile {
             started_at: self.started_at.clone(),
             limits_met: self.limits_met.clone(),
             gpu_gaps: self.gpu_gaps.clone(),
+            outside: self.outside.clone(),
+            heap: self.heap.clone(),
             threads: self.threads.clone(),
             merged: self.merged.clone(),
             rows,
@@ -125,8 +142,9 @@ impl Profile {
         }
     }
 
-    /// The outermost rows that fit `path`, in order. There are several only if they are namesakes.
+    /// The outermost rows that fit `path`, in order. If there are several, they all have the same path.
     fn rows_at(&self, path: &str) -> Result<Vec<usize>, Error> {
+        // The strictest search comes first: exact case before any case, and whole paths before endings.
         let folds: [fn(&str) -> String; 2] = [str::to_owned, str::to_lowercase];
         let searches = folds.into_iter().flat_map(|fold| [(fold, true), (fold, false)]);
         let found = searches
@@ -134,11 +152,12 @@ impl Profile {
             .find(|found| !found.is_empty())
             .unwrap_or_default();
 
-        let mut paths = BTreeSet::new();
+        let mut paths = Vec::new();
         for &row in &found {
-            paths.insert(path_of(&self.rows, row));
-            if paths.len() > MOST_CHOICES + 1 {
-                paths.pop_last();
+            let path = path_of(&self.rows, row);
+            if let Err(place) = paths.binary_search(&path) {
+                paths.insert(place, path);
+                paths.truncate(MOST_CHOICES + 1);
             }
         }
         if paths.len() <= 1 {
@@ -171,7 +190,9 @@ impl Profile {
         for (index, row) in self.rows.iter().enumerate() {
             let is_inside = row.parent.is_some_and(|parent| is_covered.get(parent) == Some(&true));
             let is_found = !is_inside && fits(index) == Some(true);
-            found.extend(is_found.then_some(index));
+            if is_found {
+                found.push(index);
+            }
             is_covered.push(is_inside || is_found);
         }
         found

@@ -8,10 +8,9 @@ use super::figure::Figure;
 use super::metric::Metric;
 use super::row::Row;
 use super::runs::Runs;
-use super::service::{is_entry_point, is_request};
+use super::service::is_entry_point;
+use super::workload::SAME_AMOUNT;
 
-/// Call counts that are closer than this percentage are the same, give or take chance.
-const SAME_CALLS: f64 = 5.0;
 /// With fewer calls than this, a p99 is only the longest.
 const CALLS_FOR_P99: u64 = 100;
 
@@ -19,7 +18,8 @@ const CALLS_FOR_P99: u64 = 100;
 #[derive(Clone, Debug)]
 pub(crate) struct PerCall {
     pub row: usize,
-    /// The mean, p50 or p99 of its duration, or nothing for the diff's own metric over the calls.
+    /// The mean, p50 or p99 of its duration. If absent, the figure is the diff's metric divided by
+    /// the number of calls.
     pub statistic: Option<Figure>,
     pub change: Change,
     pub reason: Reason,
@@ -45,13 +45,14 @@ pub(crate) enum Reason {
 
 /// The comparisons that go with a diff of `metric`. `shares` are by row.
 pub(super) fn per_call(runs: &Runs<'_>, metric: Metric, shares: &[f64]) -> Vec<PerCall> {
-    if metric.figure().is_of_one_call() || metric.counts_calls() {
+    if metric.figure().is_of_one_call() || metric.counts_calls() || metric.is_level() {
         return Vec::new();
     }
     let is_wall = metric == Metric::Wall;
-    let figures: Vec<_> = match is_wall {
-        true => [Figure::Mean, Figure::P50, Figure::P99].map(Some).into(),
-        false => vec![None],
+    let figures = if is_wall {
+        vec![Some(Figure::Mean), Some(Figure::P50), Some(Figure::P99)]
+    } else {
+        vec![None]
     };
     let of_call = |statistic: Option<Figure>, row: &Row| match statistic {
         Some(Figure::P99) if row.call_durations().count() < CALLS_FOR_P99 => None,
@@ -62,7 +63,7 @@ pub(super) fn per_call(runs: &Runs<'_>, metric: Metric, shares: &[f64]) -> Vec<P
         figures.iter().map(|&figure| runs.by_row_per_call(|row| of_call(figure, row))).collect();
 
     let calls = runs.by_row(|rows| rows.iter().map(|row| row.calls).collect());
-    let differ: Vec<_> = calls.iter().map(|calls| calls.differs_by_over(SAME_CALLS)).collect();
+    let differ: Vec<_> = calls.iter().map(|calls| calls.differs_by_over(SAME_AMOUNT)).collect();
 
     let mut all = Vec::new();
     for (row, reason) in reasons(runs, is_wall, &differ).enumerate() {
@@ -70,30 +71,25 @@ pub(super) fn per_call(runs: &Runs<'_>, metric: Metric, shares: &[f64]) -> Vec<P
         let wanted =
             if matches!(reason, Reason::Request | Reason::Step) { figures.len() } else { 1 };
         for (&statistic, changes) in figures.iter().zip(&changes).take(wanted) {
-            let (change, share) = (changes[row], shares[row]);
-            let calls = differ[row].then_some(calls[row]);
-            let is_on_both_sides = change.base.is_some() && change.new.is_some();
-            all.extend(is_on_both_sides.then_some(PerCall {
-                row,
-                statistic,
-                change,
-                reason,
-                calls,
-                share,
-            }));
+            let change = changes[row];
+            if change.base.is_some() && change.new.is_some() {
+                let calls = differ[row].then_some(calls[row]);
+                all.push(PerCall { row, statistic, change, reason, calls, share: shares[row] });
+            }
         }
     }
     all
 }
 
-/// For each row, why it is compared per call, if it is. `differ` says whose call counts do.
+/// For each row, why it is compared per call, if it is. `differ` says which rows' numbers of calls
+/// have changed.
 fn reasons(
     runs: &Runs<'_>,
     with_latency: bool,
     differ: &[bool],
 ) -> impl Iterator<Item = Option<Reason>> {
     let requests = runs.in_any(|rows, row| with_latency && is_entry_point(rows, row));
-    let steps = runs.in_any(|rows, row| with_latency && is_request(&rows[row]));
+    let steps = runs.in_any(|rows, row| with_latency && rows[row].is_request());
     let has_workers = runs.in_any(|rows, row| !rows[row].threads.is_empty());
     let mut pieces: Vec<bool> = Vec::with_capacity(runs.rows.len());
     runs.rows.iter().enumerate().map(move |(index, row)| {

@@ -1,4 +1,4 @@
-//! The names of what stands for the rest.
+//! The names of the rows that hold time which is not shown in detail.
 
 /// The name of a row, or the value of a field, that takes whatever is past a limit.
 pub(crate) const OTHER: &str = "(other)";

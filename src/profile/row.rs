@@ -1,25 +1,27 @@
 //! One row of the tree.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::amount::is_default;
 use super::call::Call;
 use super::distribution::Distribution;
 use super::function::Function;
 use super::gpu::GpuTime;
 use super::remainder::{DEEPER, OTHER};
 use super::spread::Spread;
+use super::stacks::StackFrame;
 use super::table::metric_table;
+use super::tail::TailCause;
 use super::threads::{Balance, ThreadTime};
+use super::wait::Wait;
 
 /// Defines the struct that follows the table of metrics, with one more field for each counter.
 /// Because they are ordinary fields, serde reads them as quickly and strictly as the others.
 macro_rules! with_counter_fields {
     (
         metrics $metrics:tt
-        statistics $statistics:tt
         counters { $($counter:ident ($key:ident, $($rest:tt)*))* }
         $(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* }
     ) => {
@@ -64,7 +66,15 @@ metric_table! {
         /// Time on a device, for this row and all under it. Absent if there is none.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub gpu_ns: Option<u64>,
-        /// Time between the entries of one span, up to a future's last poll.
+        /// How much shorter the run would be if this row, with all under it, were twice as fast.
+        /// Under a request, how much shorter its calls would be in all. Absent if it is not known.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub gain_ns: Option<u64>,
+        /// For a request, the durations of its calls added up. The critical times of this row and
+        /// of those under it then add up to this, and not to the elapsed time.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub request_ns: Option<u64>,
+        /// Time between the entries of one span.
         #[serde(default)]
         pub idle_ns: u64,
         /// The process's CPU time over the row's time. Absent where the entries average under
@@ -74,9 +84,19 @@ metric_table! {
         /// How many of the entries were made by instrumented futures when they were dropped.
         #[serde(default)]
         pub drops: u64,
-        /// Time from futures' last polls until they were dropped, as when they are cancelled.
+        /// Further time between entries, before futures were dropped. Only the profiles of earlier
+        /// versions have any: it is now part of `idle_ns`.
         #[serde(default)]
         pub unpolled_ns: u64,
+        /// How many of its futures were dropped while they waited.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub cancelled: u64,
+        /// How many of its calls had not ended at the moment of the profile, if they may be async.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub open_calls: u64,
+        /// The time since the oldest of those was first entered.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub oldest_open_ns: u64,
         /// The start of its first entry and the end of its last, from the start of the profile.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub extent_ns: Option<(u64, u64)>,
@@ -127,12 +147,28 @@ metric_table! {
         /// In a merged profile, how its wall time varies over the processes.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub spread: Option<Box<Spread>>,
+        /// The standard error of its memory at the peak and of its retained memory, at most. If one
+        /// of those is left out as too small to estimate, this is about as much as it may be.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub heap_error_bytes: u64,
+        /// How much its retained memory rose in the last half of the run, if that keeps growing.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub growth_bytes: Option<u64>,
         /// By name, the sums of the `timing.count.NAME` fields of its spans that have closed.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         pub counts: BTreeMap<String, u64>,
+        /// What it was seen to wait for in its self time, longest first.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub waits: Vec<Wait>,
+        /// For a request with a slow tail, the step behind that.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub tail_cause: Option<Box<TailCause>>,
         /// The functions that ran in its self time, most samples first, if the run was sampled.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub functions: Vec<Function>,
+        /// The stacks of those samples, from the function that entered the span downwards.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub stacks: Vec<StackFrame>,
         /// Its slowest calls, slowest first, if `TIMETREE_SLOWEST` names its spans.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub slowest: Vec<Call>,
@@ -143,37 +179,6 @@ metric_table! {
 pub(crate) type CallSite<'a> = (&'a str, Option<&'a str>, Option<u32>);
 
 impl Row {
-    /// How long the row's calls took, whether they are synchronous or async.
-    ///
-    /// An async call lasts from its first poll to the end of its last, waits included. Any other
-    /// call lasts from enter to exit, so a span that is kept and entered again counts each time.
-    ///
-    /// ```
-    /// let (subscriber, guard) = tracing_timetree::builder().subscriber();
-    /// tracing::subscriber::with_default(subscriber, || {
-    ///     (0..100).for_each(|_| tracing::info_span!("request").in_scope(|| ()));
-    /// });
-    ///
-    /// let profile = guard.handle().take();
-    /// let requests = profile.rows[0].call_durations();
-    /// assert_eq!(requests.count(), 100);
-    /// println!("p99: {:?} ns", requests.quantile_ns(0.99));
-    /// ```
-    pub fn call_durations(&self) -> Cow<'_, Distribution> {
-        if self.latencies.is_empty() || !(self.is_future() || self.is_async()) {
-            return Cow::Borrowed(&self.durations);
-        }
-        let polled_once = self.calls.saturating_sub(self.latencies.count());
-        if self.is_future() || polled_once == 0 {
-            return Cow::Borrowed(&self.latencies);
-        }
-        // These futures make no entry when they are dropped. So one that is ready at its first poll
-        // has no latency on record, and is taken to have been as long as the row's polls are.
-        let mut calls = self.durations.scaled_to(polled_once);
-        calls.merge(&self.latencies);
-        Cow::Owned(calls)
-    }
-
     pub(crate) fn call_site(&self) -> CallSite<'_> {
         (&self.target, self.file.as_deref(), self.line)
     }
@@ -192,20 +197,6 @@ impl Row {
         }
     }
 
-    /// Whether most of the row's spans ended as an instrumented future does.
-    pub(crate) fn is_future(&self) -> bool {
-        self.drops > 0 && self.drops >= self.latencies.count().div_ceil(2)
-    }
-
-    /// Whether its spans wait between polls, as a service's do. Either they end as futures do, or
-    /// there are too many of them for a span that merely happens to be entered twice.
-    pub(crate) fn is_async(&self) -> bool {
-        const MANY: u64 = 10;
-        let is_polled_again = self.enters.saturating_sub(self.drops) > self.calls;
-        let is_cancelled = self.unpolled_ns > self.wall_ns && self.drops > 1;
-        (is_polled_again && self.is_future()) || is_cancelled || self.latencies.count() >= MANY
-    }
-
     /// All the time between its entries.
     pub(crate) fn waited_ns(&self) -> u64 {
         self.idle_ns.saturating_add(self.unpolled_ns)
@@ -221,9 +212,9 @@ impl Row {
         self.durations.total_ns().min(self.user_ns.max(self.wall_ns))
     }
 
-    /// Whether a span of the row was entered again after an exit, and so has a latency to show.
-    pub(crate) fn has_latency(&self) -> bool {
-        !self.latencies.is_empty() || self.waited_ns() > 0
+    /// Its self time, less the part in which it is known to have been blocked.
+    pub(crate) fn running_ns(&self) -> u64 {
+        self.self_ns.saturating_sub(self.self_blocked_ns.unwrap_or(0))
     }
 
     /// Whether it only holds the time of rows that were past a limit or cut off.

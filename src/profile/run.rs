@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::amount::is_default;
 use super::figure::Figure;
 use super::gpu::GpuGaps;
+use super::heap::Heap;
+use super::process::{OutsideTime, ProcessUsage};
 use super::row::Row;
 use super::spread::Merged;
 use super::threads::ThreadTime;
@@ -51,6 +53,15 @@ pub struct Profile {
     /// The part of it in which no thread was in any span.
     #[serde(default)]
     pub rest_ns: u64,
+    /// The CPU time and memory of the whole process, if the system can tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<ProcessUsage>,
+    /// The part of that CPU time that was in no span, by the name of its thread, most first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outside: Vec<OutsideTime>,
+    /// The heap, if the program has an [`Allocator`](crate::Allocator).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub heap: Option<Heap>,
     /// What the layer spends on one span, as measured on the machine that made the profile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub span_cost_ns: Option<u64>,
@@ -117,6 +128,13 @@ impl Profile {
     /// The Rest, summed over processes as user time is.
     pub(crate) fn rest_user_ns(&self) -> u64 {
         self.merged.as_ref().map_or(self.rest_ns, |merged| merged.rest.total_ns)
+    }
+
+    /// Whether it stands for several processes that ran at the same time, and so shared the cores.
+    pub(crate) fn has_neighbours(&self) -> bool {
+        self.merged
+            .as_ref()
+            .is_some_and(|merged| merged.are_side_by_side() && merged.elapsed.count > 1)
     }
 
     /// Its processes, if they are several ranks that ran side by side.

@@ -4,9 +4,6 @@ use super::row::Row;
 use super::run::Profile;
 use super::tree::lineage;
 
-/// Fewer async calls than this are a program's background tasks, and not a service's requests.
-const FEWEST_REQUESTS: u64 = 10;
-
 /// For each row, the outermost row at or above it that passes `test`, if there is one.
 pub(crate) fn outermost(rows: &[Row], test: impl Fn(&Row) -> bool) -> Vec<Option<usize>> {
     let mut found: Vec<Option<usize>> = Vec::with_capacity(rows.len());
@@ -17,28 +14,26 @@ pub(crate) fn outermost(rows: &[Row], test: impl Fn(&Row) -> bool) -> Vec<Option
     found
 }
 
-/// Whether the row is many async calls, as a service's requests are.
-pub(crate) fn is_request(row: &Row) -> bool {
-    row.is_async() && row.latencies.count() >= FEWEST_REQUESTS
-}
-
-/// Whether the row is a request, and not just a step of one. A row that has many calls for each of
-/// those above it is one too, as a request on a connection is.
+/// Whether the row is a request, and not just a step of one. A row under another request counts too
+/// if it has at least ten times the calls, as the requests on a connection do.
 pub(crate) fn is_entry_point(rows: &[Row], index: usize) -> bool {
-    let (row, mut above) = (&rows[index], lineage(rows, index).skip(1).map(|above| &rows[above]));
-    is_request(row) && !above.any(|above| is_request(above) && above.calls > row.calls / 10)
+    let row = &rows[index];
+    let mut above = lineage(rows, index).skip(1).map(|above| &rows[above]);
+    row.is_request() && !above.any(|above| above.is_request() && above.calls > row.calls / 10)
 }
 
 impl Profile {
     /// Whether its requests lasted longer, added up, than all other rows kept a thread busy.
     pub(crate) fn is_mostly_async(&self) -> bool {
-        let (mut in_requests, mut elsewhere) = (0_u64, 0_u64);
-        let requests = outermost(&self.rows, is_request);
+        let mut in_requests = 0_u64;
+        let mut elsewhere = 0_u64;
+        let requests = outermost(&self.rows, Row::is_request);
         for (index, (row, request)) in self.rows.iter().zip(requests).enumerate() {
             // A span around a runtime is blocked for as long as the service waits for requests.
-            let running = row.self_ns.saturating_sub(row.self_blocked_ns.unwrap_or(0));
+            let running = row.running_ns();
             if request == Some(index) {
-                in_requests = in_requests.saturating_add(row.lifetime_ns());
+                let lasted = row.lifetime_ns().max(row.oldest_open_ns);
+                in_requests = in_requests.saturating_add(lasted);
             } else if request.is_none() {
                 elsewhere = elsewhere.saturating_add(running);
             }

@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::amount::is_default;
+
 /// The processes that a merged profile stands for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -16,6 +18,13 @@ pub struct Merged {
     /// Their ranks, each once.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub ranks: BTreeSet<u32>,
+    /// How many [runs of a command](crate::Merger::of_one_run) they made up. It is zero if they
+    /// were merged without knowing that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub runs: u64,
+    /// Whether some processes of such a run were seen to run at the same time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overlapped: bool,
 }
 
 /// How a wall time varies over the processes that have it.
@@ -39,9 +48,18 @@ pub struct Spread {
 }
 
 impl Merged {
-    /// Whether every process has a rank of its own.
+    /// Whether the processes ran at the same time. If that was not seen, it is taken to be so when
+    /// every process has a rank of its own.
     pub(crate) fn are_side_by_side(&self) -> bool {
-        self.ranks.len() as u64 == self.elapsed.count
+        match self.runs {
+            0 => self.ranks.len() as u64 == self.elapsed.count,
+            _ => self.overlapped,
+        }
+    }
+
+    /// Whether the processes are different parts of a command, and so need not be alike.
+    pub(crate) fn are_unlike(&self) -> bool {
+        self.runs > 0 && self.runs != self.elapsed.count && self.ranks.len() < 2
     }
 
     /// The mean of a time over all the processes. One that lacks it counts as zero.
@@ -60,6 +78,7 @@ impl Merged {
         self.elapsed.add(&other.elapsed);
         self.rest.add(&other.rest);
         self.ranks.extend(&other.ranks);
+        self.overlapped |= other.overlapped;
     }
 }
 

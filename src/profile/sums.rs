@@ -8,14 +8,15 @@ use crate::base::error::Error;
 
 /// For each figure, the largest sum that a view of some profiles can make of it.
 ///
-/// Idle time is not among them: that of a million waiting tasks soon fills 64 bits, and stays there.
+/// Idle time is not checked. A million waiting tasks soon overflow 64 bits, so its sum saturates.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sums(Vec<u64>);
 
 impl Sums {
-    /// With `profile` added, unless that overflows.
+    /// These sums with `profile` added, or an error if one overflows.
     pub(crate) fn with(&self, profile: &Profile) -> Result<Self, Error> {
-        let (rows, tree) = (&profile.rows, Tree::new(&profile.rows));
+        let rows = &profile.rows;
+        let tree = Tree::new(rows);
         let over_children = |parent, figure| -> u128 {
             tree.children(parent).iter().map(|&row| largest_amount(figure, &rows[row])).sum()
         };
@@ -31,7 +32,15 @@ impl Sums {
         });
         let elapsed = profile.merged.as_ref().map_or(0, |merged| merged.elapsed.total_ns);
         let user = over_children(None, Figure::User) + u128::from(profile.rest_user_ns());
-        let totals = [("elapsed_ns", elapsed.max(profile.elapsed_ns).into()), ("user_ns", user)];
+        let outside = profile.outside_rows().map(|row| largest_amount(Figure::Cpu, &row));
+        let cpu = over_children(None, Figure::Cpu) + outside.sum::<u128>();
+        let process = profile.process.unwrap_or_default();
+        let process = u128::from(process.cpu_ns) + u128::from(process.children_cpu_ns.unwrap_or(0));
+        let totals = [
+            ("elapsed_ns", elapsed.max(profile.elapsed_ns).into()),
+            ("user_ns", user),
+            ("cpu_ns", cpu.max(process)),
+        ];
 
         let so_far = self.0.iter().copied().chain(std::iter::repeat(0));
         let sums = figures.chain(totals).zip(so_far).map(|((key, more), sum)| {

@@ -16,32 +16,31 @@
 /// 6. Its `Scope`, which says whether it includes the row's children.
 /// 7. Its `Merge` rule.
 ///
-/// The order of the lines is that of the public enums, so a new line goes last.
+/// The lines are in the order of the list view's columns. The counters are also in the order of
+/// their columns in CSV.
 macro_rules! metric_table {
     ($define:ident $($other:tt)*) => {
         $define! {
-            // The amounts that a row has fields for.
+            // The figures that `Row` declares a field for, or that come from its histograms.
             metrics {
-                Wall     (wall_ns, "wall",  "Wall",  "wall time",   Nanoseconds, Inclusive, Elapsed)
-                User     (user_ns, "user",  "User",  "user time",   Nanoseconds, Inclusive, Sum)
-                SelfTime (self_ns, "self",  "Self",  "self time",   Nanoseconds, Own,       Sum)
-                Cpu      (cpu_ns,  "cpu",   "CPU",   "CPU time",    Nanoseconds, Inclusive, Sum)
-                Gpu      (gpu_ns,  "gpu",   "GPU",   "device time", Nanoseconds, Inclusive, Sum)
-                Calls    (calls,   "calls", "Calls", "calls",       Count,       Own,       Sum)
-            }
-            // How the row's time is spread over its entries and calls.
-            statistics {
-                Enters (enters,  "enters", "Enters", "entries",        Count,       Own, Sum)
-                Min    (min_ns,  "min",    "Min",    "shortest call",  Nanoseconds, Inclusive,
-                        Histogram(Distribution::min_ns))
-                Mean   (mean_ns, "mean",   "Mean",   "mean call",      Nanoseconds, Inclusive,
-                        Histogram(Distribution::mean_ns))
-                P50    (p50_ns,  "p50",    "p50",    "median call",    Nanoseconds, Inclusive,
-                        Histogram(|calls| calls.quantile_ns(0.5)))
-                P99    (p99_ns,  "p99",    "p99",    "p99 call",       Nanoseconds, Inclusive,
-                        Histogram(|calls| calls.quantile_ns(0.99)))
-                Max    (max_ns,  "max",    "Max",    "longest call",   Nanoseconds, Inclusive,
-                        Histogram(Distribution::max_ns))
+                Wall     (wall_ns, "wall",   "Wall",   "wall time",     Nanoseconds, Inclusive, Elapsed)
+                User     (user_ns, "user",   "User",   "user time",     Nanoseconds, Inclusive, Sum)
+                SelfTime (self_ns, "self",   "Self",   "self time",     Nanoseconds, Own,       Sum)
+                Cpu      (cpu_ns,  "cpu",    "CPU",    "CPU time",      Nanoseconds, Inclusive, Sum)
+                Gpu      (gpu_ns,  "gpu",    "GPU",    "device time",   Nanoseconds, Inclusive, Sum)
+                Calls    (calls,   "calls",  "Calls",  "calls",         Count,       Own,       Sum)
+                Enters   (enters,  "enters", "Enters", "entries",       Count,       Own,       Sum)
+                Min      (min_ns,  "min",    "Min",    "shortest call", Nanoseconds, Inclusive,
+                          Histogram(Distribution::min_ns))
+                Mean     (mean_ns, "mean",   "Mean",   "mean call",     Nanoseconds, Inclusive,
+                          Histogram(Distribution::mean_ns))
+                P50      (p50_ns,  "p50",    "p50",    "median call",   Nanoseconds, Inclusive,
+                          Histogram(|calls| calls.quantile_ns(0.5)))
+                P99      (p99_ns,  "p99",    "p99",    "p99 call",      Nanoseconds, Inclusive,
+                          Histogram(|calls| calls.quantile_ns(0.99)))
+                Max      (max_ns,  "max",    "Max",    "longest call",  Nanoseconds, Inclusive,
+                          Histogram(Distribution::max_ns))
+                Gain     (gain_ns, "gain",   "Gain",   "gain",          Nanoseconds, Inclusive, Sum)
             }
             // Metrics that are charged to a thread's innermost row, and are absent where they were
             // not measured. Their lines end at the unit, because they are all `Own` and `Sum`.
@@ -51,6 +50,10 @@ macro_rules! metric_table {
                 Blocks     (self_blocks,      "blocks",      "Blocks",    "waits", Count)
                 Allocs     (self_allocs,      "allocs",      "Allocs",    "allocations",     Count)
                 AllocBytes (self_alloc_bytes, "alloc_bytes", "Allocated", "allocated bytes", Bytes)
+                ChildCpu   (self_child_cpu_ns, "child_cpu",  "Child CPU", "CPU time of child processes", Nanoseconds)
+                Critical   (critical_ns,      "critical",    "Critical",  "critical time",   Nanoseconds)
+                PeakBytes  (self_peak_bytes,  "peak_bytes",  "At peak",   "memory at the peak", Bytes)
+                RetainedBytes (self_retained_bytes, "retained_bytes", "Retained", "retained memory", Bytes)
             }
             $($other)*
         }

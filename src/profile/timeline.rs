@@ -1,8 +1,16 @@
 //! When each entry ran, as opposed to the sums that a profile has.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::early_exits::EarlyExits;
+use crate::base::sorting::Sorting;
+
+/// A slice is cut at most this often. With no limit, the pieces of slices that all overlap would
+/// number the square of the slices.
+const MOST_CUTS: usize = 4;
 
 /// What a [`Slice`] stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,7 +19,7 @@ pub(crate) enum SliceKind {
     Entry,
     /// An entry that may have ended before some that began inside it.
     EarlyExit,
-    /// An async call, from its first poll to the end of its last.
+    /// An async call, from its first entry to its last exit.
     Call,
     /// Work on a device's queue, where it may overlap other work in any way.
     Device,
@@ -21,7 +29,7 @@ pub(crate) enum SliceKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Slice {
     pub start: u64,
-    /// The duration, with the kind in the top two bits. A quarter less memory is a third more slices.
+    /// The duration, with the kind in the top two bits. That keeps a slice to 24 bytes, not 32.
     packed: u64,
     pub row: u32,
     /// The number of its thread, or of its [`QueueTrack`].
@@ -66,6 +74,15 @@ impl Slice {
         Self { start, packed, row: (place >> 32) as u32, track: place as u32 }
     }
 
+    /// Its duration, start and row. The only entry of a synchronous call shares these with the call.
+    pub(crate) fn identity(self) -> (u64, u64, u32) {
+        (self.duration(), self.start, self.row)
+    }
+
+    fn as_call(self) -> Self {
+        Self::new(SliceKind::Call, self.row, self.track, (self.start, self.end()))
+    }
+
     fn between(self, start: u64, end: u64) -> Self {
         Self::new(self.kind(), self.row, self.track, (start, end))
     }
@@ -74,6 +91,11 @@ impl Slice {
 /// Some slices, in the order in which they ended. The recorder and a [`Timeline`] share these, so
 /// that writing a file takes no second copy of them all.
 pub(crate) type SliceBlock = Arc<Vec<Slice>>;
+
+/// The names and values of a span's fields.
+pub(crate) type Fields = Arc<[(&'static str, String)]>;
+/// The fields of calls, by the [identity](Slice::identity) of their slices, shortest first.
+pub(crate) type FieldsBySlice = BTreeMap<(u64, u64, u32), Fields>;
 
 /// What the slices of one row are called.
 #[derive(Clone, Debug, Default)]
@@ -107,6 +129,7 @@ pub(crate) struct Timeline {
     pub end: u64,
     /// The label of each row, by its number.
     pub labels: Vec<SliceLabel>,
+    pub fields: FieldsBySlice,
     pub thread_names: FxHashMap<u32, String>,
     pub queues: FxHashMap<u32, QueueTrack>,
     /// The process's rank, or else its id.
@@ -119,11 +142,12 @@ pub(crate) struct Timeline {
 }
 
 impl Timeline {
-    /// Gives `visit` each slice, and whether it is open, in such a form that those of one track
-    /// nest. Of two that begin together, the outer one comes first.
+    /// Gives `visit` each slice, and whether it is open. The slices of one track nest, and of two
+    /// that begin together, the outer one comes first.
     ///
-    /// Viewers need that, but a span may exit before one that was entered inside it. The inner
+    /// Viewers need slices to nest, but a span may exit before one that was entered inside it. The inner
     /// entry is then cut in two at that moment. So is the later of two that overlap on a queue.
+    /// A slice that would be cut too often is given whole, as a call, which needs no place on a track.
     pub(crate) fn try_for_each_nested<E>(
         &self,
         mut visit: impl FnMut(Slice, bool) -> Result<(), E>,
@@ -131,24 +155,23 @@ impl Timeline {
         let early_exits = self.early_exits();
         let cuts = |slice: Slice| {
             let exits = early_exits.get(&slice.track).filter(|_| slice.kind() != SliceKind::Call);
-            let exits = exits.map_or(&[][..], Vec::as_slice);
-            let after_start = &exits[exits.partition_point(|exit| exit.end() <= slice.start)..];
-            let during = after_start.iter().take_while(move |exit| exit.end() < slice.end());
-            during.filter(move |exit| exit.start < slice.start).map(|exit| exit.end())
+            exits.into_iter().flat_map(move |exits| exits.cuts(slice.start, slice.end()))
         };
         let mut to_cut = Vec::new();
         for (slice, is_open) in self.slices() {
-            match cuts(slice).next() {
-                None => visit(slice, is_open)?,
-                Some(_) => to_cut.push((slice, is_open)),
+            match cuts(slice).take(MOST_CUTS + 1).count() {
+                0 => visit(slice, is_open)?,
+                1..=MOST_CUTS => to_cut.push((slice, is_open)),
+                _ => visit(slice.as_call(), is_open)?,
             }
         }
         // Their pieces can be exactly alike, and then only the order says which is the outer.
-        to_cut.sort_by_key(|(slice, _)| slice.start);
+        to_cut.order_by_key(|(slice, _)| slice.start);
         for (slice, is_open) in to_cut {
             let mut start = slice.start;
             for cut in cuts(slice) {
-                visit(slice.between(std::mem::replace(&mut start, cut), cut), false)?;
+                visit(slice.between(start, cut), false)?;
+                start = cut;
             }
             visit(slice.between(start, slice.end()), is_open)?;
         }
@@ -187,15 +210,14 @@ impl Timeline {
         known.cloned().unwrap_or_else(|| format!("thread {track}"))
     }
 
-    /// By track, the slices that may cut others, in the order of their ends.
-    fn early_exits(&self) -> FxHashMap<u32, Vec<Slice>> {
+    /// By track, the slices that may cut others.
+    fn early_exits(&self) -> FxHashMap<u32, EarlyExits> {
         let mut exits = FxHashMap::<_, Vec<_>>::default();
         let may_cut =
             |slice: &Slice| matches!(slice.kind(), SliceKind::EarlyExit | SliceKind::Device);
         for slice in self.slices().map(|(slice, _)| slice).filter(may_cut) {
-            exits.entry(slice.track).or_default().push(slice);
+            exits.entry(slice.track).or_default().push((slice.start, slice.end()));
         }
-        exits.values_mut().for_each(|exits| exits.sort_unstable_by_key(|exit| exit.end()));
-        exits
+        exits.into_iter().map(|(track, exits)| (track, EarlyExits::new(exits))).collect()
     }
 }

@@ -36,7 +36,7 @@ impl Tree {
     }
 
     /// Every row under `parent`, depth first.
-    pub(super) fn walk_under(&self, parent: Option<usize>) -> impl Iterator<Item = Step> {
+    pub(crate) fn walk_under(&self, parent: Option<usize>) -> impl Iterator<Item = Step> {
         let enter = |parent| self.children(parent).iter().rev().map(|&row| Step::Enter(row));
         let mut pending: Vec<_> = enter(parent).collect();
         std::iter::from_fn(move || {
@@ -63,7 +63,18 @@ pub(crate) fn path_of(rows: &[Row], index: usize) -> String {
     names.join("/")
 }
 
-/// Whether each row, or any row under it, is one of those that are `picked`.
+/// For each row, its `own` amount plus those of all the rows under it.
+pub(crate) fn summed_upwards(rows: &[Row], own: impl IntoIterator<Item = u64>) -> Vec<u64> {
+    let mut sums = Vec::from_iter(own);
+    for (index, row) in rows.iter().enumerate().rev() {
+        if let Some(parent) = row.parent.filter(|&parent| parent < index) {
+            sums[parent] = sums[parent].saturating_add(sums[index]);
+        }
+    }
+    sums
+}
+
+/// Extends `picked`, which has a flag for each row, to all the rows above a picked one.
 pub(crate) fn with_ancestors_of(rows: &[Row], mut picked: Vec<bool>) -> Vec<bool> {
     for (index, row) in rows.iter().enumerate().rev() {
         if let Some(parent) = row.parent.filter(|&parent| parent < index && picked[index]) {

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::row::{CallSite, Row};
+use crate::base::sorting::Sorting;
 
 /// Siblings with one name. There is nearly always just one.
 type Namesakes = SmallVec<[usize; 1]>;
@@ -19,7 +20,8 @@ pub(super) struct Union {
 }
 
 impl Union {
-    /// The place of each of `rows`, all different. Those that match nothing get new ones.
+    /// Adds a tree, and returns the index of each of its rows in the union. No two rows get the same
+    /// index, and a row that matches nothing gets a new one.
     pub(super) fn lay(&mut self, rows: &[Row]) -> Vec<usize> {
         let parent_of = |index: usize| rows[index].parent.filter(|&parent| parent < index);
         let mut groups = FxHashMap::<_, Namesakes>::default();
@@ -50,8 +52,8 @@ impl Union {
         mut group: Namesakes,
         mut join: impl FnMut(usize, usize),
     ) {
-        known.sort_by_key(|&place| site(&self.rows[place]));
-        group.sort_by_key(|&row| site(&rows[row]));
+        known.order_by_key(|&place| site(&self.rows[place]));
+        group.order_by_key(|&row| site(&rows[row]));
         if known.len() != group.len() {
             let mut free = FxHashMap::<_, VecDeque<_>>::default();
             for &place in &known {
@@ -59,12 +61,17 @@ impl Union {
             }
             group.retain(|&mut row| {
                 let place = free.get_mut(&site(&rows[row])).and_then(VecDeque::pop_front);
-                place.map(|place| join(row, place)).is_none()
+                if let Some(place) = place {
+                    join(row, place);
+                }
+                place.is_none()
             });
             known = free.into_values().flatten().collect();
-            known.sort_by_key(|&place| (site(&self.rows[place]), place));
+            known.order_by_key(|&place| (site(&self.rows[place]), place));
         }
-        group.into_iter().zip(known).for_each(|(row, place)| join(row, place));
+        for (row, place) in group.into_iter().zip(known) {
+            join(row, place);
+        }
     }
 
     fn add(&mut self, row: &Row, parent: Option<usize>) -> usize {

@@ -1,4 +1,5 @@
-//! Everything that one thread records between two collections. It is plain data, and reads no clock.
+//! Everything that one thread records between two collections. It is plain data, and reads no
+//! clock.
 
 use std::sync::Arc;
 
@@ -6,7 +7,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::burst::{Burst, Track};
-use super::frame::Frame;
+use super::delays::{Delays, EventGap};
+use super::frame::EntryFrame;
+use super::set_aside::SetAside;
 use super::shared::Shared;
 use super::stack::Stack;
 use super::table::{RowIndex, RowTable};
@@ -14,11 +17,11 @@ use super::wall_counter::WallCounter;
 use crate::base::clock::Nanos;
 use crate::base::thread::{HOME, Thread};
 use crate::measure::{CpuClocks, LONG_GAP, OffCpu, ProcessUse, Reading, SHORTEST_WAIT};
-use crate::place::{ForeignExit, OpenEntry};
+use crate::place::{ForeignExit, LevelAndMove, OpenEntry};
 use crate::tree::{CountId, RowFlag, RowId};
 
 /// The thread that records in a buffer, and its clocks, which the collector reads too.
-pub(crate) struct Owner {
+pub(crate) struct RecordingThread {
     pub thread: Arc<Thread>,
     pub clocks: CpuClocks,
 }
@@ -29,41 +32,51 @@ pub(crate) struct Owner {
 /// first event after it. The collector accounts for the time in between, on a
 /// [copy](Self::copy_stack) of the stack. That is why an idle thread does not have to help.
 pub(crate) struct ThreadBuffer {
-    pub owner: Arc<Owner>,
+    pub recorded_by: Arc<RecordingThread>,
     /// The clocks when the thread began on this buffer.
     pub began: Reading,
-    /// The entries that other threads ended between the last buffer and this one.
+    /// The entries of this thread that other threads ended, between the last buffer and this one.
     pub exits_before: Vec<ForeignExit>,
     /// Whether the thread came to this buffer from one that the collector took.
-    pub(super) follows_another: bool,
+    pub(super) continues_another: bool,
     /// How often the thread has read its CPU clock.
     pub readings: u64,
     pub off_cpu: OffCpu,
+    pub(super) delays: Delays,
     /// The sums of the counts of the spans that the thread has closed.
     pub counts: FxHashMap<(RowId, CountId), u64>,
     /// Whether the process's CPU clock is read along with the thread's. That is costly, so other
     /// threads than the home thread do it only in entries that may be long.
-    pub follows_process: bool,
+    pub reads_process_clock: bool,
+    /// The part of this buffer's CPU time in spans that belongs to ended threads, which used the
+    /// buffer before the present one.
+    cpu_of_earlier_threads: Nanos,
     pub(super) stack: Stack,
 }
 
 impl ThreadBuffer {
-    /// An empty buffer, on which a thread must [`begin`](Self::begin). If it is to be used in turns
-    /// with a `partner`, it keeps up with that one's size.
-    pub(super) fn new(shared: &Arc<Shared>, owner: &Arc<Owner>, partner: Option<&Self>) -> Self {
+    /// An empty buffer, which a thread must [take over](Self::take_over) before use. `partner` is
+    /// the thread's other buffer, if it has one. The two then grow to the same size.
+    pub(super) fn new(
+        shared: &Arc<Shared>,
+        recorded_by: &Arc<RecordingThread>,
+        partner: Option<&Self>,
+    ) -> Self {
         let frames = partner.map(|other| other.stack.frames.partner()).unwrap_or_default();
         let table = RowTable::new(shared, partner.map(Self::table));
-        let stack = Stack { frames, table, innermost: RowIndex::ROOT, last_pause: 0 };
-        let (began, exits_before, follows_another, readings, off_cpu) = Default::default();
+        let set_aside = SetAside::default();
+        let stack = Stack { frames, set_aside, table, innermost: RowIndex::ROOT, last_pause: 0 };
         Self {
-            owner: Arc::clone(owner),
-            began,
-            exits_before,
-            follows_another,
-            readings,
-            off_cpu,
+            recorded_by: Arc::clone(recorded_by),
+            began: Reading::default(),
+            exits_before: Vec::new(),
+            continues_another: false,
+            readings: 0,
+            off_cpu: OffCpu::default(),
+            delays: Delays::default(),
             counts: FxHashMap::default(),
-            follows_process: false,
+            reads_process_clock: false,
+            cpu_of_earlier_threads: 0,
             stack,
         }
     }
@@ -71,36 +84,66 @@ impl ThreadBuffer {
     /// Empties the buffer, and gives it as much room as the other has. The collector does this,
     /// so that the thread neither frees nor allocates when it changes over.
     pub(crate) fn recycle(&mut self) {
-        self.stack.frames.recycle();
+        self.stack.clear();
         self.stack.table.recycle();
         self.exits_before.clear();
         self.counts.clear();
-        (self.follows_another, self.readings) = (false, 0);
+        self.continues_another = false;
+        self.readings = 0;
+        self.cpu_of_earlier_threads = 0;
     }
 
-    /// Has `owner` record here from now on. The buffer may hold the numbers of ended threads.
-    pub(super) fn begin(&mut self, owner: &Arc<Owner>, reading: Reading) {
-        (self.owner, self.began, self.off_cpu) = (Arc::clone(owner), reading, OffCpu::new(reading));
-        (self.stack.innermost, self.stack.last_pause) = (RowIndex::ROOT, reading.now);
-        self.follows_process = owner.thread.number == HOME;
-        self.stack.table.assign(owner.thread.number, reading.now);
+    /// Gives the buffer to a new thread. If it still has the numbers of a thread that has ended,
+    /// this returns that thread and its CPU time in spans.
+    pub(super) fn take_over(
+        &mut self,
+        recorded_by: &Arc<RecordingThread>,
+        reading: Reading,
+    ) -> Option<(Arc<Thread>, Nanos)> {
+        let cpu = self.cpu_in_spans();
+        let earlier = (cpu > 0).then(|| (Arc::clone(&self.recorded_by.thread), cpu));
+        self.cpu_of_earlier_threads += cpu;
+        self.begin(recorded_by, reading);
+        earlier
+    }
+
+    /// The CPU time in spans of the thread that has the buffer now.
+    pub(crate) fn cpu_in_spans(&self) -> Nanos {
+        let rows = self.table().rows().iter().filter(|row| row.inside.row != RowId::ROOT);
+        let cpu = rows.map(|row| self.table().sums(row).cpu()).fold(0, Nanos::saturating_add);
+        cpu.saturating_sub(self.cpu_of_earlier_threads)
+    }
+
+    fn begin(&mut self, recorded_by: &Arc<RecordingThread>, reading: Reading) {
+        self.recorded_by = Arc::clone(recorded_by);
+        self.began = reading;
+        self.off_cpu = OffCpu::new(reading);
+        self.stack.innermost = RowIndex::ROOT;
+        self.stack.last_pause = reading.now;
+        self.reads_process_clock = recorded_by.thread.number == HOME;
+        self.stack.table.assign(recorded_by.thread.number, reading.now);
     }
 
     /// Carries on from `taken`, with the same spans entered.
-    pub(super) fn follow(&mut self, taken: &Self, reading: Reading) {
-        self.begin(&taken.owner, reading);
-        (self.follows_another, self.follows_process) = (true, taken.follows_process);
-        self.stack.copy_frames(&taken.stack, reading.now);
+    pub(super) fn continue_from(&mut self, taken: &Self, reading: Reading) {
+        self.begin(&taken.recorded_by, reading);
+        self.continues_another = true;
+        self.reads_process_clock = taken.reads_process_clock;
+        self.stack.copy_frames(&taken.stack);
     }
 
-    /// A buffer with no numbers that goes on from this one's last event, if any span is entered.
+    /// Makes a buffer that has the same entries open and no numbers, and that begins at this one's
+    /// last event. There is none if no span is entered.
     pub(crate) fn copy_stack(&self) -> Option<Self> {
         let seen = self.table()[self.stack.frames.last()?.index].workers_seen;
-        let mut copy = Self::new(&self.table().shared, &self.owner, None);
-        copy.begin(&self.owner, Reading { now: self.now(), ..Reading::default() });
-        (copy.off_cpu, copy.follows_process) = (self.off_cpu.clone(), self.follows_process);
-        copy.stack.copy_frames(&self.stack, 0);
-        // The copy starts in the past, and has yet to see what workers have done since.
+        let mut copy = Self::new(&self.table().shared, &self.recorded_by, None);
+        copy.begin(&self.recorded_by, Reading { now: self.now(), ..Reading::default() });
+        copy.off_cpu = self.off_cpu.clone();
+        copy.reads_process_clock = self.reads_process_clock;
+        copy.stack.table.began = self.table().began;
+        copy.stack.copy_frames(&self.stack);
+        // The copy begins in the past. It keeps the old reading of the workers' wall counter, so
+        // that the work done since then counts against its wait.
         copy.stack.table[copy.stack.innermost].workers_seen = seen;
         Some(copy)
     }
@@ -122,8 +165,9 @@ impl ThreadBuffer {
         !self.off_cpu.may_need_reading(now, now.wrapping_sub(self.now()))
     }
 
-    /// For any other gap: whether to read the CPU clocks, and if so, whether the process's too.
-    /// `entering` is the row that the thread is about to enter.
+    /// Decides which clocks to read after a gap that is not short. `None` means no CPU clock,
+    /// `Some(false)` the thread's, and `Some(true)` the process's as well. `entering` is the row
+    /// that the thread is about to enter.
     pub(super) fn wanted_reading(&self, now: Nanos, entering: RowId) -> Option<bool> {
         let is_needed = if self.stack.frames.is_empty() {
             let streak = self.stack.table.get(entering).map(|numbers| numbers.streak);
@@ -132,12 +176,14 @@ impl ThreadBuffer {
             let streak = self.stack.table[self.stack.innermost].streak;
             self.off_cpu.needs_reading_inside(now, now - self.now(), streak)
         };
-        is_needed.then(|| self.follows_process && self.off_cpu.needs_process_reading(now))
+        is_needed.then(|| self.reads_process_clock && self.off_cpu.needs_process_reading(now))
     }
 
-    /// Advances over such a gap, to `reading` if one was taken and otherwise to `now`.
+    /// Charges a gap that is not short. It ends at `reading` if the CPU clocks were read, and
+    /// otherwise at `now`.
     pub(super) fn cross_gap(&mut self, now: Nanos, reading: Option<Reading>, entering: RowId) {
-        let (start, is_outside) = (self.now(), self.stack.frames.is_empty());
+        let start = self.now();
+        let is_outside = self.stack.frames.is_empty();
         if is_outside {
             let index = self.stack.table.index_of(entering);
             self.stack.table[index].streak.note_wake_up();
@@ -153,41 +199,49 @@ impl ThreadBuffer {
         }
     }
 
-    /// Advances to `now`, and on the way ends each of the entries that other threads have ended.
-    /// The clocks are taken to have run evenly up to `later`, which is not before `now`.
-    /// Returns the level that each of those entries had when it was removed.
+    /// Advances to `now`, and on the way ends each entry that another thread has ended, at the time
+    /// of its exit. Returns where each of those entries was on the stack.
+    ///
+    /// The CPU clocks were not read at those times. They are assumed to have run evenly up to the
+    /// reading `later`, which must not be before `now`.
     pub(crate) fn catch_up(
         &mut self,
         exits: &[ForeignExit],
         now: Nanos,
         later: Reading,
-    ) -> Vec<usize> {
+    ) -> Vec<LevelAndMove> {
         let advance = |buffer: &mut Self, to: Nanos| {
             if to > buffer.now() {
                 buffer.advance(buffer.off_cpu.interpolate(to, later));
             }
         };
-        let mut levels = Vec::new();
+        let mut removed = Vec::new();
         for exit in exits {
-            if let Some(level) = self.level_of(exit) {
+            if self.has_entry(exit) {
                 advance(self, exit.at.min(now));
+                let Some((level, moved)) = self.stack.find_to_remove(exit.entry.span) else {
+                    continue;
+                };
                 self.stack.frames[level].record_end(&mut self.stack.table);
                 self.stack.remove(level);
-                levels.push(level);
+                removed.push((level, moved));
             }
         }
         advance(self, now);
-        levels
+        removed
     }
 
-    pub(super) fn level_of(&self, exit: &ForeignExit) -> Option<usize> {
+    /// Whether the entry that `exit` ends is on this stack.
+    pub(super) fn has_entry(&mut self, exit: &ForeignExit) -> bool {
         let OpenEntry { span, start, .. } = exit.entry;
-        self.stack.frames.iter().rposition(|frame| (frame.span, frame.start) == (span, start))
+        self.stack.frame_of(span).is_some_and(|frame| frame.start == start)
     }
 
-    /// Charges the time up to `reading`, and the CPU time that is missing from it.
+    /// Charges the time up to `reading` to the innermost row. Whatever part of it is missing from
+    /// the thread's CPU clock was spent off the processor.
     fn advance(&mut self, reading: Reading) {
-        let (start, end) = (self.now(), reading.now);
+        let start = self.now();
+        let end = reading.now;
         if end < start {
             return; // The thread has changed buffers since it took the reading.
         }
@@ -196,10 +250,20 @@ impl ThreadBuffer {
             self.charge_process(used);
         }
         let found_wait = off_cpu.is_none_or(|off_cpu| off_cpu > SHORTEST_WAIT);
-        let innermost = self.stack.advance(end);
-        innermost.sums.off_cpu += off_cpu.unwrap_or(0);
-        innermost.sums.waits.add(self.off_cpu.waits.split(off_cpu.unwrap_or(0), reading.waits));
-        innermost.streak.note_reading_inside(found_wait);
+        self.stack.advance(end);
+        let waits = self.off_cpu.waits.split(off_cpu.unwrap_or(0), reading.waits);
+        let Stack { table, innermost, .. } = &mut self.stack;
+        let (rare, _) = table.rare_mut(*innermost);
+        rare.off_cpu += off_cpu.unwrap_or(0);
+        rare.waits.add(waits);
+        table[*innermost].streak.note_reading_inside(found_wait);
+        self.delays.note(EventGap {
+            start,
+            end,
+            queued: waits.queued,
+            may_have_blocked: reading.waits.blocks.is_none() || waits.blocks > 0,
+            is_in_span: !self.stack.frames.is_empty(),
+        });
         if let Some(outermost) = self.stack.frames.first().filter(|_| found_wait) {
             self.stack.table[outermost.index].streak.note_wait_below();
         }
@@ -216,17 +280,20 @@ impl ThreadBuffer {
         let mut running: SmallVec<[_; 32]> = running.map(|frame| frame.index).collect();
         running.sort_unstable();
         running.dedup();
-        running.into_iter().for_each(|index| self.stack.table[index].process.add(used));
+        running.into_iter().for_each(|index| self.stack.table.rare_mut(index).0.process.add(used));
     }
 
-    /// Decides whether a long gap was a pause, after which the thread's entries begin new bursts.
-    /// As in any wait, the gap's `busy` time is the time that the thread was off the processor.
+    /// Logs a long gap as a wait if the innermost row has workers, and notes for which frames it
+    /// was a *pause*. A pause lets the next entry inside such a frame begin a new burst. `gap.busy`
+    /// is the time that the thread was off the processor.
     ///
-    /// Outside any span it always was. Inside, it was a pause for the innermost frame if the
-    /// thread mostly blocked. It also was for every frame from the outermost one with workers
-    /// inwards, since the thread may have waited for those workers even if it spun.
+    /// - If the thread was in no span, the gap is always a pause.
+    /// - If any frame has workers, it is a pause for the outermost such frame and all those inside
+    ///   it. The thread may have waited for the workers, even if it spun.
+    /// - Otherwise it is a pause for the innermost frame, if the thread was off the processor for
+    ///   over half of it.
     fn note_long_gap(&mut self, gap: Burst) {
-        let waits_for_workers = |stack: &Stack, frame: &Frame| {
+        let waits_for_workers = |stack: &Stack, frame: &EntryFrame| {
             let rows = stack.table.shared.rows();
             rows.has(frame.row, RowFlag::HasWorkers) && !rows.contains(frame.row, frame.works_for)
         };
@@ -235,26 +302,38 @@ impl ThreadBuffer {
             Some(top) if waits_for_workers(&self.stack, top) => self.log_wait(top.row, gap),
             Some(_) => {}
         }
-        let (stack, blocked) = (&mut self.stack, gap.busy > (gap.end - gap.start) / 2);
-        let outermost = stack.frames.iter().position(|frame| waits_for_workers(stack, frame));
-        let outermost = outermost.unwrap_or(stack.frames.len().saturating_sub(blocked.into()));
-        stack.frames[outermost..].iter_mut().for_each(|frame| frame.last_pause = gap.end);
+        let stack = &mut self.stack;
+        let mostly_blocked = gap.busy > (gap.end - gap.start) / 2;
+        let with_workers = stack.frames.iter().position(|frame| waits_for_workers(stack, frame));
+        let first_paused = match with_workers {
+            Some(level) => level,
+            None if mostly_blocked => stack.frames.len().saturating_sub(1),
+            None => stack.frames.len(),
+        };
+        for frame in &mut stack.frames[first_paused..] {
+            frame.last_pause = gap.end;
+        }
     }
 
-    /// Logs a gap in the innermost row, which has workers, if the thread waited in it.
+    /// Logs a gap as a wait, if the thread was off the processor in it. `row` is the innermost row,
+    /// and has workers.
     fn log_wait(&mut self, row: RowId, gap: Burst) {
-        let (index, table) = (self.stack.innermost, &mut self.stack.table);
+        let index = self.stack.innermost;
+        let table = &mut self.stack.table;
         let counter = table.shared.wall_counters(row, Track::Workers).next();
         let (workers, until) = counter.map(WallCounter::read).unwrap_or_default();
         let rise = workers - std::mem::replace(&mut table[index].workers_seen, workers);
         if gap.busy > SHORTEST_WAIT {
             let (waits, _, log) = table.timer(index, Track::Waiting);
-            // If the workers had finished before the gap began, the wait was not for them.
-            waits.log(log, gap, gap.busy.min(rise).min(until.saturating_sub(gap.start)));
+            // The workers can have filled no more of the wait than their wall counter has risen,
+            // and none of it if they had finished before the gap began.
+            let filled = gap.busy.min(rise).min(until.saturating_sub(gap.start));
+            waits.log(log, gap, filled);
         }
     }
 
-    /// Checks the open entries' links, but keeps the result only if they are `still_open` after it.
+    /// Checks the links of the open entries, and then undoes the result unless `still_open` says
+    /// that the entries have not ended meanwhile.
     pub(crate) fn check_links_if(&mut self, still_open: impl FnOnce() -> bool) {
         let before = self.stack.frames.to_vec();
         self.stack.check_links();
@@ -263,13 +342,23 @@ impl ThreadBuffer {
         }
     }
 
-    /// See [`Stack::stop_all`].
+    /// Stops the timers of the open entries, which go on in another buffer.
     pub(crate) fn stop_all(&mut self) {
-        self.stack.stop_all();
+        self.stack.stop_all(EntryFrame::hand_over);
+    }
+
+    /// The work that the running entries have done for other threads, and have yet to add to any
+    /// timer. With each is the row that it works for so far, if a thread has been in that row.
+    pub(crate) fn open_work(&self) -> impl Iterator<Item = (Option<RowId>, Burst)> {
+        let frames = self.stack.frames.iter().chain(self.stack.set_aside.frames.iter());
+        frames.filter(|frame| frame.suspended_at.is_none()).filter_map(|frame| {
+            let link = frame.link.filter(|link| link.may_work_for(frame.row).is_some())?;
+            Some((link.works_for(frame.row), Burst::solid(frame.added_until, self.now())))
+        })
     }
 
     /// The rows of the entries that have not ended.
     pub(crate) fn open_rows(&self) -> impl Iterator<Item = RowId> {
-        self.stack.frames.iter().map(|frame| frame.row)
+        self.stack.frames.iter().chain(self.stack.set_aside.frames.iter()).map(|frame| frame.row)
     }
 }

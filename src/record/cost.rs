@@ -2,20 +2,20 @@
 
 use std::hint::black_box;
 use std::sync::OnceLock;
-use std::time::Instant;
 
 use super::shared::{Settings, Shared};
 use super::thread::ThreadState;
 use super::threads::Threads;
 use crate::base::clock::Nanos;
+use crate::base::platform::Instant;
 use crate::base::thread::HOME;
-use crate::measure::{CpuClocks, OwnCpuClocks};
-use crate::span::{NumberedSpans, Origin, Slot, SpanId};
+use crate::measure::{CpuClocks, OwnChildren, OwnCpuClocks};
+use crate::span::{NumberedSlot, NumberedSpans, Origin, SpanId};
 use crate::tree::SiteId;
 
-/// A span that goes through a layer costs about this many times the recorder's work, with that
-/// of the registry and its filters. Theirs cannot be measured here, since even a private registry
-/// calls the program's dispatcher.
+/// A span that goes through the layer costs about this many times the recorder's own work, because
+/// the registry and its filters add theirs. Their part cannot be measured here, since even a
+/// private registry calls the program's dispatcher.
 const TIMES_WITH_REGISTRY: Nanos = 4;
 
 /// What timing adds to a program in which the spans would otherwise be disabled.
@@ -35,17 +35,21 @@ impl Cost {
         Some(Self { span: times * own.span, ..own })
     }
 
-    /// Measured once, on a private recorder. Making a dispatcher for it would disturb the
-    /// program's filters. It takes no short cuts, which makes up for the work of `tracing` itself.
+    /// Measures the cost, the first time that it is called.
+    ///
+    /// It drives a private recorder directly, since making a dispatcher would disturb the program's
+    /// filters. That leaves out the work of `tracing` itself, which is made up for by taking no
+    /// short cuts.
     fn measure() -> Self {
         static COST: OnceLock<Cost> = OnceLock::new();
         *COST.get_or_init(|| {
             let threads = Threads::new(Settings { numbers_spans: true, ..Settings::default() });
-            let (shared, Some(mut thread)) = (&threads.shared, threads.start()) else {
-                return Self::default();
-            };
-            let clocks = CpuClocks::new(&shared.time, std::thread::current().id());
-            let (time, mut own) = (&shared.time, OwnCpuClocks::new(&shared.time));
+            let shared = &threads.shared;
+            let Some(mut thread) = threads.start(false) else { return Self::default() };
+            let clocks = CpuClocks::new(&shared.time, false);
+            let children = OwnChildren::new(Default::default());
+            let time = &shared.time;
+            let mut own = OwnCpuClocks::new(time, children);
             let reading =
                 least_time(20, || _ = black_box(own.read(&clocks, time, time.now(0), true)));
             // Most spans are inside another.
@@ -60,6 +64,7 @@ impl Cost {
         })
     }
 
+    /// The total cost of so many entries and readings of the CPU clocks.
     pub(crate) fn of(self, enters: u64, readings: u64) -> Nanos {
         self.span.saturating_mul(enters).saturating_add(self.reading.saturating_mul(readings))
     }
@@ -79,7 +84,7 @@ fn enter<'a>(
     shared: &'a Shared,
     thread: &mut ThreadState,
     site: SiteId,
-) -> Option<(&'a NumberedSpans, SpanId, &'a Slot)> {
+) -> Option<(&'a NumberedSpans, SpanId, &'a NumberedSlot)> {
     let spans = shared.places.spans.numbered()?;
     let (id, slot) = spans.claim(&mut thread.spare_slots, site)?;
     slot.span.init(site, 0, HOME);

@@ -1,5 +1,7 @@
 //! Finds the row that some work on a device belongs to, and takes in what was measured of it.
 
+use std::sync::Arc;
+
 use tracing_core::callsite::{DefaultCallsite, Identifier};
 use tracing_core::field::FieldSet;
 use tracing_core::{Kind, Level, Metadata};
@@ -26,11 +28,12 @@ pub(crate) struct DeviceWork<'a> {
     pub row: RowId,
     /// When the entry began or the ticket was taken, on the layer's clock.
     pub launched: Nanos,
-    /// Where it ran. There are several only for an OpenCL entry that used several devices.
+    /// Its time on each queue. There are several only for an OpenCL entry that used several
+    /// devices.
     pub times: &'a [QueueTime<'a>],
     /// The commands, their own times and their cycles, where the driver tells.
     pub details: GpuEntry,
-    /// Whether the device was still at it long after the host had launched it all.
+    /// Whether the device was still working on it long after the host had launched all of it.
     pub was_backlogged: bool,
 }
 
@@ -38,7 +41,7 @@ pub(crate) struct DeviceWork<'a> {
 pub(crate) struct QueueTime<'a> {
     /// The name of the stream or queue, and when the work began on that queue's own clock. It is
     /// absent if only a duration was reported.
-    pub start: Option<(&'a str, Nanos)>,
+    pub start: Option<(&'a Arc<str>, Nanos)>,
     pub duration: Nanos,
 }
 
@@ -57,9 +60,12 @@ static RECORDED: Metadata<'static> = Metadata::new(
 static RECORDED_CALLSITE: DefaultCallsite = DefaultCallsite::new(&RECORDED);
 
 impl Recorder {
-    /// Every piece of measured device work passes through here once, on any thread, with
-    /// recording switched off. The row's share of each queue's time follows by
-    /// [`Late::charge_gpu`](super::late::Late::charge_gpu), once it is known what else ran there.
+    /// Records the measured device work of one entry or ticket. All such work passes through here
+    /// once, on any thread, with recording switched off.
+    ///
+    /// The row's share of each queue's time is added later, by
+    /// [`Late::charge_gpu`](super::late::Late::charge_gpu), once it is known what else ran on the
+    /// queue.
     pub(crate) fn add_device_work(&self, work: DeviceWork<'_>) {
         let device_ns = work.times.iter().map(|time| time.duration).fold(0, Nanos::saturating_add);
         let entry = GpuEntry { device_ns, ..work.details };
@@ -68,7 +74,12 @@ impl Recorder {
         // A timestamp that was never written reads as zero, and would displace its whole track.
         for time in work.times.iter().filter(|time| time.duration > 0) {
             let Some((queue, start)) = time.start else { continue };
-            slices.add_on_queue(queue, work.row, work.launched, (start, start + time.duration));
+            slices.add_on_queue(
+                Arc::clone(queue),
+                work.row,
+                work.launched,
+                (start, start + time.duration),
+            );
         }
     }
 
@@ -78,8 +89,10 @@ impl Recorder {
 
     /// The span that this thread is in, as far as this recorder has seen.
     pub(crate) fn entered_span(&self) -> Option<SpanId> {
-        let current = || locals::with(&self.threads, |thread| thread.placer.current()?.span)?;
-        locals::has_met(&self.threads).then(current)?
+        if !locals::has_met(&self.threads) {
+            return None;
+        }
+        locals::with(&self.threads, |thread| thread.placer.current()?.span)?
     }
 
     /// The entry that this thread is in. From now on, its span counts as having device work.

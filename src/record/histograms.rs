@@ -1,6 +1,11 @@
-//! The histograms of one buffer, in pages that exist only for the durations that were seen.
+//! The histograms of one buffer.
+//!
+//! A histogram has buckets for every *octave*, or doubling, of duration, but a row's durations fall
+//! in only a few octaves. So each octave gets a page of counts when it is first needed, and each
+//! histogram has an index page that lists those pages. A row that is rarely run needs less: no page
+//! for one duration, and one page for a list of its first few dozen.
 
-use super::pages::Pages;
+use super::pages::HistogramPages;
 use crate::base::clock::Nanos;
 use crate::profile::{BUCKETS_PER_OCTAVE, Distribution, bucket_of};
 
@@ -9,9 +14,10 @@ const HEADROOM: usize = 32;
 
 /// The durations of one row's entries in one buffer.
 #[derive(Clone, Debug)]
-pub(crate) struct Histogram {
-    /// The latest duration, which is added to the other fields only when the next one comes. Its
-    /// bucket depends on a clock reading that is slow to arrive, and would stall the processor.
+pub(crate) struct RowHistogram {
+    /// The latest duration. It is added to the other fields only when the next one comes. Its
+    /// bucket depends on a clock reading that is slow to arrive, so counting it straight away would
+    /// stall the processor.
     latest: Nanos,
     total: Nanos,
     min: Nanos,
@@ -22,8 +28,13 @@ pub(crate) struct Histogram {
 #[derive(Clone, Copy, Debug)]
 enum State {
     Empty,
-    /// There is only the latest duration. Most rows of a large tree never need a page.
+    /// There is only the latest duration.
     Single,
+    /// `page` has the bucket of each duration before the latest, and there are `count` of them.
+    Listed {
+        page: u32,
+        count: u8,
+    },
     /// `index` is the page that lists the octaves' pages. The octave that was last used is
     /// remembered with its page, since the next duration is likely to be in it too.
     Paged {
@@ -33,31 +44,33 @@ enum State {
     },
 }
 
-impl Default for Histogram {
+impl Default for RowHistogram {
     fn default() -> Self {
         Self { latest: 0, total: 0, min: Nanos::MAX, max: 0, state: State::Empty }
     }
 }
 
-impl Histogram {
+impl RowHistogram {
     #[inline(always)]
     fn include(&mut self, duration: Nanos) {
         self.total = self.total.saturating_add(duration);
-        (self.min, self.max) = (self.min.min(duration), self.max.max(duration));
+        self.min = self.min.min(duration);
+        self.max = self.max.max(duration);
     }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Histograms {
-    /// Page 0 is always an index, so 0 in an index can mean "no page".
-    pages: Pages,
-    /// Counts that no page can hold, as index page, bucket and count: entries of over a minute,
-    /// and counters that have wrapped.
+    /// Page 0 is always a list or an index, so 0 in an index can mean "no page".
+    pages: HistogramPages,
+    /// The counts that no page can hold: those of entries over a minute long, and the overflow of
+    /// counts that have wrapped. Each item has the histogram's index page, the bucket and the
+    /// count.
     spill: Vec<(u32, u16, u64)>,
 }
 
 impl Histograms {
-    /// Empty histograms that are used in turns with these.
+    /// Empty histograms for the thread's other buffer, which grow to the same size as these.
     pub(super) fn partner(&self) -> Self {
         Self { pages: self.pages.partner(), spill: Vec::new() }
     }
@@ -68,24 +81,29 @@ impl Histograms {
     }
 
     #[inline(always)]
-    pub(super) fn record(&mut self, histogram: &mut Histogram, duration: Nanos) {
+    pub(super) fn record(&mut self, histogram: &mut RowHistogram, duration: Nanos) {
         let previous = std::mem::replace(&mut histogram.latest, duration);
         let State::Paged { index, octave, page } = histogram.state else {
-            return self.start_paging(histogram, previous);
+            return self.record_without_index(histogram, previous);
         };
         histogram.include(previous);
         let bucket = bucket_of(previous);
-        match bucket / BUCKETS_PER_OCTAVE as u16 == octave {
-            true => self.count_on_page(index, page, bucket),
-            false => self.count(histogram, index, bucket),
+        if bucket / BUCKETS_PER_OCTAVE as u16 == octave {
+            self.count_on_page(index, page, bucket);
+        } else {
+            self.count(histogram, index, bucket);
         }
     }
 
-    pub(crate) fn distribution(&self, histogram: &Histogram) -> Distribution {
-        let Histogram { latest, total, min, max, state } = *histogram;
+    pub(crate) fn distribution(&self, histogram: &RowHistogram) -> Distribution {
+        let RowHistogram { latest, total, min, max, state } = *histogram;
         let mut buckets = match state {
             State::Empty => return Distribution::default(),
             State::Single => Vec::with_capacity(1),
+            State::Listed { page, count } => {
+                let list = &self.pages.get(page)[..count.into()];
+                list.iter().map(|&bucket| (bucket as u16, 1)).collect()
+            }
             State::Paged { index, .. } => self.buckets(index),
         };
         buckets.push((bucket_of(latest), 1));
@@ -105,7 +123,7 @@ impl Histograms {
 
     /// Counts a duration in any octave.
     #[inline(never)]
-    fn count(&mut self, histogram: &mut Histogram, index: u32, bucket: u16) {
+    fn count(&mut self, histogram: &mut RowHistogram, index: u32, bucket: u16) {
         let octave = bucket / BUCKETS_PER_OCTAVE as u16;
         let page = match self.pages.get(index).get(usize::from(octave)) {
             Some(0) => self.add_octave(index, octave.into()),
@@ -125,17 +143,26 @@ impl Histograms {
         }
     }
 
+    /// Counts the `previous` duration, if there is one, of a histogram that has no index yet. A list
+    /// that is full becomes the index.
     #[cold]
-    fn start_paging(&mut self, histogram: &mut Histogram, first: Nanos) {
-        if let State::Empty = histogram.state {
-            histogram.state = State::Single;
-            return;
-        }
+    fn record_without_index(&mut self, histogram: &mut RowHistogram, previous: Nanos) {
+        let (page, count) = match histogram.state {
+            State::Listed { page, count } => (page, count),
+            State::Single => (self.pages.add(), 0),
+            _ => return histogram.state = State::Single,
+        };
         self.pages.reserve(HEADROOM);
-        let index = self.pages.add();
-        histogram.state = State::Paged { index, octave: u16::MAX, page: 0 };
-        histogram.include(first);
-        self.count(histogram, index, bucket_of(first));
+        histogram.include(previous);
+        let list = self.pages.get_mut(page);
+        list[usize::from(count)] = bucket_of(previous).into();
+        histogram.state = State::Listed { page, count: count + 1 };
+        if usize::from(count + 1) == list.len() {
+            histogram.state = State::Paged { index: page, octave: u16::MAX, page: 0 };
+            for bucket in std::mem::take(list) {
+                self.count(histogram, page, bucket as u16);
+            }
+        }
     }
 
     #[cold]
@@ -159,10 +186,31 @@ mod tests {
     use super::*;
 
     #[test]
+    fn every_duration_is_kept_as_a_histogram_gets_its_pages() {
+        let mut histograms = Histograms::default();
+        let mut histogram = RowHistogram::default();
+        let mut expected = Distribution::default();
+        for duration in [5, 900, 5, 70_000, 1 << 40, 901, 3, 5, 64, 70_000, 2].repeat(4) {
+            histograms.record(&mut histogram, duration);
+            let buckets = vec![(bucket_of(duration), 1)];
+            expected.merge(&Distribution::new(duration, duration, duration, buckets));
+            assert_eq!(histograms.distribution(&histogram), expected);
+        }
+    }
+
+    #[test]
+    fn so_is_each_if_all_are_too_long_for_a_page() {
+        let mut histograms = Histograms::default();
+        let mut histogram = RowHistogram::default();
+        (0..40).for_each(|_| histograms.record(&mut histogram, 1 << 40));
+        assert_eq!(histograms.distribution(&histogram).count(), 40);
+    }
+
+    #[test]
     fn a_counter_that_wraps_keeps_its_count() {
-        let (mut histograms, mut histogram) = (Histograms::default(), Histogram::default());
-        histograms.record(&mut histogram, 7);
-        histograms.record(&mut histogram, 7);
+        let mut histograms = Histograms::default();
+        let mut histogram = RowHistogram::default();
+        (0..=BUCKETS_PER_OCTAVE).for_each(|_| histograms.record(&mut histogram, 7));
         histograms.pages.get_mut(1)[7] = u32::MAX;
         histograms.record(&mut histogram, 7);
         histograms.record(&mut histogram, 7);

@@ -1,16 +1,22 @@
 //! Numbers that reach a row from outside any thread's buffer, perhaps long after its entry.
 
-use std::sync::Mutex;
-
 use rustc_hash::FxHashMap;
 
 use crate::base::clock::Nanos;
-use crate::base::sync::lock;
+use crate::base::deferring::Deferring;
 use crate::profile::{Distribution, GpuEntry, GpuGaps, GpuTime};
 use crate::tree::RowId;
 
-#[derive(Default)]
-pub(crate) struct Late(Mutex<LateNumbers>);
+/// How many changes may be queued while another thread has the numbers locked.
+const MOST_WAITING: usize = 1 << 16;
+
+pub(crate) struct Late(Deferring<LateNumbers>);
+
+impl Default for Late {
+    fn default() -> Self {
+        Self(Deferring::new(LateNumbers::default(), MOST_WAITING))
+    }
+}
 
 /// What has arrived since the last collection.
 #[derive(Default)]
@@ -39,11 +45,13 @@ pub(crate) struct LateRow {
 
 impl Late {
     pub(super) fn add_gpu(&self, row: RowId, entry: GpuEntry, was_backlogged: bool) {
-        self.change(row, |late| late.gpu.get_or_insert_default().record(entry, was_backlogged));
+        self.change(row, move |late| {
+            late.gpu.get_or_insert_default().record(entry, was_backlogged)
+        });
     }
 
     pub(crate) fn charge_gpu(&self, row: RowId, share: GpuShare) {
-        self.change(row, |late| {
+        self.change(row, move |late| {
             let gpu = late.gpu.get_or_insert_default();
             gpu.self_ns = gpu.self_ns.saturating_add(share.nanos);
             gpu.shared |= share.is_shared;
@@ -53,27 +61,29 @@ impl Late {
     }
 
     /// Changes the counts of the entries that have no device time.
-    pub(crate) fn change_gpu_gaps(&self, change: impl FnOnce(&mut GpuGaps)) {
-        change(&mut lock(&self.0).gpu_gaps);
+    pub(crate) fn change_gpu_gaps(&self, change: impl FnOnce(&mut GpuGaps) + Send + 'static) {
+        self.0.change(|numbers| change(&mut numbers.gpu_gaps));
     }
 
     pub(super) fn add_calls(&self, row: RowId, calls: u64) {
-        self.change(row, |late| late.calls += calls);
+        self.change(row, move |late| late.calls += calls);
     }
 
     pub(super) fn add_duration(&self, row: RowId, duration: Nanos) {
-        self.change(row, |late| late.durations.record(duration));
+        self.change(row, move |late| late.durations.record(duration));
     }
 
     pub(crate) fn take(&self) -> LateNumbers {
-        let mut numbers = lock(&self.0);
-        let taken = std::mem::take(&mut *numbers);
-        // Unlike the other counts, this says how things stand, and not what has happened.
-        numbers.gpu_gaps.unfinished = taken.gpu_gaps.unfinished;
-        taken
+        self.0.read(|numbers| {
+            let taken = std::mem::take(numbers);
+            // The other counts are of events since the last collection. This one is of work that is
+            // unfinished right now, so it is not reset.
+            numbers.gpu_gaps.unfinished = taken.gpu_gaps.unfinished;
+            taken
+        })
     }
 
-    fn change(&self, row: RowId, change: impl FnOnce(&mut LateRow)) {
-        change(lock(&self.0).rows.entry(row).or_default());
+    fn change(&self, row: RowId, change: impl FnOnce(&mut LateRow) + Send + 'static) {
+        self.0.change(move |numbers| change(numbers.rows.entry(row).or_default()));
     }
 }

@@ -1,55 +1,89 @@
 //! What is learnt when a span that was entered more than once closes.
 
+use super::delays::{Delays, REAL_WAIT};
 use super::detail::ended::Life;
+use super::endings::Ending;
 use super::table::RowTable;
-use crate::base::clock::Nanos;
-use crate::measure::LONG_GAP;
 use crate::place::task_enclosing_row;
-use crate::span::{History, Span};
+use crate::span::{History, Span, SpanId};
 use crate::tree::Rows;
 
-/// A longer entry is never taken for a drop.
-const LONGEST_DROP: Nanos = 250_000;
-/// A shorter entry cannot have been a poll that followed a wait.
-const SHORTEST_POLL: Nanos = 100;
-/// An executor drops a finished future within this time, even if it is briefly preempted.
-const LONGEST_WAIT_FOR_DROP: Nanos = 1_000_000;
-
-/// Whether the span's last entry is the one that `tracing`'s `Instrumented` makes when it is
-/// dropped. Nothing marks that entry, and other ways of instrumenting a future make none.
-///
-/// To take a last poll for a drop would cut a whole wait out of the latency. So after a real
-/// wait, an entry is taken for one only if most of the row's calls so far have ended in drops.
-fn was_dropped(history: History, mostly_drops: bool) -> bool {
-    let entry = history.last_exit.saturating_sub(history.last_entry);
-    let wait = history.last_entry.saturating_sub(history.exit_before_last_entry);
-    let life = history.exit_before_last_entry.saturating_sub(history.first_entry);
-    let is_prompt = wait <= LONG_GAP || wait < LONGEST_WAIT_FOR_DROP.min(life / 2);
-    entry < SHORTEST_POLL || (entry < LONGEST_DROP && (is_prompt || mostly_drops))
+/// A span that closed after a late and brief last entry, as a cancelled future does. Each thread
+/// remembers its latest one, in case the span's parent turns out to have been cancelled with it.
+#[derive(Clone, Copy)]
+pub(super) struct LateChild {
+    parent: SpanId,
+    history: History,
 }
 
-/// Records the span's latency, and returns the life that it is the length of.
-pub(super) fn record_close(rows: &Rows, table: &mut RowTable, span: &Span) -> Option<Life> {
-    let (history, last_row, mut life) = (span.history(), span.row()?, Life::of(span)?);
-    let [first, last] = [history.first_row, last_row].map(|row| table.index_of(row));
-    let numbers = &mut table[first];
-    let was_dropped = was_dropped(history, 2 * numbers.sums.drops > numbers.closes);
-    numbers.closes += 1;
-    if was_dropped {
-        life.end = history.exit_before_last_entry;
-        life.unpolled = history.last_entry.saturating_sub(life.end);
-        let sums = &mut table[last].sums;
-        sums.drops += 1;
-        sums.unpolled = sums.unpolled.saturating_add(life.unpolled);
+impl LateChild {
+    pub(super) fn of(span: &Span, ending: Ending) -> Option<Self> {
+        let history = span.history();
+        let is_brief = history.last_exit.saturating_sub(history.last_entry) < REAL_WAIT;
+        (ending == Ending::Late && is_brief)
+            .then_some(Self { parent: span.parent().span?, history })
     }
-    let (numbers, histograms) = table.with_histograms(first);
-    histograms.record(&mut numbers.latencies, life.duration());
-    if was_dropped && let Some(enclosing) = task_enclosing_row(rows, span) {
-        for (index, row) in [(first, history.first_row), (last, last_row)] {
+
+    /// Whether this is a child of the span `id` that was polled in that span's last entry, and
+    /// dropped after that entry had ended.
+    fn was_awaited_by(self, id: SpanId, parent: History) -> bool {
+        let last_entry = parent.last_entry..=parent.last_exit;
+        self.parent == id
+            && last_entry.contains(&self.history.exit_before_last_entry)
+            && self.history.last_entry > parent.last_exit
+    }
+}
+
+/// The life of a span that is closing.
+///
+/// It runs to the span's last exit, whether that entry was a poll or a drop. So it does not depend
+/// on guessing which it was, and a future that hung until it was cancelled has all of that time.
+///
+/// A future that enters its span by hand makes no entry when it is cancelled. But an instrumented
+/// future that it was awaiting does, and the life then runs to the drop of that `child`:
+///
+/// ```text
+/// span    [ poll      ]
+/// child     [ poll ]···········[drop]
+/// life    |-------------------------|     cut off
+/// ```
+pub(super) fn life_of(
+    id: SpanId,
+    span: &Span,
+    delays: Delays,
+    child: Option<LateChild>,
+) -> Option<Life> {
+    let history = span.history();
+    let life = Life::of(span)?;
+    let ending = Ending::of(history, span.presence().period(), delays);
+    let awaited = child.filter(|child| child.was_awaited_by(id, history));
+    Some(match awaited {
+        Some(child) if ending != Ending::Prompt => {
+            let end = child.history.last_exit;
+            Life { end, ending: Ending::CutOff, last_wait: end.saturating_sub(life.end), ..life }
+        }
+        _ => Life { ending, ..life },
+    })
+}
+
+/// Records the span's latency, and how it ended.
+pub(super) fn record_close(rows: &Rows, table: &mut RowTable, span: &Span, life: Life) {
+    let first_row = life.row;
+    let last_row = span.row().unwrap_or(first_row);
+    let first = table.index_of(first_row);
+    let last = table.index_of(last_row);
+    table.rare_mut(last).0.endings.last_entries += 1;
+    table[first].idle = table[first].idle.saturating_add(life.last_wait);
+    let (rare, histograms) = table.rare_mut(first);
+    rare.endings.count(life.ending);
+    histograms.record(&mut rare.latencies, life.duration());
+    if life.ending == Ending::Prompt
+        && let Some(enclosing) = task_enclosing_row(rows, span)
+    {
+        for (index, row) in [(first, first_row), (last, last_row)] {
             if rows.get(row).key.inferred {
                 table[index].evidence.note_enclosing(rows, enclosing);
             }
         }
     }
-    Some(life)
 }

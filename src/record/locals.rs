@@ -7,12 +7,13 @@ use std::sync::{Arc, Once, Weak};
 
 use super::thread::ThreadState;
 use super::threads::Threads;
-use crate::base::platform;
+use crate::base::platform::locals::lasting_local;
+use crate::base::platform::{self, LastCall};
 use crate::measure::Uncounted;
 
 struct Locals {
-    /// For the first recorder that the thread met, which is usually the only one. This is left
-    /// empty once the thread is ending, so that the usual path need not check `ending`.
+    /// The thread's state for the first recorder that it used, which is usually the only one. This
+    /// is left empty once the thread is ending, so that the usual path need not check `ending`.
     first: Option<Registration>,
     others: Vec<Registration>,
     /// Whether the thread's destructors have begun.
@@ -27,27 +28,37 @@ struct Registration {
     state: Box<ThreadState>,
 }
 
-thread_local! {
+lasting_local! {
     /// Borrowed for as long as the thread is inside the layer. Having no destructor, it can
     /// still be used from those of other thread-locals.
-    static LOCALS: RefCell<ManuallyDrop<Locals>> = const { RefCell::new(ManuallyDrop::new(Locals::new())) };
+    static LOCALS: RefCell<ManuallyDrop<Locals>> = RefCell::new(ManuallyDrop::new(Locals::new()));
+}
+
+thread_local! {
     static END_OF_THREAD: EndOfThread = const { EndOfThread };
 }
 
-/// Runs `work` on this thread's part of `recorder`, unless the thread is inside the layer.
+/// Ends the state of a thread whose first span comes so late that the destructor of `END_OF_THREAD`
+/// will not run.
+static LAST_CALL: LastCall = LastCall::new(end_thread);
+
+/// Runs `work` on this thread's state for `recorder`, which is made if need be. It returns `None`
+/// if the thread is already inside the layer.
 #[inline(always)]
 pub(super) fn with<R>(
     recorder: &Arc<Threads>,
     work: impl FnOnce(&mut ThreadState) -> R,
 ) -> Option<R> {
-    let (mut locals, _uncounted) = (borrow()?, Uncounted::begin());
+    let mut locals = borrow()?;
+    let _uncounted = Uncounted::begin();
     match &mut locals.first {
         Some(first) if first.address == Arc::as_ptr(recorder) => Some(work(&mut first.state)),
         _ => locals.with_other(recorder, work),
     }
 }
 
-/// This thread's part of `recorder`, if that is the first that it has met, and it is not inside the layer.
+/// The quick way to this thread's state for `recorder`. It works only if that is the first recorder
+/// that the thread has used, and the thread is not already inside the layer.
 #[inline(always)]
 pub(super) fn first(recorder: &Arc<Threads>) -> Option<RefMut<'_, ThreadState>> {
     let state = RefMut::filter_map(borrow()?, |locals| {
@@ -57,7 +68,7 @@ pub(super) fn first(recorder: &Arc<Threads>) -> Option<RefMut<'_, ThreadState>> 
     state.ok()
 }
 
-/// Whether this thread has a part of `recorder` already. Unlike [`with`], this never makes one.
+/// Whether this thread already has a state for `recorder`. Unlike [`with`], this never makes one.
 pub(super) fn has_met(recorder: &Arc<Threads>) -> bool {
     borrow().is_some_and(|locals| {
         let mut all = locals.first.iter().chain(&locals.others);
@@ -65,9 +76,11 @@ pub(super) fn has_met(recorder: &Arc<Threads>) -> bool {
     })
 }
 
-/// Runs `work`, which records nothing, unless the thread is inside the layer.
+/// Runs `work` with the thread marked as inside the layer, so that any spans that it makes are
+/// ignored. It returns `None` if the thread is inside the layer already.
 pub(super) fn without_recording<R>(work: impl FnOnce() -> R) -> Option<R> {
-    let _inside = (borrow()?, Uncounted::begin());
+    let _inside = borrow()?;
+    let _uncounted = Uncounted::begin();
     Some(work())
 }
 
@@ -76,8 +89,8 @@ pub(crate) fn is_thread_ending() -> bool {
     END_OF_THREAD.try_with(|_| ()).is_err()
 }
 
-/// Has a forked child let go of its thread's state without running any destructor, since the
-/// locks that one would take may be held by threads that the child does not have.
+/// Arranges for a forked child to forget its thread's state without running any destructor. A
+/// destructor would take locks, which may be held by threads that the child does not have.
 pub(super) fn forget_in_forked_child() {
     extern "C" fn forget() {
         if let Some(mut locals) = borrow() {
@@ -118,7 +131,8 @@ impl Locals {
         };
         let result = work(&mut registration.state);
         if self.ending {
-            // No destructor of ours is left to end the thread's state, so it ends with its last span.
+            // Our destructor has already run, so each state is ended as soon as it has no span
+            // entered.
             self.others
                 .extract_if(.., |registration| !registration.state.is_in_span())
                 .for_each(Registration::end);
@@ -129,14 +143,17 @@ impl Locals {
 
     #[cold]
     fn add(&mut self, recorder: &Arc<Threads>) -> Option<&mut Registration> {
-        let state = Box::new(recorder.start()?);
+        self.ending |= is_thread_ending();
+        LAST_CALL.set(!self.ending);
+        let state = Box::new(recorder.start(self.ending)?);
         let registration = Registration {
             address: Arc::as_ptr(recorder),
             recorder: Arc::downgrade(recorder),
             state,
         };
-        self.ending |= is_thread_ending();
-        self.first.take_if(|first| first.is_orphaned());
+        if self.first.as_ref().is_some_and(Registration::is_orphaned) {
+            self.first = None;
+        }
         self.others.retain(|other| !other.is_orphaned());
         if self.first.is_none() && !self.ending {
             return Some(self.first.insert(registration));
@@ -162,9 +179,18 @@ struct EndOfThread;
 
 impl Drop for EndOfThread {
     fn drop(&mut self) {
-        let (Some(mut locals), _uncounted) = (borrow(), Uncounted::begin()) else { return };
-        let Locals { first, others, .. } =
-            std::mem::replace(&mut **locals, Locals { ending: true, ..Locals::new() });
-        first.into_iter().chain(others).for_each(Registration::end);
+        end_thread();
     }
+}
+
+fn end_thread() {
+    let locals = borrow();
+    let _uncounted = Uncounted::begin();
+    let Some(mut locals) = locals else { return };
+    // Cancel the last call. If this code is in a shared library, nothing keeps that loaded once the
+    // thread-locals' destructors have run.
+    LAST_CALL.set(false);
+    let Locals { first, others, .. } =
+        std::mem::replace(&mut **locals, Locals { ending: true, ..Locals::new() });
+    first.into_iter().chain(others).for_each(Registration::end);
 }

@@ -1,6 +1,7 @@
 //! One thread's numbers for one row.
 
-use super::histograms::Histogram;
+use super::endings::{Endings, Resumptions};
+use super::histograms::RowHistogram;
 use crate::base::clock::Nanos;
 use crate::measure::{Allocations, ProcessUse, WaitFreeStreak, Waits};
 use crate::place::{Evidence, Link, Relation};
@@ -15,18 +16,27 @@ pub(crate) struct RowSums {
     pub innermost: Nanos,
     /// The part of `innermost` in which the thread was off the processor.
     pub off_cpu: Nanos,
-    /// Why it was.
+    /// Why the thread was off the processor.
     pub waits: Waits,
     /// Time between the entries of one span.
     pub idle: Nanos,
-    /// The entries that futures made when they were dropped.
-    pub drops: u64,
-    /// The part of `idle` that came just before those entries.
-    pub unpolled: Nanos,
+    pub resumptions: Resumptions,
+    pub endings: Endings,
     pub allocations: Allocations,
 }
 
 impl RowSums {
+    pub(crate) fn of(numbers: &RowNumbers, rare: &RareNumbers) -> Self {
+        let RowNumbers { calls, enters, innermost, idle, resumptions, allocations, .. } = *numbers;
+        let RareNumbers { off_cpu, waits, endings, .. } = *rare;
+        Self { calls, enters, innermost, off_cpu, waits, idle, resumptions, endings, allocations }
+    }
+
+    /// The part of `innermost` in which the thread was on the processor.
+    pub(crate) fn cpu(&self) -> Nanos {
+        self.innermost.saturating_sub(self.off_cpu)
+    }
+
     pub(crate) fn add(&mut self, other: &Self) {
         self.calls += other.calls;
         self.enters += other.enters;
@@ -34,34 +44,49 @@ impl RowSums {
         self.off_cpu = self.off_cpu.saturating_add(other.off_cpu);
         self.idle = self.idle.saturating_add(other.idle);
         self.waits.add(other.waits);
-        self.drops += other.drops;
-        self.unpolled = self.unpolled.saturating_add(other.unpolled);
+        self.resumptions.add(other.resumptions);
+        self.endings.add(other.endings);
         self.allocations.add(other.allocations);
     }
 }
 
-/// Everything but the row's timers.
+/// What a thread records of every row that it runs, apart from its timers. [`RowSums`] explains the
+/// sums.
 #[derive(Debug, Default)]
 pub(crate) struct RowNumbers {
-    pub sums: RowSums,
+    pub calls: u64,
+    pub enters: u64,
+    pub innermost: Nanos,
+    pub idle: Nanos,
+    pub resumptions: Resumptions,
+    pub allocations: Allocations,
     pub evidence: Evidence,
-    /// What the process used while the thread was in the row, if the thread was following that.
-    pub process: ProcessUse,
-    pub durations: Histogram,
-    pub latencies: Histogram,
-    /// Spans that closed after having been entered more than once.
-    pub(super) closes: u64,
+    pub durations: RowHistogram,
     pub(super) streak: WaitFreeStreak,
     /// The wall counter of the row's workers, as of this thread's last long gap in the row.
     pub(super) workers_seen: Nanos,
-    /// Which entry of its ancestor the row's latest link was to.
+    /// The [`Link::ancestor_entry`] of the row's latest link.
     pub(super) ancestor_entry: u64,
-    /// The relation and enclosing row of that link, whose rows have been flagged.
+    /// The relation and the enclosing row of the latest link for which [`Link::flag_rows`] was
+    /// called.
     pub(super) flagged: Option<(Relation, RowId)>,
 }
 
+/// What a thread records of a row only after reading its CPU clock there, or as a span with several
+/// entries closes. Most rows of a large tree have none of it, so it is kept apart.
+#[derive(Debug, Default)]
+pub(crate) struct RareNumbers {
+    pub off_cpu: Nanos,
+    pub waits: Waits,
+    /// What the process used while the thread was in the row. It covers only the time in which the
+    /// thread was reading the process's CPU clock.
+    pub process: ProcessUse,
+    pub endings: Endings,
+    pub latencies: RowHistogram,
+}
+
 impl RowNumbers {
-    /// Whether the rows have been flagged for a link such as this.
+    /// Whether [`Link::flag_rows`] has been called for a link like this one, and so can be skipped.
     #[inline(always)]
     pub(super) fn has_had(&self, link: &Link) -> bool {
         self.flagged == Some((link.relation, link.enclosing))

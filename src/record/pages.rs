@@ -3,24 +3,25 @@
 use crate::base::paired_vec::PairedVec;
 use crate::profile::BUCKETS_PER_OCTAVE;
 
-/// Either one octave's counts, or the page number of each octave of one histogram.
-type Page = [u32; BUCKETS_PER_OCTAVE];
+/// One octave's counts, or the page number of each octave of one histogram, or a list of buckets.
+type HistogramPage = [u32; BUCKETS_PER_OCTAVE];
 
-/// A page's number is its segment, and then its position there in this many bits.
+/// The lower bits of a page's number, this many, are its position in its segment. The upper bits
+/// say which segment that is.
 const POSITION_BITS: u32 = 28;
 const SEGMENTS: usize = 1 << (u32::BITS - POSITION_BITS);
 
 /// The pages are in segments that never move. Growing one vector would stop the thread for as
 /// long as it takes to copy every page.
 #[derive(Debug, Default)]
-pub(super) struct Pages {
-    segments: [PairedVec<Page>; SEGMENTS],
+pub(super) struct HistogramPages {
+    segments: [PairedVec<HistogramPage>; SEGMENTS],
     /// The segment that is being filled.
     current: usize,
 }
 
-impl Pages {
-    /// An empty store that is used in turns with this one.
+impl HistogramPages {
+    /// An empty store for the thread's other buffer, which grows to the same size as this one.
     pub(super) fn partner(&self) -> Self {
         Self { segments: self.segments.each_ref().map(PairedVec::partner), current: 0 }
     }
@@ -31,12 +32,12 @@ impl Pages {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, number: u32) -> &Page {
+    pub(super) fn get(&self, number: u32) -> &HistogramPage {
         &self.segments[(number >> POSITION_BITS) as usize][number as usize % (1 << POSITION_BITS)]
     }
 
     #[inline(always)]
-    pub(super) fn get_mut(&mut self, number: u32) -> &mut Page {
+    pub(super) fn get_mut(&mut self, number: u32) -> &mut HistogramPage {
         &mut self.segments[(number >> POSITION_BITS) as usize]
             [number as usize % (1 << POSITION_BITS)]
     }
@@ -55,11 +56,12 @@ impl Pages {
         self.reserve(1);
         self.current += usize::from(self.unused(self.current) == 0);
         let segment = &mut self.segments[self.current];
-        segment.push(Page::default());
+        segment.push(HistogramPage::default());
         (self.current << POSITION_BITS | (segment.len() - 1)) as u32
     }
 
-    /// The first segment holds 64 pages, and each further one four times as many as the last.
+    /// How many more pages a segment can take. The first holds 64, and each further one four times
+    /// as many as the one before.
     fn unused(&self, segment: usize) -> usize {
         (64 << (2 * segment)) - self.segments[segment].len()
     }

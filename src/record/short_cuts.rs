@@ -1,33 +1,35 @@
 //! Quicker ways through the commonest span events, with the same results as the full ones.
 //!
 //! Each first checks that nothing is out of the ordinary: the span has no flags, its row is known,
-//! allocations are not being counted, and the thread's last event was a moment ago. Otherwise it
-//! says that it could not help, having recorded nothing, and the caller takes the full way.
+//! and the thread's last event was a moment ago. If any check
+//! fails, it returns `None` with nothing recorded, and the caller takes the full way.
 //!
-//! The order of the steps matters to their speed. A call, even one that is hardly ever made,
-//! pushes the values that outlive it out of the processor's registers. So any step that may make
-//! one comes first or last.
+//! The order of the steps matters to their speed. A value that is needed after a function call
+//! cannot stay in the processor's registers, even if the call is hardly ever made. So any step that
+//! may make a call comes first or last.
 
 use tracing_core::Metadata;
+use tracing_core::span::Id;
 
 use super::buffer::ThreadBuffer;
 use super::burst::Track;
 use super::detail::thread::ThreadDetail;
-use super::frame::Frame;
+use super::frame::EntryFrame;
 use super::locals;
-use super::recorder::{Recorder, needs_last_look};
+use super::recorder::{Recorder, needs_work_on_close};
 use super::shared::Shared;
 use super::stack::Stack;
 use super::table::RowIndex;
 use super::thread::{ThreadState, count_entry};
 use crate::base::clock::Nanos;
 use crate::base::handoff::{Write, Writer};
-use crate::place::OpenEntry;
+use crate::measure::Uncounted;
+use crate::place::{OpenEntry, SHALLOW};
 use crate::span::{Origin, Span, SpanId};
 
 impl Recorder {
-    /// For [`Self::create`], if the span's parent is the current one. `may_be_filtered` says whether
-    /// the thread may be in a span that is hidden from the layer.
+    /// A short cut for [`Self::create`], if the span's parent is the current one. `may_be_filtered`
+    /// says whether the thread may be in a span that is hidden from the layer.
     #[inline(always)]
     pub(crate) fn try_create(
         &self,
@@ -35,10 +37,12 @@ impl Recorder {
         metadata: &'static Metadata<'static>,
         may_be_filtered: bool,
     ) -> Option<()> {
-        let thread = locals::first(&self.threads).filter(|thread| thread.allocations.is_none())?;
+        let thread = locals::first(&self.threads)?;
+        let _uncounted = thread.has_extras.then(Uncounted::begin);
         let site = thread.sites.without_roles(metadata)?;
-        let parent = thread.placer.stack().current_at_once();
-        let parent = parent.filter(|parent| parent.span.is_some() || !may_be_filtered)?;
+        let parent = thread.placer.stack().current_quickly();
+        let needs_parent = may_be_filtered || thread.detail.follows_top_level;
+        let parent = parent.filter(|parent| parent.span.is_some() || !needs_parent)?;
         let span = self.shared().places.spans.keyed()?.claim(id)?;
         span.init(site.id, site.flags, thread.placer.thread());
         span.set_origin(Origin::Contextual, parent);
@@ -46,7 +50,7 @@ impl Recorder {
         Some(())
     }
 
-    /// For [`Self::create_numbered`], if the span's parent is the current one.
+    /// A short cut for [`Self::create_numbered`], if the span's parent is the current one.
     #[inline(always)]
     pub(crate) fn try_create_numbered(
         &self,
@@ -54,52 +58,84 @@ impl Recorder {
     ) -> Option<SpanId> {
         let mut thread = locals::first(&self.threads)?;
         let site = thread.sites.without_roles(metadata)?;
-        let parent = thread.placer.stack().current_at_once()?;
+        let parent = thread.placer.stack().current_quickly();
+        let parent = parent.filter(|it| it.span.is_some() || !thread.detail.follows_top_level)?;
         let spans = self.shared().places.spans.numbered()?;
-        let (id, slot) = spans.claim_at_once(&mut thread.spare_slots, site.id)?;
+        let (id, slot) = spans.claim_quickly(&mut thread.spare_slots, site.id)?;
         slot.span.init(site.id, site.flags, thread.placer.thread());
         slot.span.set_origin(Origin::Contextual, parent);
         slot.span.set_call(thread.detail.call);
         Some(id)
     }
 
-    /// For [`Self::enter`].
+    /// A short cut for [`Self::enter`].
     #[inline(always)]
-    pub(crate) fn try_enter(&self, id: SpanId) -> Option<()> {
+    pub(crate) fn try_enter(&self, id: &Id) -> Option<()> {
         let mut thread = locals::first(&self.threads)?;
-        match thread.buffer.peek().stack.frames.len() {
-            0 => thread.enter_outermost(self.shared(), id),
-            _ => thread.enter_nested(self.shared(), id),
+        if thread.has_extras {
+            thread.enter_with_extras(self.shared(), id)
+        } else {
+            thread.enter_quickly(self.shared(), id.into_u64())
         }
     }
 
-    /// For [`Self::exit`].
+    /// A short cut for [`Self::exit`].
     #[inline(always)]
     pub(crate) fn try_exit(&self, id: SpanId) -> Option<()> {
         let mut thread = locals::first(&self.threads)?;
-        match thread.detail.wants_exits {
-            false => thread.exit_at_once::<false>(self.shared(), id),
-            true => thread.exit_with_detail(self.shared(), id),
+        if thread.detail.wants_exits | thread.has_extras {
+            thread.exit_with_extras(self.shared(), id)
+        } else {
+            thread.exit_quickly::<false>(self.shared(), id)
         }
     }
 
-    /// For [`Self::drop_handle`], if that would close the span.
+    /// A short cut for [`Self::drop_handle`], if that would close the span.
     #[inline(always)]
     pub(crate) fn try_close(&self, id: SpanId) -> Option<()> {
-        let slot = self.shared().places.spans.numbered()?.get_at_once(id)?;
-        if !slot.is_held_once() || needs_last_look(&slot.span) {
+        let slot = self.shared().places.spans.numbered()?.get_quickly(id)?;
+        if !slot.is_held_once() || needs_work_on_close(&slot.span) {
             return None;
         }
-        slot.release_at_once(id, &mut locals::first(&self.threads)?.spare_slots)
+        slot.release_quickly(id, &mut locals::first(&self.threads)?.spare_slots)
     }
 }
 
 impl ThreadState {
+    /// The span with this id, unless it or the thread needs something that the short cuts leave
+    /// out.
     #[inline(always)]
     fn ordinary_span<'a>(&self, shared: &'a Shared, id: SpanId) -> Option<&'a Span> {
         let span = shared.places.spans.get(id)?;
-        let is_ordinary = !span.has_flags() && self.allocations.is_none();
-        (is_ordinary && !self.placer.stack().has_foreign_exits()).then_some(span)
+        (!span.has_flags() && !self.placer.stack().has_foreign_exits()).then_some(span)
+    }
+
+    /// The short cuts for an entry, while allocations are counted or the thread is sampled. They are
+    /// compiled separately, so that the usual ones need not keep the values that those want.
+    #[inline(never)]
+    fn enter_with_extras(&mut self, shared: &Shared, id: &Id) -> Option<()> {
+        let _uncounted = Uncounted::begin();
+        self.note_frame(std::ptr::from_ref(id).addr());
+        self.charge_allocations_quickly()?;
+        self.enter_quickly(shared, id.into_u64())
+    }
+
+    /// Charges the innermost row for what has been allocated since the thread's last event.
+    #[inline(always)]
+    fn charge_allocations_quickly(&mut self) -> Option<()> {
+        if let Some(allocations) = &mut self.allocations {
+            let stack = &mut self.buffer.try_write()?.stack;
+            stack.table[stack.innermost].allocations.add(allocations.rise());
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn enter_quickly(&mut self, shared: &Shared, id: SpanId) -> Option<()> {
+        match self.buffer.peek().stack.frames.len() {
+            0 => self.enter_outermost(shared, id),
+            _ => self.enter_nested(shared, id),
+        }
     }
 
     #[inline(always)]
@@ -109,37 +145,41 @@ impl ThreadState {
         let (row, level) = self.placer.nest_in_known_row(span)?;
         let mut buffer = write_at(&mut self.buffer, now)?;
         let Stack { frames, table, innermost, .. } = &mut buffer.stack;
-        let (index, below) = (table.recent_index_of(row)?, frames.last()?);
-        let Frame { last_pause, works_for, .. } = *below;
-        frames.try_push(Frame {
+        let index = table.recent_index_of(row)?;
+        let below = frames.last()?;
+        let EntryFrame { last_pause, works_for, .. } = *below;
+        frames.try_push(EntryFrame {
             span: id,
             row,
             index,
             start: now,
             last_pause,
             works_for,
-            ..Frame::default()
+            ..EntryFrame::default()
         })?;
 
         self.placer.stack().push_shallow(level, OpenEntry { span: id, row, start: now });
         let before = span.presence.arrive(self.placer.thread());
         let entering = table.advance_to_enter(std::mem::replace(innermost, index), index, now);
-        count_entry(&mut entering.row.numbers.sums, span, before, row, now);
+        count_entry(&mut entering.row.numbers, span, before, row, now);
         entering.start(now, last_pause);
         Some(())
     }
 
-    /// A second copy of the short cuts, so that the first need not keep what this one passes on.
+    /// The same for an exit, and also with the timeline or the slowest calls switched on.
     #[inline(never)]
-    fn exit_with_detail(&mut self, shared: &Shared, id: SpanId) -> Option<()> {
-        self.exit_at_once::<true>(shared, id)
+    fn exit_with_extras(&mut self, shared: &Shared, id: SpanId) -> Option<()> {
+        let _uncounted = self.has_extras.then(Uncounted::begin);
+        self.charge_allocations_quickly()?;
+        self.exit_quickly::<true>(shared, id)
     }
 
     #[inline(always)]
-    fn exit_at_once<const WITH_DETAIL: bool>(&mut self, shared: &Shared, id: SpanId) -> Option<()> {
+    fn exit_quickly<const WITH_DETAIL: bool>(&mut self, shared: &Shared, id: SpanId) -> Option<()> {
         match self.buffer.peek().stack.frames.len() {
             1 => self.exit_outermost::<WITH_DETAIL>(shared, id),
-            _ => self.exit_nested::<WITH_DETAIL>(shared, id),
+            ..=SHALLOW => self.exit_nested::<WITH_DETAIL>(shared, id),
+            _ => None,
         }
     }
 
@@ -150,11 +190,14 @@ impl ThreadState {
         let span = self.ordinary_span(shared, id)?;
         let mut buffer = write_at(&mut self.buffer, now)?;
         let Stack { frames, table, innermost, .. } = &mut buffer.stack;
-        let [.., below, top @ Frame { reentries: 0, link: None, .. }] = &frames[..] else {
+        let [.., below, top @ EntryFrame { reentries: 0, link: None, .. }] = &frames[..] else {
             return None;
         };
-        let (index, start) =
-            (top.span == id).then_some((top.index, top.start + top.suspended_for))?;
+        if top.span != id {
+            return None;
+        }
+        let index = top.index;
+        let start = top.start + top.suspended_for;
 
         let entry = WITH_DETAIL.then(|| top.ended_at(now));
         *innermost = below.index;
@@ -168,9 +211,13 @@ impl ThreadState {
         Some(())
     }
 
-    #[inline(always)]
+    /// Enters a span on a thread that is in none, as a pool's worker does for each job.
+    #[inline(never)]
     fn enter_outermost(&mut self, shared: &Shared, id: SpanId) -> Option<()> {
         let span = self.ordinary_span(shared, id).filter(|span| !span.presence().is_entered())?;
+        if self.placer.may_search(&shared.places, span) {
+            return None;
+        }
         let &(row, ref link) = &self.placer.place(&shared.places, span);
         if let Some(link) = link
             && shared.detail.calls.is_some()
@@ -181,23 +228,31 @@ impl ThreadState {
         let may_be_long = self.placer.begin_outermost(&shared.places, span.site());
         let now = shared.time.unchecked();
         let mut buffer = write_at(&mut self.buffer, now)?;
-        if may_be_long != buffer.follows_process {
+        if may_be_long != buffer.reads_process_clock {
             return None;
         }
-        let Stack { frames, table, innermost, last_pause } = &mut buffer.stack;
+        let Stack { frames, table, innermost, last_pause, .. } = &mut buffer.stack;
         let index = table.recent_index_of(row)?;
-        if link.as_ref().is_some_and(|link| !link.is_simple() || !table[index].has_had(link)) {
+        if let Some(link) = link
+            && !(link.is_simple() && table[index].has_had(link))
+        {
             return None;
         }
-        let frame =
-            Frame { span: id, row, index, start: now, last_pause: *last_pause, ..Frame::default() };
+        let frame = EntryFrame {
+            span: id,
+            row,
+            index,
+            start: now,
+            last_pause: *last_pause,
+            ..EntryFrame::default()
+        };
         let frame = frames.try_push(frame)?;
 
         self.placer.stack().push_shallow(0, OpenEntry { span: id, row, start: now });
         let before = span.presence.arrive(self.placer.thread());
         *innermost = index;
         let entering = table.advance_to_enter(RowIndex::ROOT, index, now);
-        count_entry(&mut entering.row.numbers.sums, span, before, row, now);
+        count_entry(&mut entering.row.numbers, span, before, row, now);
         if let Some(link) = link {
             frame.attach(&mut entering.row.numbers, link);
         }
@@ -207,7 +262,7 @@ impl ThreadState {
         Some(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn exit_outermost<const WITH_DETAIL: bool>(
         &mut self,
         shared: &Shared,
@@ -217,7 +272,7 @@ impl ThreadState {
         let span = self.ordinary_span(shared, id)?;
         let mut buffer = write_at(&mut self.buffer, now)?;
         let Stack { frames, table, innermost, .. } = &mut buffer.stack;
-        let [frame @ Frame { reentries: 0, suspended_at: None, .. }] = &mut frames[..] else {
+        let [frame @ EntryFrame { reentries: 0, suspended_at: None, .. }] = &mut frames[..] else {
             return None;
         };
         if frame.span != id {
@@ -245,7 +300,8 @@ impl ThreadState {
     }
 }
 
-/// Begins a write, unless the collector has asked for the buffer or the gap up to `now` is not short.
+/// Begins a write, unless the collector has asked for the buffer, or the gap up to `now` is not
+/// short.
 #[inline(always)]
 fn write_at(buffer: &mut Writer<ThreadBuffer>, now: Nanos) -> Option<Write<'_, ThreadBuffer>> {
     if !buffer.peek().is_short_gap(now) {

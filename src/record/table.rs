@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::burst::{LoggedBurst, Track};
 use super::detail::ended::PastEntry;
 use super::histograms::Histograms;
-use super::numbers::{EndedThreads, RowNumbers};
+use super::numbers::{EndedThreads, RareNumbers, RowNumbers, RowSums};
 use super::shared::Shared;
 use super::timer::{BurstLog, Timer};
 use crate::base::clock::Nanos;
@@ -37,20 +37,27 @@ impl TimerIndex {
     }
 }
 
+/// The rows of one buffer.
+///
 /// Timers start and stop at `self.now`, so the caller first brings that up to date.
 pub(crate) struct RowTable {
     pub(super) shared: Arc<Shared>,
     pub(super) thread: ThreadNumber,
     /// The time of the thread's latest event. All time before it has been charged to a row.
     pub now: Nanos,
+    /// When the table began. If an open entry worked for another thread before this, that time
+    /// belongs to an earlier buffer, and is logged as carried over.
+    pub(super) began: Nanos,
     pub histograms: Histograms,
     rows: PairedVec<TableRow>,
     /// The timers of the other tracks than [`Track::Inside`], which few rows need.
     timers: PairedVec<Timer>,
+    /// The first of these stays empty, and stands for each row that has none of its own.
+    rare: PairedVec<RareNumbers>,
     pub(super) log: BurstLog,
     indexes: FxHashMap<RowId, RowIndex>,
-    /// A quicker way to the same indexes: by the low bits of a row's id, the index that was last
-    /// looked up. Its length is a power of two, with room for every row.
+    /// A cache in front of `indexes`. The low bits of a row's id select a slot, which has the index
+    /// that was last looked up there. Its length is a power of two, with room for every row.
     recent: Vec<RowIndex>,
 }
 
@@ -59,8 +66,11 @@ pub(crate) struct TableRow {
     pub numbers: RowNumbers,
     /// By track, where the row's other timers are.
     timers: [Option<TimerIndex>; Track::Inside as usize],
-    /// The thread that last ran the row. It is not the table's if that took over the buffer.
+    /// The thread that last ran the row. It differs from the table's thread if that has taken over
+    /// the buffer, and has not run the row yet.
     thread: ThreadNumber,
+    /// Where its [`RareNumbers`] are.
+    rare: u32,
 }
 
 /// A row that is about to be entered, with what its timer needs.
@@ -80,19 +90,22 @@ impl Entering<'_> {
 }
 
 impl RowTable {
-    /// An empty table. If it is to be used in turns with a `partner`, it keeps up with that one's size.
+    /// An empty table. `partner` is that of the thread's other buffer, if it has one. The two then
+    /// grow to the same size.
     pub(super) fn new(shared: &Arc<Shared>, partner: Option<&Self>) -> Self {
-        let partners = partner.map(|other| {
-            (
-                other.histograms.partner(),
-                other.rows.partner(),
-                other.timers.partner(),
-                other.log.partner(),
-            )
-        });
-        let (histograms, rows, timers, log) = partners.unwrap_or_default();
-        let (shared, (thread, now, indexes, recent)) = (Arc::clone(shared), Default::default());
-        Self { shared, thread, now, histograms, rows, timers, log, indexes, recent }
+        Self {
+            shared: Arc::clone(shared),
+            thread: 0,
+            now: 0,
+            began: 0,
+            histograms: partner.map(|other| other.histograms.partner()).unwrap_or_default(),
+            rows: partner.map(|other| other.rows.partner()).unwrap_or_default(),
+            timers: partner.map(|other| other.timers.partner()).unwrap_or_default(),
+            rare: partner.map(|other| other.rare.partner()).unwrap_or_default(),
+            log: partner.map(|other| other.log.partner()).unwrap_or_default(),
+            indexes: FxHashMap::default(),
+            recent: Vec::new(),
+        }
     }
 
     /// Empties the table, and gives it as much room as its partner has.
@@ -100,19 +113,25 @@ impl RowTable {
         self.histograms.recycle();
         self.rows.recycle();
         self.timers.recycle();
+        self.rare.recycle();
         self.log.recycle();
         self.indexes.clear();
         self.indexes.reserve(self.rows.capacity());
         self.grow_recent();
     }
 
-    /// Has `thread` record here from `now` on.
+    /// Gives the table to `thread`, which records in it from `now` on.
     pub(super) fn assign(&mut self, thread: ThreadNumber, now: Nanos) {
         if std::mem::replace(&mut self.thread, thread) != thread {
-            // This sends the thread's first use of each row through `look_up`.
+            // Emptying the cache sends the new thread's first use of each row through `look_up`,
+            // which notes the change of thread.
             self.recent.fill(RowIndex::ROOT);
         }
         self.now = now;
+        self.began = now;
+        if self.rare.is_empty() {
+            self.rare.push(RareNumbers::default());
+        }
         self.look_up(RowId::ROOT);
     }
 
@@ -121,7 +140,7 @@ impl RowTable {
         self.recent_index_of(row).unwrap_or_else(|| self.look_up(row))
     }
 
-    /// The same, if it can be had at once.
+    /// A short cut for [`Self::index_of`], which looks only in the cache.
     #[inline(always)]
     pub(super) fn recent_index_of(&self, row: RowId) -> Option<RowIndex> {
         let index = *self.recent.get(self.place_in_recent(row))?;
@@ -132,14 +151,20 @@ impl RowTable {
         Some(&self[*self.indexes.get(&row)?])
     }
 
+    /// Finds or adds a row, and puts it in the cache. If another thread ran it last, that thread's
+    /// time so far is set apart from this one's.
     #[cold]
     fn look_up(&mut self, row: RowId) -> RowIndex {
-        let (shared, now) = (&*self.shared, self.now);
+        let shared = &*self.shared;
+        let now = self.now;
         let index = *self.indexes.entry(row).or_insert_with(|| {
             let [workers_seen, _] = shared.wall_counters_at(row, Track::Workers, now);
             let numbers = RowNumbers { workers_seen, ..RowNumbers::default() };
             let inside = Timer::new(shared, row, Track::Inside, now);
-            self.rows.push(TableRow { inside, numbers, timers: Default::default(), thread: 0 });
+            let timers = Default::default();
+            self.rows.push(TableRow { inside, numbers, timers, thread: 0, rare: 0 });
+            // Room that is never written to takes no memory, and spares an allocation later.
+            self.rare.reserve(1 + self.rows.len() - self.rare.len());
             RowIndex(self.rows.len() as u32 - 1)
         });
         let found = &mut self.rows[index.0 as usize];
@@ -196,25 +221,28 @@ impl RowTable {
     fn add_timer(&mut self, index: RowIndex, track: Track) -> TimerIndex {
         let TableRow { inside, timers, .. } = &mut self.rows[index.0 as usize];
         let position = TimerIndex(NonZero::<u32>::MIN.saturating_add(self.timers.len() as u32));
-        self.timers.push(Timer::new(&self.shared, inside.row, track, 0));
+        self.timers.push(Timer::new(&self.shared, inside.row, track, self.began));
         *timers[track as usize].insert(position)
     }
 
     /// Starts a timer. `last_pause` is the end of the thread's latest pause outside the row.
     #[inline(always)]
     pub(super) fn start(&mut self, index: RowIndex, track: Track, last_pause: Nanos) {
-        let (now, (timer, shared, log)) = (self.now, self.timer(index, track));
+        let now = self.now;
+        let (timer, shared, log) = self.timer(index, track);
         timer.prepare(shared, log, now, last_pause);
         timer.start(now);
     }
 
     #[inline(always)]
     pub(super) fn stop(&mut self, index: RowIndex, track: Track) {
-        let (now, (timer, shared, _)) = (self.now, self.timer(index, track));
+        let now = self.now;
+        let (timer, shared, _) = self.timer(index, track);
         timer.stop(shared, now);
     }
 
-    /// Advances to `now` in the row `above`, and returns the row at `index`.
+    /// Charges the time up to `now` to the row `above`, and returns the row at `index`, which is
+    /// about to be entered.
     #[inline(always)]
     pub(super) fn advance_to_enter(
         &mut self,
@@ -222,22 +250,23 @@ impl RowTable {
         index: RowIndex,
         now: Nanos,
     ) -> Entering<'_> {
-        let (rows, gap) = (&mut self.rows[..], now - std::mem::replace(&mut self.now, now));
-        rows[above.0 as usize].numbers.sums.innermost += gap;
+        let rows = &mut self.rows[..];
+        let gap = now - std::mem::replace(&mut self.now, now);
+        rows[above.0 as usize].numbers.innermost += gap;
         Entering { row: &mut rows[index.0 as usize], shared: &self.shared, log: &mut self.log }
     }
 
-    /// Advances to `now` in the row, and ends an entry of it that has run since `start`.
+    /// Charges the time up to `now` to the row, and ends an entry of it that has run since `start`.
     #[inline(always)]
     pub(super) fn exit(&mut self, index: RowIndex, start: Nanos, now: Nanos) {
         let TableRow { inside, numbers, .. } = &mut self.rows[index.0 as usize];
-        numbers.sums.innermost += now - std::mem::replace(&mut self.now, now);
+        numbers.innermost += now - std::mem::replace(&mut self.now, now);
         inside.stop(&self.shared, now);
         entry_ended(numbers, &mut self.histograms, now - start);
     }
 
-    /// An entry that has ended in the row, with no time if the thread is still in that row. Its
-    /// time is then part of an outer entry's.
+    /// Sets the busy time of an ended entry to zero if the thread is still in the same row. The
+    /// entry was then recursion, and its time is part of the outer entry's.
     #[inline(always)]
     pub(super) fn once_per_row(&self, index: RowIndex, entry: PastEntry) -> PastEntry {
         let is_inner = self.rows.get(index.0 as usize).is_some_and(|row| row.inside.is_running());
@@ -259,6 +288,24 @@ impl RowTable {
         (&mut self.rows[index.0 as usize].numbers, &mut self.histograms)
     }
 
+    /// A row's rare numbers, which are added if it has none yet, and the storage for their histogram.
+    pub(super) fn rare_mut(&mut self, index: RowIndex) -> (&mut RareNumbers, &mut Histograms) {
+        let position = &mut self.rows[index.0 as usize].rare;
+        if *position == 0 {
+            *position = self.rare.len() as u32;
+            self.rare.push(RareNumbers::default());
+        }
+        (&mut self.rare[*position as usize], &mut self.histograms)
+    }
+
+    pub(crate) fn rare(&self, row: &TableRow) -> &RareNumbers {
+        &self.rare[row.rare as usize]
+    }
+
+    pub(crate) fn sums(&self, row: &TableRow) -> RowSums {
+        RowSums::of(&row.numbers, self.rare(row))
+    }
+
     pub(crate) fn rows(&self) -> &[TableRow] {
         &self.rows
     }
@@ -270,15 +317,16 @@ impl RowTable {
         self.log.iter().copied().chain(unlogged).filter(|logged| logged.burst.busy > 0)
     }
 
-    /// The time on one of a row's tracks: that of the table's thread, and of those before it.
+    /// The time on one of a row's tracks, in two parts: that of the table's present thread, and
+    /// that of the ended threads which used the buffer before it.
     pub(crate) fn time_by_thread(&self, row: &TableRow, track: Track) -> (Nanos, EndedThreads) {
         let timer = match row.timers.get(track as usize) {
             None => &row.inside,
             Some(Some(position)) => &self.timers[position.get()],
             Some(None) => return Default::default(),
         };
-        let (mut latest, mut earlier) =
-            (timer.latest_threads_time(self.now), timer.earlier_threads);
+        let mut latest = timer.latest_threads_time(self.now);
+        let mut earlier = timer.earlier_threads;
         if row.thread != self.thread {
             earlier.add_one(std::mem::take(&mut latest));
         }

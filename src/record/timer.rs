@@ -1,4 +1,12 @@
 //! Gathers the time that one thread spends on one track of one row into bursts.
+//!
+//! Entries extend the current burst until the thread pauses. The burst then goes into the log, and
+//! the next entry begins a new one.
+//!
+//! ```text
+//! entries   [ 2 ] [ 3 ] [ 1 ]      pause      [ 4 ] [ 2 ]
+//! bursts    [ busy 6        ]                 [ busy 6  ]
+//! ```
 
 use super::burst::{Burst, BurstKind, LoggedBurst, Track};
 use super::numbers::EndedThreads;
@@ -10,10 +18,10 @@ use crate::tree::RowId;
 
 /// How many bursts a thread keeps one by one between two collections.
 pub(super) const LOG_LIMIT: usize = 1024;
-/// The wall counters are raised each time that a burst has grown by this fraction of itself. So a
-/// million short entries cost a few hundred writes to shared memory, and not a million.
+/// The wall counters are raised each time that a burst has grown by its own busy time divided by
+/// this. So a million short entries cost a few hundred writes to shared memory, and not a million.
 const STEPS_PER_DOUBLING: Nanos = 32;
-/// After its first entry, a burst must also have grown by this much.
+/// Between two raises, a burst must also have grown by at least this much.
 const LEAST_STEP: Nanos = 1_000;
 
 pub(super) type BurstLog = PairedVec<LoggedBurst>;
@@ -26,7 +34,7 @@ pub(crate) struct Timer {
     /// How many frames keep the timer running. With recursion, the time counts once.
     running: u32,
     since: Nanos,
-    /// How often it was started from a standstill.
+    /// How often it was started while it was not running.
     pub starts: u64,
     current: Burst,
     /// The busy time at which the wall counters are next raised.
@@ -39,34 +47,40 @@ pub(crate) struct Timer {
     /// The busy time of all earlier bursts.
     earlier: Nanos,
     overflow: Burst,
-    /// The part of all its time that is that of earlier threads, whose buffer this one took over.
+    /// The moment from which the timer counts.
+    begins: Nanos,
+    /// The earliest start of any time that it has been given. If that is before `begins`, the time
+    /// between the two is reported as [`BurstKind::CarriedOver`].
+    reaches_back_to: Nanos,
+    /// The part of its time that belongs to ended threads, which used the buffer before the present
+    /// one.
     pub(super) earlier_threads: EndedThreads,
 }
 
 impl Timer {
     /// A timer whose first burst begins at `now` or later.
     pub(super) fn new(shared: &Shared, row: RowId, track: Track, now: Nanos) -> Self {
-        let (running, since, starts, current, next_raise) = Default::default();
-        let (counted, earlier, overflow, earlier_threads) = Default::default();
-        let counters_at_start = shared.wall_counters_at(row, track, now);
         Self {
             row,
-            running,
-            since,
-            starts,
-            current,
-            next_raise,
+            running: 0,
+            since: 0,
+            starts: 0,
+            current: Burst { start: 0, end: now, busy: 0 },
+            next_raise: 0,
             track,
-            counters_at_start,
-            counted,
-            earlier,
-            overflow,
-            earlier_threads,
+            counters_at_start: shared.wall_counters_at(row, track, now),
+            counted: [0; 2],
+            earlier: 0,
+            overflow: Burst::default(),
+            begins: now,
+            reaches_back_to: now,
+            earlier_threads: EndedThreads::default(),
         }
     }
 
-    /// Begins a new burst if the current one is over. It is if it has stood still for a long
-    /// gap, and the thread has paused since it began. `last_pause` is the end of the latest pause.
+    /// Begins a new burst if the current one is over. A burst is over if the timer has been stopped
+    /// for a long gap, and the thread has paused since the burst began. `last_pause` is the end of
+    /// the thread's latest pause.
     #[inline(always)]
     pub(super) fn prepare(
         &mut self,
@@ -103,10 +117,19 @@ impl Timer {
         self.running > 0
     }
 
-    /// Counts as much of the time from `start` to `end` as comes after what it has counted already.
+    /// Counts the time from `start` to `end`, except for any part that lies before the end of the
+    /// current burst.
     #[inline(always)]
     pub(super) fn add(&mut self, shared: &Shared, start: Nanos, end: Nanos) {
-        self.extend(shared, start.max(self.current.end), end);
+        let start = if start < self.current.end { self.reach_back(start) } else { start };
+        self.extend(shared, start, end);
+    }
+
+    /// Notes a `start` that is too early to be counted here, and returns the moment to count from.
+    #[cold]
+    fn reach_back(&mut self, start: Nanos) -> Nanos {
+        self.reaches_back_to = self.reaches_back_to.min(start);
+        self.current.end
     }
 
     #[inline(always)]
@@ -117,7 +140,8 @@ impl Timer {
         }
     }
 
-    /// Adds a whole burst, and `counted` as what goes with it on the wall counter.
+    /// Logs a finished burst, or merges it into the overflow if the log is full. `counted` is added
+    /// to the timer's [`BurstKind::Counted`] figure.
     pub(super) fn log(&mut self, log: &mut BurstLog, burst: Burst, counted: Nanos) {
         self.earlier += burst.busy;
         self.counted[0] += counted;
@@ -132,7 +156,8 @@ impl Timer {
     fn raise_counters(&mut self, shared: &Shared) {
         let Burst { start, end, busy } = self.current;
         for (which, counter) in shared.wall_counters(self.row, self.track).enumerate() {
-            // Another thread may since have counted an entry that was running when this burst began.
+            // An entry of another thread may have been running when this burst began, and have been
+            // counted only since. So the counter's value at that moment is worked out again.
             let at_start = counter.at(start).max(self.counters_at_start[which]);
             self.counters_at_start[which] = at_start;
             self.counted[which] += counter.raise(at_start.saturating_add(busy), end);
@@ -146,7 +171,8 @@ impl Timer {
         if self.current.busy == 0 || self.involves_others(shared) {
             self.raise_counters(shared);
             self.log(log, self.current, 0);
-            (self.current, self.next_raise) = (Burst { start: now, end: now, busy: 0 }, 0);
+            self.current = Burst { start: now, end: now, busy: 0 };
+            self.next_raise = 0;
             self.counters_at_start = shared.wall_counters_at(self.row, self.track, now);
         }
     }
@@ -157,15 +183,17 @@ impl Timer {
         self.track == Track::Workers || shared.rows().has_several_threads(self.row)
     }
 
-    /// The time that it has run up to `now`, for the latest thread that used it.
+    /// How long it has run up to `now`, leaving out the time of the `earlier_threads`.
     pub(super) fn latest_threads_time(&self, now: Nanos) -> Nanos {
         self.earlier + self.current_at(now).busy - self.earlier_threads.busy
     }
 
-    /// What is not in the log, counting the current burst up to `now`.
-    pub(super) fn unlogged(&self, now: Nanos) -> [LoggedBurst; 4] {
+    /// The bursts that are not in the log, with the current one counted up to `now`. Some may be
+    /// empty.
+    pub(super) fn unlogged(&self, now: Nanos) -> [LoggedBurst; 5] {
         let [counted, for_site] = self.counted.map(|busy| Burst { busy, ..Burst::default() });
         [
+            self.logged(BurstKind::CarriedOver, Burst::solid(self.reaches_back_to, self.begins)),
             self.logged(BurstKind::Overflow, self.overflow),
             self.logged(BurstKind::Single, self.current_at(now)),
             self.logged(BurstKind::Counted, counted),

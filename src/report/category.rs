@@ -1,16 +1,19 @@
 //! The category view: self time by category, then by entry.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use rustc_hash::FxHashMap;
+
+use super::analysis::Analysis;
+use super::document::Document;
 use super::metric::{MetricEntry, MetricTable};
 use super::notes;
 use super::options::Options;
 use super::origins::Origins;
+use super::render::plain;
 use super::sort::Sort;
-use super::table::page::Page;
-use super::table::style::STRONG;
 use crate::base::error::{Error, choose};
+use crate::base::sorting::in_key_order;
 use crate::profile::{Figure, Profile, Row, Unit};
 
 /// Writes self time by category and by entry, as a [`MetricTable`]. The total is the pipeline's
@@ -21,34 +24,48 @@ use crate::profile::{Figure, Profile, Row, Unit};
 ///
 /// Only those of `out`.
 pub fn category(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
-    let mut page = Page { out: &mut out, options };
+    plain::write(&document(&Analysis::new(profile), options), options, &mut out)
+}
+
+pub(super) fn applies(_: &Analysis<'_>) -> bool {
+    true
+}
+
+pub(super) fn document(analysis: &Analysis<'_>, options: &Options) -> Document {
+    let profile = analysis.profile;
     let ranking = match Ranking::new(profile, options) {
         Ok(ranking) => ranking,
-        Err(problem) => return page.sentence(&format!("Categories: {problem}"), STRONG),
+        Err(problem) => return Document::titled(format!("Categories: {problem}")),
     };
-    let mut amounts = BTreeMap::<_, u64>::new();
+    let mut amounts = FxHashMap::<_, (u64, &Row)>::default();
     let origins = Origins::by_name(&profile.rows);
     let rows = profile.rows.iter().zip(&ranking.amounts).enumerate();
     for (index, (row, &amount)) in rows.filter(|(_, (_, amount))| **amount > 0) {
         let entry = (&row.name, origins.of(index), &row.target, &row.category);
-        let sum = amounts.entry(entry).or_default();
+        let (sum, _) = amounts.entry(entry).or_insert((0, row));
         *sum = sum.saturating_add(amount);
     }
+    let largest_namesake = analysis.largest_namesakes();
     let scaled = |amount: u64| amount as f64 / ranking.scale;
     let mut table =
         MetricTable::new(&ranking.unit, "entries").with_all_rows(options.threshold == 0.0);
-    table.extend(amounts.into_iter().map(|((name, origin, target, category), amount)| {
+    let amounts = in_key_order(amounts);
+    table.extend(amounts.into_iter().map(|((name, origin, target, category), (amount, first))| {
         let name = format!("{name}{origin}");
         let text = if target.is_empty() || !origin.is_empty() {
             name.clone()
         } else {
             format!("{name} ({target})")
         };
-        MetricEntry::new(text, scaled(amount)).with_short_text(name).with_category(category)
+        MetricEntry::new(text, scaled(amount))
+            .with_short_text(name)
+            .with_category(category)
+            .with_row(largest_namesake(first))
     }));
 
-    table.write_to(&mut page, "Categories", scaled(ranking.total))?;
-    page.notes(&notes::on_profile(profile).collect::<Vec<_>>())
+    let mut document = table.document("Categories", scaled(ranking.total));
+    document.notes(notes::on_profile(profile));
+    document
 }
 
 /// What the view ranks.

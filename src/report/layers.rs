@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashMap;
 
+use super::analysis::Analysis;
+use super::document::{Cell, Column, Document, Line, Table};
 use super::options::Options;
 use super::origins::Origins;
-use super::table::content::{Column, Line};
-use super::table::page::Page;
-use super::table::style::STRONG;
+use super::render::plain;
 use super::{notes, text};
 use crate::profile::{Distribution, Profile, Row};
 
@@ -23,6 +23,8 @@ const COLUMNS: [Column; 5] = [
 #[derive(Default)]
 struct Layer {
     name: String,
+    /// The largest of the rows that it adds up.
+    row: Option<usize>,
     self_ns: u64,
     runs: u64,
     /// The whole time of each run.
@@ -40,14 +42,25 @@ struct Layer {
 ///
 /// Only those of `out`.
 pub fn layers(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
+    plain::write(&document(&Analysis::new(profile), options), options, &mut out)
+}
+
+pub(super) fn applies(analysis: &Analysis<'_>) -> bool {
+    analysis.profile.total_gpu_ns().is_some()
+}
+
+pub(super) fn document(analysis: &Analysis<'_>, _: &Options) -> Document {
+    let profile = analysis.profile;
     let on_device = profile.total_gpu_ns().is_some();
     let mut layers: Vec<Layer> = Vec::new();
     let mut index_of = FxHashMap::default();
+    let largest_namesake = analysis.largest_namesakes();
     let origins = Origins::by_name(&profile.rows);
     for (place, row) in profile.rows.iter().enumerate() {
         let index = *index_of.entry((&row.name, row.call_site())).or_insert(layers.len());
         if index == layers.len() {
-            layers.push(Layer { name: origins.name(&profile.rows, place), ..Layer::default() });
+            let name = origins.name(&profile.rows, place);
+            layers.push(Layer { name, row: largest_namesake(row), ..Layer::default() });
         }
         layers[index].add(row, on_device);
     }
@@ -55,42 +68,27 @@ pub fn layers(profile: &Profile, options: &Options, mut out: impl Write) -> io::
 
     let total = layers.iter().map(|layer| layer.self_ns).fold(0, u64::saturating_add);
     let iterations = layers.first().map_or(0, |first| first.runs);
-    let line = |self_ns, runs: u64, median: Option<u64>, name| {
-        let [mean, median] = [u64::checked_div(self_ns, runs), median]
-            .map(|time| time.map(text::duration).unwrap_or_default());
-        Line::new(
-            [
-                text::duration(self_ns),
-                mean,
-                median,
-                text::percent(self_ns, total),
-                text::count(runs),
-            ],
-            name,
-        )
+    let cells = |self_ns: u64, runs: u64, median: Option<u64>| {
+        [
+            Cell::Time(self_ns),
+            Cell::of(self_ns.checked_div(runs), Cell::Time),
+            Cell::of(median, Cell::Time),
+            Cell::share(self_ns, total),
+            Cell::Count(runs),
+        ]
     };
-    let rows = layers.iter().map(|layer| {
-        line(
-            layer.self_ns,
-            layer.runs,
-            layer.durations.quantile_ns(0.5).filter(|_| !layer.has_children),
-            layer.name.as_str(),
-        )
+    let lines = layers.iter().map(|layer| {
+        let median = layer.durations.quantile_ns(0.5).filter(|_| !layer.has_children);
+        Line { row: layer.row, ..Line::new(cells(layer.self_ns, layer.runs, median), &layer.name) }
     });
-    let lines: Vec<_> =
-        rows.chain([Line { style: STRONG, ..line(total, iterations, None, "Total") }]).collect();
+    let lines = lines.chain([Line::total(cells(total, iterations, None))]).collect();
 
     let place = if on_device { "device" } else { "host" };
-    let mut page = Page { out: &mut out, options };
-    page.sentence(
-        &format!(
-            "Layers: self time on the {place}, {}",
-            text::counted(iterations, "iteration", "iterations")
-        ),
-        STRONG,
-    )?;
-    page.table(&COLUMNS, "Name", &lines)?;
-    page.notes(&notes::on_profile(profile).collect::<Vec<_>>())
+    let iterations = text::counted(iterations, "iteration", "iterations");
+    let mut document = Document::titled(format!("Layers: self time on the {place}, {iterations}"));
+    document.table(Table::new(COLUMNS, "Name", lines));
+    document.notes(notes::on_profile(profile));
+    document
 }
 
 impl Layer {

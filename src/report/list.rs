@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 
+use super::analysis::Analysis;
+use super::document::{Block, Cell, Column, Document, Line, Table};
 use super::notes::Notes;
 use super::options::{Options, Threshold};
 use super::origins::Origins;
+use super::render::plain;
 use super::sort::Sort;
-use super::table::content::{Column, Line};
-use super::table::page::Page;
-use super::table::style::{FAINT, STRONG};
 use super::text;
 use super::throughput::Throughput;
 use crate::profile::{Figure, Profile, Row, flatten};
@@ -26,6 +26,15 @@ const KERNEL_COLUMNS: [Column; 3] = [
 ///
 /// Only those of `out`.
 pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
+    plain::write(&document(&Analysis::new(profile), options), options, &mut out)
+}
+
+pub(super) fn applies(_: &Analysis<'_>) -> bool {
+    true
+}
+
+pub(super) fn document(analysis: &Analysis<'_>, options: &Options) -> Document {
+    let profile = analysis.profile;
     let rows = flatten(profile);
     let mut order: Vec<_> = (0..rows.len()).collect();
     let sort = options.sort.unwrap_or(Sort::Wall);
@@ -41,19 +50,20 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
         .filter(|&figure| is_sorted_by(figure) || says_something(&rows, figure))
         .collect();
     let cells = |row: &Row| {
-        let figures = figures.iter().map(|&figure| cell(row, figure));
-        let wall = [text::duration(row.wall_ns), text::percent(row.wall_ns, profile.elapsed_ns)];
+        let wall = [Cell::Time(row.wall_ns), Cell::share(row.wall_ns, profile.elapsed_ns)];
         wall.into_iter()
-            .chain(figures.chain(kernel_cells(row)).map(Option::unwrap_or_default))
-            .chain(Throughput::ALL.map(|way| way.cell(row).text))
+            .chain(figures.iter().map(|&figure| cell(row, figure)))
+            .chain(kernel_cells(row))
+            .chain(Throughput::ALL.map(|way| way.cell(row)))
             .collect::<Vec<_>>()
     };
+    let largest_namesake = analysis.largest_namesakes();
     let mut notes = Notes::new(profile);
     let mut lines = Vec::with_capacity(shown.len() + 1);
     for index in shown {
         let row = &rows[index];
         let marks = origins.of(index).to_owned() + &notes.after(row);
-        lines.push(Line { marks, ..Line::new(cells(row), &row.name) });
+        lines.push(Line { marks, row: largest_namesake(row), ..Line::new(cells(row), &row.name) });
     }
     if !folded.is_empty() {
         let mut sum = Row::default();
@@ -62,28 +72,31 @@ pub fn list(profile: &Profile, options: &Options, mut out: impl Write) -> io::Re
             sum.add_inclusive(row);
         }
         sum.counts.clear();
+        sum.gain_ns = None;
         sum.wall_ns = sum.wall_ns.min(profile.elapsed_ns);
-        lines.push(Line { style: FAINT, ..Line::new(cells(&sum), notes.more(folded.len())) });
+        lines.push(notes.fold(cells(&sum), folded.len()));
     }
 
     let figures = figures.iter().map(|&figure| {
-        Column::spare(figure.about().title, if is_sorted_by(figure) { 0 } else { spare(figure) })
+        Column::of_figure(figure, if is_sorted_by(figure) { 0 } else { spare(figure) })
     });
-    let columns: Vec<_> = [Column::new(Figure::Wall.about().title), Column::new("%")]
+    let columns: Vec<_> = [Column::of_figure(Figure::Wall, 0), Column::new("%")]
         .into_iter()
         .chain(figures)
         .chain(KERNEL_COLUMNS)
-        .chain(Throughput::ALL.map(|way| Column::spare(way.title(), way.spare())))
+        .chain(Throughput::ALL.map(Throughput::column))
         .collect();
-    let mut page = Page { out: &mut out, options };
-    page.sentence(
-        &format!("List: {}, sorted by {sort}", text::counted(rows.len() as u64, "name", "names")),
-        STRONG,
-    )?;
+    let mut document = Document::default();
+    document.push(Block::Heading {
+        text: format!("List: {}", text::counted(rows.len() as u64, "name", "names")),
+        order: Some(sort.to_string()),
+    });
     if !lines.is_empty() {
-        page.table(&columns, "Name", &lines)?;
+        let sorted_by = Some(sort.figure().map_or("Name", |figure| figure.about().title));
+        document.table(Table { sorted_by, ..Table::new(columns, "Name", lines) });
     }
-    page.notes(&notes.finish())
+    document.notes(notes.finish());
+    document
 }
 
 /// Splits `order` into the rows to show and those to fold. A row that ranks above one that
@@ -106,16 +119,16 @@ fn fold(
     (order, folded)
 }
 
-fn cell(row: &Row, figure: Figure) -> Option<String> {
-    figure.of_row(row).map(|amount| text::amount(figure.about().unit, amount))
+fn cell(row: &Row, figure: Figure) -> Cell {
+    Cell::of(figure.of_row(row), |amount| Cell::amount(figure.about().unit, amount))
 }
 
-fn kernel_cells(row: &Row) -> [Option<String>; 3] {
+fn kernel_cells(row: &Row) -> [Cell; 3] {
     let total = row.gpu.as_ref().map(|gpu| gpu.total.clone()).unwrap_or_default();
     [
-        total.kernels.map(text::count),
-        total.kernel_ns.map(text::duration),
-        total.estimated_cycles.map(text::count),
+        Cell::of(total.kernels, Cell::Count),
+        Cell::of(total.kernel_ns, Cell::Time),
+        Cell::of(total.estimated_cycles, Cell::Count),
     ]
 }
 
@@ -130,7 +143,7 @@ fn says_something(rows: &[Row], figure: Figure) -> bool {
             row.durations.min_ns() != row.durations.max_ns()
         }
         Figure::Blocked | Figure::Queued => figure.of_row(row) >= Some(least_wait),
-        Figure::Blocks => false,
+        Figure::Blocks | Figure::Critical | Figure::Gain => false,
         _ => true,
     })
 }

@@ -1,13 +1,14 @@
 //! A ranking of any metric, by category and by entry.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use rustc_hash::FxHashMap;
+
+use super::document::{Cell, Column, Document, Line, Nesting, Table, Tone};
 use super::options::Options;
-use super::table::content::{Column, Line};
-use super::table::page::Page;
-use super::table::style::{FAINT, STRONG};
+use super::render::plain;
 use super::text;
+use crate::base::sorting::Sorting;
 
 /// A table stops after the row that takes the running share past this percentage.
 const ENOUGH_SHARE: f64 = 99.0;
@@ -53,6 +54,8 @@ pub struct MetricEntry {
     short_text: Option<String>,
     category: String,
     value: f64,
+    /// The row of a profile that it links to on the HTML page.
+    row: Option<usize>,
 }
 
 /// Which rankings a [`MetricTable`] shows.
@@ -70,7 +73,7 @@ impl MetricEntry {
     /// An entry with no category. A value that is not finite counts as zero.
     pub fn new(text: impl Into<String>, value: f64) -> Self {
         let value = if value.is_finite() { value } else { 0.0 };
-        Self { text: text.into(), short_text: None, category: String::new(), value }
+        Self { text: text.into(), short_text: None, category: String::new(), value, row: None }
     }
 
     /// The text to show under the entry's category, in place of the full one.
@@ -81,6 +84,10 @@ impl MetricEntry {
     /// The category that the entry falls in.
     pub fn with_category(self, category: impl Into<String>) -> Self {
         Self { category: category.into(), ..self }
+    }
+
+    pub(super) fn with_row(self, row: Option<usize>) -> Self {
+        Self { row, ..self }
     }
 }
 
@@ -94,10 +101,9 @@ impl MetricTable {
     /// An empty table. `metric` is the unit, such as "bytes", and `entries` is what is being
     /// ranked, in the plural, such as "buffers".
     pub fn new(metric: impl Into<String>, entries: impl Into<String>) -> Self {
-        let (metric, entries_name) = (metric.into(), entries.into());
         Self {
-            metric,
-            entries_name,
+            metric: metric.into(),
+            entries_name: entries.into(),
             entries: Vec::new(),
             tables: MetricTables::Both,
             all_rows: false,
@@ -131,7 +137,7 @@ impl MetricTable {
         options: &Options,
         mut out: impl Write,
     ) -> io::Result<()> {
-        self.write_to(&mut Page { out: &mut out, options }, "Total", expected_total)
+        plain::write(&self.document("Total", expected_total), options, &mut out)
     }
 
     /// Sends the table to `tracing`, one event at INFO for each line.
@@ -144,85 +150,77 @@ impl MetricTable {
         }
     }
 
-    pub(super) fn write_to(&self, page: &mut Page<'_>, title: &str, total: f64) -> io::Result<()> {
+    pub(super) fn document(&self, title: &str, total: f64) -> Document {
         let mut entries: Vec<_> = self.entries.iter().collect();
-        entries.sort_by(|a, b| b.value.total_cmp(&a.value).then_with(|| a.text.cmp(&b.text)));
+        entries.order_by(|a, b| b.value.total_cmp(&a.value).then_with(|| a.text.cmp(&b.text)));
         let scale = Scale::new(total, &entries);
-        page.sentence(
-            &format!(
-                "{title}: {} {}, {} ({}) not accounted for; {}: {}",
-                scale.amount(scale.total),
-                self.metric,
-                scale.amount(scale.unaccounted),
-                scale.share(scale.unaccounted),
-                self.entries_name,
-                text::count(entries.len() as u64),
-            ),
-            STRONG,
-        )?;
+        let mut document = Document::titled(format!(
+            "{title}: {} {}, {} ({}) not accounted for; {}: {}",
+            scale.amount(scale.total).text(),
+            self.metric,
+            scale.amount(scale.unaccounted).text(),
+            scale.share(scale.unaccounted).text(),
+            self.entries_name,
+            text::count(entries.len() as u64),
+        ));
         if entries.is_empty() {
-            return Ok(());
+            return document;
         }
         if self.tables != MetricTables::Entries {
-            page.table(&COLUMNS, "By category", &self.rank(&scale, &categories(&entries)))?;
+            let table =
+                Table::new(COLUMNS, "By category", self.rank(&scale, &categories(&entries)));
+            document.table(Table { nesting: Nesting::Examples, ..table });
         }
         if self.tables != MetricTables::Categories {
             let ranked = entries.iter().map(|entry| Ranked {
                 name: &entry.text,
                 value: entry.value,
+                row: entry.row,
                 parts: Vec::new(),
             });
-            page.table(
-                &COLUMNS,
-                &format!("All {}", self.entries_name),
-                &self.rank(&scale, &ranked.collect::<Vec<_>>()),
-            )?;
+            let lines = self.rank(&scale, &ranked.collect::<Vec<_>>());
+            document.table(Table::new(COLUMNS, format!("All {}", self.entries_name), lines));
         }
-        Ok(())
+        document
     }
 
     fn rank(&self, scale: &Scale, ranked: &[Ranked<'_>]) -> Vec<Line> {
+        let cells = |value: f64, running: f64| {
+            let sum = Cell::Number(running, scale.share(running).text());
+            [scale.amount(value), scale.share(value), sum]
+        };
         let mut lines = Vec::new();
         let mut running = scale.unaccounted;
-        let mut line = |value: f64, name: String| {
-            running += value;
-            let cells = [scale.amount(value), scale.share(value), scale.share(running)];
-            (Line::new(cells, name), text::share(running, scale.total))
-        };
         let mut rest = ranked;
-        while let Some((row, later)) = rest.split_first() {
-            let (heading, share) = line(row.value, row.name.to_owned());
-            lines.push(heading);
-            lines.extend(self.parts(scale, &row.parts));
+        while let Some((next, later)) = rest.split_first() {
+            running += next.value;
+            lines.push(Line { row: next.row, ..Line::new(cells(next.value, running), next.name) });
+            lines.extend(self.parts(scale, &next.parts));
             rest = later;
-            if !self.all_rows && (share > ENOUGH_SHARE || ranked.len() - rest.len() == MOST_ROWS) {
+            let is_enough = text::share(running, scale.total) > ENOUGH_SHARE;
+            if !self.all_rows && (is_enough || ranked.len() - rest.len() == MOST_ROWS) {
                 break;
             }
         }
         if !rest.is_empty() {
-            lines.push(Line {
-                style: FAINT,
-                ..line(rest.iter().map(|row| row.value).sum(), text::more(rest.len())).0
-            });
+            let value = rest.iter().map(|row| row.value).sum();
+            lines.push(Line::fold(cells(value, running + value), rest.len()));
         }
         lines
     }
 
     /// The lines for the entries of one category.
-    fn parts(&self, scale: &Scale, entries: &[&MetricEntry]) -> Vec<Line> {
+    fn parts(&self, scale: &Scale, entries: &[&MetricEntry]) -> impl Iterator<Item = Line> {
         let shows_all = self.all_rows || entries.len() <= NAMED_ENTRIES + 1;
         let (named, rest) = entries.split_at(if shows_all { entries.len() } else { NAMED_ENTRIES });
-        let named = named
-            .iter()
-            .map(|entry| (entry.value, entry.short_text.as_ref().unwrap_or(&entry.text).clone()));
+        let cells = |value| [scale.amount(value), scale.share(value)];
         let rest = (!rest.is_empty())
-            .then(|| (rest.iter().map(|entry| entry.value).sum(), text::more(rest.len())));
-        let lines = named.chain(rest).map(|(value, name)| Line {
-            lead: "  · ".to_owned(),
-            style: FAINT,
-            ..Line::new([scale.amount(value), scale.share(value)], name)
+            .then(|| Line::fold(cells(rest.iter().map(|entry| entry.value).sum()), rest.len()));
+        let named = named.iter().map(move |entry| {
+            let name = entry.short_text.as_ref().unwrap_or(&entry.text);
+            Line { row: entry.row, ..Line::new(cells(entry.value), name) }
         });
-        lines.collect()
+        named.chain(rest).map(|line| Line { depth: 1, tone: Tone::Faint, ..line })
     }
 }
 
@@ -230,21 +228,26 @@ impl MetricTable {
 struct Ranked<'a> {
     name: &'a str,
     value: f64,
+    row: Option<usize>,
     parts: Vec<&'a MetricEntry>,
 }
 
 /// The categories of `entries`. Both are largest first.
 fn categories<'a>(entries: &[&'a MetricEntry]) -> Vec<Ranked<'a>> {
-    let mut by_name = BTreeMap::new();
+    let mut by_name = FxHashMap::default();
     for &entry in entries {
         let name = if entry.category.is_empty() { "(no category)" } else { &entry.category };
-        let category =
-            by_name.entry(name).or_insert(Ranked { name, value: 0.0, parts: Vec::new() });
+        let category = by_name.entry(name).or_insert(Ranked {
+            name,
+            value: 0.0,
+            row: None,
+            parts: Vec::new(),
+        });
         category.value += entry.value;
         category.parts.push(entry);
     }
     let mut categories: Vec<_> = by_name.into_values().collect();
-    categories.sort_by(|a, b| b.value.total_cmp(&a.value));
+    categories.order_by(|a, b| b.value.total_cmp(&a.value).then(a.name.cmp(b.name)));
     categories
 }
 
@@ -269,11 +272,11 @@ impl Scale {
         Self { total, unaccounted: total - sum, decimals: if is_whole { 0 } else { decimals } }
     }
 
-    fn amount(&self, value: f64) -> String {
-        text::number(value, self.decimals)
+    fn amount(&self, value: f64) -> Cell {
+        Cell::Number(value, text::number(value, self.decimals))
     }
 
-    fn share(&self, value: f64) -> String {
-        format!("{}%", text::number(text::share(value, self.total), 2))
+    fn share(&self, value: f64) -> Cell {
+        Cell::FineShare(text::share(value, self.total))
     }
 }

@@ -14,44 +14,57 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-mod branches;
+mod analysis;
+mod callers;
 mod category;
 mod comparison;
+mod critical;
+mod critical_path;
 mod device_notes;
 mod diff;
 mod display;
+mod document;
 mod findings;
 #[cfg(feature = "html")]
 pub(crate) mod grid;
 mod latency;
 mod layers;
 mod list;
+mod memory;
 mod metric;
-mod names;
+mod named_tree;
 mod notes;
 #[cfg(all(unix, feature = "signals"))]
 mod open;
 mod options;
 mod origins;
 mod outline;
+pub(crate) mod outside;
 mod per_call;
 mod pipeline;
 mod ranks;
+pub(crate) mod render;
 mod self_time;
+pub(crate) mod slow_call;
 mod slowest;
 mod sort;
-pub(crate) mod table;
 pub(crate) mod text;
 mod threads;
 mod throughput;
 mod tokio_tasks;
 mod tuning;
 mod view;
+mod waits;
 mod why;
+mod workload;
 
+#[cfg(feature = "html")]
+pub(crate) use analysis::Analysis;
 pub use category::category;
+pub use critical::critical;
 pub(crate) use diff::DiffView;
-pub use findings::ranking::findings;
+pub(crate) use document::Document;
+pub use findings::findings;
 pub use latency::latency;
 pub use layers::layers;
 pub use list::list;
@@ -59,7 +72,6 @@ pub use metric::{MetricEntry, MetricTable, MetricTables};
 pub(crate) use notes::dropped_slices;
 #[cfg(all(unix, feature = "signals"))]
 pub(crate) use open::open_spans;
-pub(crate) use options::Markup;
 pub use options::{Options, Order};
 pub(crate) use origins::Origins;
 pub use pipeline::pipeline;

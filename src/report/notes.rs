@@ -1,6 +1,8 @@
 //! The marks on rows, and the notes below a table that explain them.
 
+use super::analysis::Analysis;
 use super::device_notes::{self, DeviceMarks};
+use super::document::{Cell, Line};
 use super::{text, tokio_tasks};
 use crate::profile::{Profile, Row};
 
@@ -58,7 +60,13 @@ impl<'a> Notes<'a> {
         marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect()
     }
 
-    /// The name of a row that stands for `rows` others.
+    /// The line that stands for `rows` others.
+    pub(super) fn fold(&mut self, cells: impl Into<Vec<Cell>>, rows: usize) -> Line {
+        self.folded = true;
+        Line::fold(cells, rows)
+    }
+
+    /// The words for `rows` others that are left out.
     pub(super) fn more(&mut self, rows: usize) -> String {
         self.folded = true;
         text::more(rows)
@@ -103,8 +111,9 @@ pub(super) fn time_per_entry(row: &Row) -> Option<u64> {
 }
 
 /// Where to find the time that futures waited, if that may be much of the Rest.
-pub(super) fn waits(profile: &Profile) -> Option<String> {
-    if profile.is_mostly_async() {
+pub(super) fn waits(analysis: &Analysis<'_>) -> Option<String> {
+    let profile = analysis.profile;
+    if analysis.is_service {
         return Some(
             "Spans count here only while entered. The latency view has their waits.".into(),
         );
@@ -133,8 +142,8 @@ pub(super) fn on_profile(profile: &Profile) -> impl Iterator<Item = String> {
 
 /// Says how many slices a timeline lacks, if any. They were all under `shortest_ns`.
 pub(crate) fn dropped_slices(dropped: u64, shortest_ns: u64) -> Option<String> {
-    let (slices, shortest) =
-        (text::counted(dropped, "slice", "slices"), text::duration(shortest_ns));
+    let slices = text::counted(dropped, "slice", "slices");
+    let shortest = text::duration(shortest_ns);
     (dropped > 0).then(|| format!("it leaves out {slices} under {shortest}"))
 }
 
@@ -146,6 +155,10 @@ fn limits(profile: &Profile) -> impl Iterator<Item = String> {
                 format!("The limit of {most} bytes per label was met: longer ones are cut.")
             }
             "depth" => format!("The depth limit of {most} was met: deeper spans are in (other)."),
+            "recursion" => format!(
+                "The limit of {most} rows under spans that call each other was met: further paths are shown higher up."
+            ),
+            "memory" => format!("Memory ran short after {most} rows: the rest are in (other)."),
             "values" => {
                 format!("The limit of {most} values per field was met: the rest are in (other).")
             }

@@ -2,33 +2,34 @@
 
 use std::io::{self, Write};
 
+use super::document::{Block, Cell, Column, Document, Line, Nesting, Table};
 use super::options::Options;
-use super::table::content::{Column, Line};
-use super::table::page::Page;
-use super::table::style::STRONG;
+use super::render::plain;
 use super::text;
 use crate::profile::OpenSpan;
 
 pub(crate) fn open_spans(
     spans: &[OpenSpan],
     options: &Options,
-    mut out: impl Write,
+    out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut page = Page { out: &mut out, options };
-    page.blank()?;
+    // It follows a report, from which it is set apart.
+    let mut document = Document { blocks: vec![Block::Gap] };
     if spans.is_empty() {
-        return page.sentence("Open spans: none", STRONG);
+        document.heading("Open spans: none");
+    } else {
+        let columns = [Column::new("For"), Column::new("Thread")];
+        let table = Table::new(columns, "Name", spans.iter().map(line).collect());
+        document.heading("Open spans:");
+        document.table(Table { nesting: Nesting::Stacks, ..table });
     }
-    let lines = spans.iter().map(|span| {
-        let (place, depth) = match &span.entered_on {
-            Some((thread, depth)) => (text::printable(thread).into_owned(), *depth),
-            None => (format!("{} idle", text::count(span.count)), 0),
-        };
-        Line {
-            lead: "  ".repeat(depth.min(20)),
-            ..Line::new([text::duration(span.nanos), place], &span.name)
-        }
-    });
-    page.sentence("Open spans:", STRONG)?;
-    page.table(&[Column::new("For"), Column::new("Thread")], "Name", &lines.collect::<Vec<_>>())
+    plain::write(&document, options, out)
+}
+
+fn line(span: &OpenSpan) -> Line {
+    let (place, depth) = match &span.entered_on {
+        Some((thread, depth)) => (thread.to_string(), *depth),
+        None => (format!("{} idle", text::count(span.count)), 0),
+    };
+    Line { depth, ..Line::new([Cell::Time(span.nanos), Cell::Text(place)], &span.name) }
 }

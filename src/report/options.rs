@@ -18,8 +18,9 @@ pub struct Options {
     pub(crate) order: Order,
     pub(crate) count: Option<String>,
     pub(crate) width: Option<usize>,
+    /// Without a `width`, minor columns give way and sentences wrap at this one. Names stay whole.
+    pub(crate) preferred_width: Option<usize>,
     pub(crate) color: Option<bool>,
-    pub(crate) markup: Markup,
 }
 
 impl Default for Options {
@@ -30,8 +31,8 @@ impl Default for Options {
             order: Order::Time,
             count: None,
             width: None,
+            preferred_width: None,
             color: None,
-            markup: Markup::Plain,
         }
     }
 }
@@ -78,15 +79,6 @@ impl Options {
         let in_spans = profile.elapsed_ns.saturating_sub(profile.rest_ns);
         Threshold { host_ns: least(in_spans), gpu_ns: least(profile.total_gpu_ns().unwrap_or(0)) }
     }
-}
-
-/// What a page is written in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Markup {
-    Plain,
-    Markdown,
-    #[cfg(feature = "html")]
-    Html,
 }
 
 /// The least time that a row needs to be shown by itself.

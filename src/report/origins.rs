@@ -5,6 +5,7 @@ use std::hash::Hash;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::base::sorting::Sorting;
 use crate::profile::{CallSite, Row, Tree};
 
 /// The origins of those rows that need one, by their index.
@@ -13,9 +14,9 @@ pub(crate) struct Origins(FxHashMap<usize, String>);
 
 impl Origins {
     /// For those of `siblings` that share a name. They differ by call site, or else by category.
-    pub(super) fn among(rows: &[Row], siblings: &[usize]) -> Self {
+    fn among(rows: &[Row], siblings: &[usize]) -> Self {
         let mut by_name = siblings.to_vec();
-        by_name.sort_by_key(|&row| &rows[row].name);
+        by_name.order_by_key(|&row| &rows[row].name);
         let groups = by_name.chunk_by(|&a, &b| rows[a].name == rows[b].name);
         let mut origins = Self::default();
         for namesakes in groups.filter(|namesakes| namesakes.len() > 1) {
@@ -26,8 +27,7 @@ impl Origins {
     }
 
     /// For the siblings that share a name, anywhere in the tree.
-    pub(crate) fn in_tree(rows: &[Row]) -> Self {
-        let tree = Tree::new(rows);
+    pub(crate) fn in_tree(rows: &[Row], tree: &Tree) -> Self {
         let parents = (0..rows.len()).map(Some).chain([None]);
         Self(parents.flat_map(|parent| Self::among(rows, tree.children(parent)).0).collect())
     }
@@ -54,12 +54,6 @@ impl Origins {
             }
         }
         origins
-    }
-
-    /// With the origins of `other` for the rows that have none here.
-    pub(super) fn or(self, mut other: Self) -> Self {
-        other.0.extend(self.0);
-        other
     }
 
     /// The row's origin, which is empty if it needs none.

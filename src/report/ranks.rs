@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
+use super::analysis::Analysis;
+use super::document::{Cell, Column, Document, Line, Table, Tone};
 use super::notes::Notes;
 use super::options::Options;
-use super::outline::{Item, Outline};
-use super::table::content::{Column, Line};
-use super::table::page::Page;
-use super::table::style::{FAINT, HOT, PLAIN, STRONG};
+use super::outline::{Outline, Shown};
+use super::render::plain;
 use super::text;
 use crate::profile::{Merged, Profile, Row, Spread};
 
@@ -16,7 +16,7 @@ const COLUMNS: [Column; 6] = [
     Column::new("Mean"),
     Column::new("Max"),
     Column::new("Imbalance"),
-    Column::new("Slowest"),
+    Column::answer("Slowest"),
     Column::spare("In", 2),
 ];
 
@@ -30,38 +30,43 @@ const PROCESS_WIDTH: usize = 24;
 ///
 /// Only those of `out`.
 pub fn ranks(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
-    let mut page = Page { out: &mut out, options };
+    plain::write(&document(&Analysis::new(profile), options), options, &mut out)
+}
+
+pub(super) fn applies(analysis: &Analysis<'_>) -> bool {
+    analysis.profile.merged.is_some()
+}
+
+pub(super) fn document(analysis: &Analysis<'_>, options: &Options) -> Document {
+    let Analysis { profile, rows, ref tree, .. } = *analysis;
     let Some(merged) = &profile.merged else {
-        return page.sentence("Ranks: this is one process; merge the profiles of several", STRONG);
+        return Document::titled("Ranks: this is one process; merge the profiles of several");
     };
-    let (rows, threshold) = (&profile.rows, options.threshold(profile));
+    let threshold = options.threshold(profile);
     let mut notes = Notes::new(profile);
     let matters = |row: usize| rows[row].wall_ns >= threshold.host_ns;
-    let mut outline = Outline::new(rows, matters, options.sort, |item| match item {
-        Item::Row(index, origin) => {
+    let mut lines = Outline::of_whole(tree, options.sort).lines(matters, |shown| match shown {
+        Shown::Row(index) => {
             let row = &rows[index];
             let cells = row.spread.as_ref().map(|spread| cells(merged, spread));
             Line {
-                marks: origin,
+                marks: tree.origin(index).to_owned(),
                 row: Some(index),
-                style: if lag_ns(merged, row).is_some() { HOT } else { PLAIN },
+                tone: if lag_ns(merged, row).is_some() { Tone::Hot } else { Tone::Plain },
                 ..Line::new(cells.unwrap_or_default(), &row.name)
             }
         }
-        Item::Folded(folded) => {
+        Shown::Folded(folded) => {
             let spreads = folded.iter().filter_map(|&row| rows[row].spread.as_ref());
             let mean = spreads.map(|spread| merged.mean_ns(spread)).fold(0, u64::saturating_add);
-            let cells = [String::new(), text::duration(mean)];
-            Line { style: FAINT, ..Line::new(cells, notes.more(folded.len())) }
+            notes.fold([Cell::Empty, Cell::Time(mean)], folded.len())
         }
     });
-    outline.lines.extend([
-        Line::new(cells(merged, &merged.rest), "Rest"),
-        Line { style: STRONG, ..Line::new(cells(merged, &merged.elapsed), "Total") },
-    ]);
+    lines.push(Line::rest(cells(merged, &merged.rest)));
+    lines.push(Line::total(cells(merged, &merged.elapsed)));
 
-    page.sentence(&format!("Ranks: wall time over {}", counted(merged)), STRONG)?;
-    outline.write(&COLUMNS, &mut page)?;
+    let mut document = Document::titled(format!("Ranks: wall time over {}", counted(merged)));
+    document.table(Table::new(COLUMNS, "Name", lines));
     let is_partial =
         |row: &Row| row.spread.as_ref().is_some_and(|spread| spread.count < merged.elapsed.count);
     let legend = [
@@ -69,21 +74,25 @@ pub fn ranks(profile: &Profile, options: &Options, mut out: impl Write) -> io::R
         rows.iter()
             .any(is_partial)
             .then_some("In: how many ran the row. The others count as zero."),
+        profile.ranks().map(|_| "A rank's profile does not say when it waited for another, so no gain is predicted."),
     ];
     let legend = legend.into_iter().flatten().map(str::to_owned);
-    page.notes(&legend.chain(notes.finish()).collect::<Vec<_>>())
+    document.notes(legend.chain(notes.finish()));
+    document
 }
 
-fn cells(merged: &Merged, spread: &Spread) -> Vec<String> {
+fn cells(merged: &Merged, spread: &Spread) -> [Cell; 6] {
     let Spread { min_ns, max_ns, .. } = merged.counting_all(spread);
     let mean = merged.mean_ns(spread);
-    let others = [
-        (mean > 0).then(|| format!("{:.2}", max_ns as f64 / mean as f64)),
-        (max_ns > min_ns).then(|| text::fit_end(&text::printable(&spread.slowest), PROCESS_WIDTH)),
-        (spread.count < merged.elapsed.count).then(|| text::count(spread.count)),
-    ];
-    let times = [min_ns, mean, max_ns].map(text::duration);
-    times.into_iter().chain(others.map(Option::unwrap_or_default)).collect()
+    let slowest = || text::fit_end(&text::printable(&spread.slowest), PROCESS_WIDTH);
+    [
+        Cell::Time(min_ns),
+        Cell::Time(mean),
+        Cell::Time(max_ns),
+        Cell::of((mean > 0).then(|| max_ns as f64 / mean as f64), Cell::Ratio),
+        Cell::of((max_ns > min_ns).then(slowest), Cell::Text),
+        Cell::of((spread.count < merged.elapsed.count).then_some(spread.count), Cell::Count),
+    ]
 }
 
 /// How far the slowest process is behind the mean in this row, if that is 1.4 times the mean and
@@ -97,6 +106,9 @@ pub(super) fn lag_ns(merged: &Merged, row: &Row) -> Option<u64> {
 
 /// What the processes were, and so what their wall time means.
 pub(super) fn processes(merged: &Merged) -> String {
+    if merged.runs > 1 && merged.runs != merged.elapsed.count {
+        return format!("{} in {} runs added up", counted(merged), text::count(merged.runs));
+    }
     match (merged.elapsed.count, merged.are_side_by_side()) {
         (1, _) => counted(merged),
         (_, true) => format!("{} side by side", counted(merged)),
@@ -105,6 +117,13 @@ pub(super) fn processes(merged: &Merged) -> String {
 }
 
 fn counted(merged: &Merged) -> String {
-    let (one, many) = if merged.are_side_by_side() { ("rank", "ranks") } else { ("run", "runs") };
-    text::counted(merged.elapsed.count, one, many)
+    let count = merged.elapsed.count;
+    let (one, many) = if merged.are_side_by_side() && merged.ranks.len() as u64 == count {
+        ("rank", "ranks")
+    } else if merged.runs == 0 || merged.runs == count {
+        ("run", "runs")
+    } else {
+        ("process", "processes")
+    };
+    text::counted(count, one, many)
 }

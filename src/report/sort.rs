@@ -5,12 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::base::error::{Error, choose};
+use crate::base::sorting::Sorting;
 use crate::profile::{Figure, Row, line_doc, metric_table};
 
 macro_rules! define_sort {
     (
         metrics { $($metric:ident $metric_line:tt)* }
-        statistics { $($statistic:ident $statistic_line:tt)* }
         counters { $($counter:ident $counter_line:tt)* }
     ) => {
         /// The column that orders rows: names from A to Z, and figures largest first. It parses
@@ -19,34 +19,23 @@ macro_rules! define_sort {
         #[non_exhaustive]
         pub enum Sort {
             $(#[doc = line_doc! $metric_line] $metric,)*
-            $(#[doc = line_doc! $statistic_line] $statistic,)*
+            $(#[doc = line_doc! $counter_line] $counter,)*
             /// The row's name (`name`).
             Name,
-            $(#[doc = line_doc! $counter_line] $counter,)*
         }
 
         impl Sort {
-            /// The name of each column, in the order of the variants.
-            pub const NAMES: &[&str] = &[
-                $(Self::$metric.name(),)*
-                $(Self::$statistic.name(),)*
-                Self::Name.name(),
-                $(Self::$counter.name(),)*
-            ];
-            const ALL: &[Self] = &[
-                $(Self::$metric,)*
-                $(Self::$statistic,)*
-                Self::Name,
-                $(Self::$counter,)*
-            ];
+            /// The name of each column.
+            pub const NAMES: &[&str] =
+                &[$(Self::$metric.name(),)* $(Self::$counter.name(),)* Self::Name.name()];
+            const ALL: &[Self] = &[$(Self::$metric,)* $(Self::$counter,)* Self::Name];
 
-            /// The figure in the column, unless it is that of the names.
+            /// The figure in the column. The column of names has none.
             pub(super) const fn figure(self) -> Option<Figure> {
                 match self {
                     $(Self::$metric => Some(Figure::$metric),)*
-                    $(Self::$statistic => Some(Figure::$statistic),)*
-                    Self::Name => None,
                     $(Self::$counter => Some(Figure::$counter),)*
+                    Self::Name => None,
                 }
             }
         }
@@ -59,7 +48,7 @@ impl Sort {
     /// Puts `order`, which indexes `rows`, in this order.
     pub(super) fn apply(self, rows: &[Row], order: &mut [usize]) {
         let amount = |row: &Row| self.figure().and_then(|figure| figure.of_row(row));
-        order.sort_by_cached_key(|&row| (Reverse(amount(&rows[row])), &rows[row].name));
+        order.order_by_cached_key(|&row| (Reverse(amount(&rows[row])), &rows[row].name));
     }
 
     const fn name(self) -> &'static str {

@@ -45,7 +45,8 @@ pub(crate) fn size(bytes: u64) -> String {
 
 /// So many of something, with a decimal prefix. Bytes are `B`, and anything else keeps its name.
 pub(crate) fn quantity(value: f64, name: &str) -> String {
-    let (mut value, mut prefix) = (value, "");
+    let mut value = value;
+    let mut prefix = "";
     for larger in ["k", "M", "G", "T", "P", "E"] {
         if value >= 999.95 {
             (value, prefix) = (value / 1e3, larger);
@@ -101,6 +102,14 @@ pub(crate) fn counted(number: u64, one: &str, many: &str) -> String {
     format!("{} {}", count(number), if number == 1 { one } else { many })
 }
 
+/// The end of a clause on one row, if as many `others` did the same.
+pub(super) fn and_so_did(others: usize) -> String {
+    match others {
+        0 => String::new(),
+        others => format!(", and so did {}", counted(others as u64, "other row", "other rows")),
+    }
+}
+
 /// The name of a line that stands for `rows` others.
 pub(crate) fn more(rows: usize) -> String {
     format!("… {} more", count(rows as u64))
@@ -124,14 +133,21 @@ pub(crate) fn fit_end(text: &str, width: usize) -> String {
     format!("…{}", ends.take_while(|end| end.width() < width).last().unwrap_or(""))
 }
 
-/// Breaks `text` at spaces into lines of at most `width` columns, where its words allow.
+/// Breaks `text` at spaces into lines of at most `width` columns, where its words allow. A number
+/// stays with its unit.
 pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
+    const UNITS: [&str; 8] = ["ns", "µs", "ms", "s", "B", "KiB", "MiB", "GiB"];
+    let words: Vec<_> = text.split(' ').collect();
+    let has_unit = |number: &&str, next: &&str| {
+        number.ends_with(|it: char| it.is_ascii_digit())
+            && UNITS.contains(&next.trim_end_matches([',', '.', ':', ';']))
+    };
     let mut lines: Vec<String> = Vec::new();
-    for word in text.split(' ') {
+    for word in words.chunk_by(has_unit).map(|words| words.join(" ")) {
         match lines.last_mut() {
-            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", word]),
+            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", &word]),
             Some(_) => lines.push(format!("  {word}")),
-            None => lines.push(word.to_owned()),
+            None => lines.push(word),
         }
     }
     lines

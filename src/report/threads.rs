@@ -2,17 +2,20 @@
 
 use std::io::{self, Write};
 
-use super::names::Names;
+use super::analysis::Analysis;
+use super::document::{Cell, Column, Document, Line, Table, Tone};
 use super::notes::Notes;
 use super::options::Options;
-use super::table::content::{Column, Line};
-use super::table::page::Page;
-use super::table::style::{FAINT, STRONG};
+use super::render::plain;
 use super::text;
-use crate::profile::{Profile, Step, ThreadTime, Tree};
+use crate::profile::{Profile, ThreadTime};
 
-const COLUMNS: [Column; 4] =
-    [Column::new("Wall"), Column::new("Busy"), Column::new("% of wall"), Column::new("Imbalance")];
+const COLUMNS: [Column; 4] = [
+    Column::new("Wall"),
+    Column::new("Busy"),
+    Column::new("% of wall"),
+    Column::answer("Imbalance"),
+];
 
 /// Writes each thread's busy time under every row that had workers, and the imbalance: the
 /// longest of those times over their mean.
@@ -21,57 +24,51 @@ const COLUMNS: [Column; 4] =
 ///
 /// Only those of `out`.
 pub fn threads(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
-    let groups = groups(profile);
-    let mut page = Page { out: &mut out, options };
-    if groups.is_empty() {
-        return page.sentence("Threads: no row had spans on more than one thread", STRONG);
-    }
-    page.sentence(
-        &format!(
-            "Threads: {}",
-            text::counted(groups.len() as u64, "parallel row", "parallel rows")
-        ),
-        STRONG,
-    )?;
+    plain::write(&document(&Analysis::new(profile), options), options, &mut out)
+}
 
+pub(super) fn applies(analysis: &Analysis<'_>) -> bool {
+    !groups(analysis).is_empty()
+}
+
+pub(super) fn document(analysis: &Analysis<'_>, options: &Options) -> Document {
+    let profile = analysis.profile;
+    let groups = groups(analysis);
+    if groups.is_empty() {
+        return Document::titled("Threads: no row had spans on more than one thread");
+    }
     let least = options.threshold(profile).host_ns;
     let is_small = |group: &Group<'_>| busy(group.threads) < least;
     let folds = groups.iter().filter(|group| is_small(group)).count() > 1;
     let (folded, shown): (Vec<_>, Vec<_>) =
         groups.iter().partition(|group| folds && is_small(group));
     let mut notes = Notes::new(profile);
-    let names = Names::new(&profile.rows);
-    let mut lines: Vec<_> = shown.iter().flat_map(|group| group.lines(profile, &names)).collect();
+    let mut lines: Vec<_> = shown.iter().flat_map(|group| group.lines(analysis)).collect();
     if !folded.is_empty() {
         let busy = folded.iter().map(|group| busy(group.threads)).fold(0, u64::saturating_add);
-        lines.push(Line {
-            style: FAINT,
-            ..Line::new([String::new(), text::duration(busy)], notes.more(folded.len()))
-        });
+        lines.push(notes.fold([Cell::Empty, Cell::Time(busy)], folded.len()));
     }
-    page.table(&COLUMNS, "Row and its threads", &lines)?;
+    let count = text::counted(groups.len() as u64, "parallel row", "parallel rows");
+    let mut document = Document::titled(format!("Threads: {count}"));
+    document.table(Table::new(COLUMNS, "Row and its threads", lines));
     let has_pools = shown.iter().flat_map(|group| group.threads).any(|thread| thread.count > 1);
     let legend = [
         Some("Imbalance is the longest busy time over the mean in each stretch; 1.00 is even."),
         has_pools.then_some("On a line for several threads, % of wall is that of the mean thread."),
     ];
     let legend = legend.into_iter().flatten().map(str::to_owned);
-    page.notes(&legend.chain(notes.finish()).collect::<Vec<_>>())
+    document.notes(legend.chain(notes.finish()));
+    document
 }
 
-pub(super) fn has_threads(profile: &Profile) -> bool {
-    !groups(profile).is_empty()
-}
-
-fn groups(profile: &Profile) -> Vec<Group<'_>> {
+fn groups<'a>(analysis: &Analysis<'a>) -> Vec<Group<'a>> {
+    let Analysis { profile, ref tree, .. } = *analysis;
     let mut groups = Vec::new();
     if thread_count(&profile.threads) > 1 {
         let wall_ns = profile.elapsed_ns.saturating_sub(profile.rest_ns);
         groups.push(Group { row: None, wall_ns, threads: &profile.threads });
     }
-    let tree = Tree::new(&profile.rows);
-    for step in tree.walk() {
-        let Step::Enter(index) = step else { continue };
+    for index in tree.depth_first() {
         let row = &profile.rows[index];
         let children = tree.children(Some(index)).iter().map(|&child| &profile.rows[child]);
         let detached = children.filter(|child| child.detached).map(|child| child.wall_ns).max();
@@ -97,37 +94,31 @@ struct Group<'a> {
 }
 
 impl Group<'_> {
-    fn lines(&self, profile: &Profile, names: &Names<'_>) -> Vec<Line> {
-        let (count, total) = (thread_count(self.threads), busy(self.threads));
+    fn lines(&self, analysis: &Analysis<'_>) -> Vec<Line> {
+        let profile = analysis.profile;
+        let count = thread_count(self.threads);
+        let total = busy(self.threads);
         let longest = self.threads.iter().map(|thread| thread.longest_ns).max().unwrap_or(0);
         let (longest, even) = match self.row.and_then(|row| profile.rows[row].balance.as_ref()) {
             Some(balance) => (balance.longest_ns, balance.even_ns),
             None => (longest, total.checked_div(count).unwrap_or(0)),
         };
-        let imbalance =
-            (count > 1 && even > 0).then(|| format!("{:.2}", longest as f64 / even as f64));
+        let imbalance = (count > 1 && even > 0).then(|| longest as f64 / even as f64);
         let cells = [
-            text::duration(self.wall_ns),
-            text::duration(total),
-            String::new(),
-            imbalance.unwrap_or_default(),
+            Cell::Time(self.wall_ns),
+            Cell::Time(total),
+            Cell::Empty,
+            Cell::of(imbalance, Cell::Ratio),
         ];
-        let heading = Line {
-            style: STRONG,
-            row: self.row,
-            ..Line::new(
-                cells,
-                self.row.map_or_else(|| "(top level)".to_owned(), |row| names.with_ancestors(row)),
-            )
-        };
+        let name = self.row.map_or("(top level)".into(), |row| analysis.tree.with_ancestors(row));
+        let heading = Line { tone: Tone::Strong, row: self.row, ..Line::new(cells, name) };
 
-        let threads = self.threads.iter().enumerate().map(|(index, thread)| {
+        let threads = self.threads.iter().map(|thread| {
             let cells = [
-                String::new(),
-                text::duration(thread.busy_ns),
-                text::percent(thread.busy_ns / thread.count.max(1), self.wall_of_one_run(profile)),
+                Cell::Empty,
+                Cell::Time(thread.busy_ns),
+                Cell::share(thread.busy_ns / thread.count.max(1), self.wall_of_one_run(profile)),
             ];
-            let lead = if index + 1 == self.threads.len() { "└─ " } else { "├─ " };
             let name = match thread.count {
                 1 => thread.name.clone(),
                 count => format!(
@@ -137,7 +128,7 @@ impl Group<'_> {
                     text::duration(thread.longest_ns)
                 ),
             };
-            Line { lead: lead.to_owned(), ..Line::new(cells, name) }
+            Line { depth: 1, ..Line::new(cells, name) }
         });
         [heading].into_iter().chain(threads).collect()
     }

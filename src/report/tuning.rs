@@ -5,13 +5,14 @@ use std::io::{self, Write};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::names::Names;
+use super::analysis::Analysis;
+use super::document::{Block, Cell, Column, Document, Line, Table, Tone};
+use super::named_tree::NamedTree;
 use super::options::{Options, Order};
 use super::origins::Origins;
-use super::table::content::{Column, Line};
-use super::table::page::Page;
-use super::table::style::{FAINT, HOT, PLAIN, STRONG};
+use super::render::plain;
 use super::{notes, text};
+use crate::base::sorting::Sorting;
 use crate::profile::{Profile, Row};
 
 const PROBLEM: &str = "timing.tune";
@@ -52,56 +53,68 @@ const MOST_FIELDS: usize = 32;
 ///
 /// Only those of `out`.
 pub fn tuning(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
-    let mut page = Page { out: &mut out, options };
+    plain::write(&document(&Analysis::new(profile), options), options, &mut out)
+}
+
+pub(super) fn applies(analysis: &Analysis<'_>) -> bool {
+    analysis.rows.iter().any(|row| row.fields.iter().any(|(name, _)| name == PROBLEM))
+}
+
+pub(super) fn document(analysis: &Analysis<'_>, options: &Options) -> Document {
+    let profile = analysis.profile;
     let tables = tables(profile);
     if tables.is_empty() {
-        return page.sentence(
+        return Document::titled(
             "Tuning: no candidates; give their span a timing.tune field, or use TIMETREE_SPLIT",
-            STRONG,
         );
     }
-    let names = Names::new(&profile.rows);
-    let labels =
-        tables.iter().map(|table| (table.first, (span_name(table.rows[0]), table.rows[0].parent)));
+    let labels = tables
+        .iter()
+        .map(|table| (table.indexes[0], (span_name(table.rows[0]), table.rows[0].parent)));
     let origins = Origins::by_label(&profile.rows, labels);
-    for (index, table) in tables.iter().enumerate() {
-        if index > 0 {
-            page.blank()?;
-        }
-        table.write(&table.title(&names, &origins), &mut page)?;
+    let mut document = Document::default();
+    for table in &tables {
+        let title = table.title(&analysis.tree, &origins);
+        document.gap();
+        document.push(Block::Group(table.document(title, &options.order)));
     }
     let legend = "* the fastest, by mean time per run".to_owned();
-    page.notes(&[legend].into_iter().chain(notes::on_profile(profile)).collect::<Vec<_>>())
+    document.notes([legend].into_iter().chain(notes::on_profile(profile)));
+    document
 }
 
 /// The rows of one call site and one problem, under one parent.
+#[derive(Default)]
 struct Candidates<'a> {
-    /// The index of the first of them in the profile.
-    first: usize,
+    /// The index of each of `rows` in the profile.
+    indexes: Vec<usize>,
     rows: Vec<&'a Row>,
 }
 
 fn tables(profile: &Profile) -> Vec<Candidates<'_>> {
     let mut tables: Vec<Candidates<'_>> = Vec::new();
     let mut index_of = FxHashMap::default();
-    for (first, row) in profile.rows.iter().enumerate().filter(|(_, row)| !row.fields.is_empty()) {
+    for (index, row) in profile.rows.iter().enumerate().filter(|(_, row)| !row.fields.is_empty()) {
         let key = (row.parent, row.call_site(), span_name(row), field(row, PROBLEM));
-        let index = *index_of.entry(key).or_insert(tables.len());
-        tables.resize_with(tables.len().max(index + 1), || Candidates { first, rows: Vec::new() });
-        tables[index].rows.push(row);
+        let table = *index_of.entry(key).or_insert(tables.len());
+        if table == tables.len() {
+            tables.push(Candidates::default());
+        }
+        tables[table].indexes.push(index);
+        tables[table].rows.push(row);
     }
     // A span that is split by problem, and holds the candidates, is a heading and not a contest.
     let parents: FxHashSet<_> = tables.iter().filter_map(|table| table.rows[0].parent).collect();
-    let headings = parents.into_iter().filter_map(|parent| profile.rows.get(parent));
-    let headings: FxHashSet<_> =
-        headings.filter(|row| field(row, PROBLEM).is_none()).map(std::ptr::from_ref).collect();
-    tables
-        .retain(|table| !table.rows.iter().any(|&row| headings.contains(&std::ptr::from_ref(row))));
+    let is_heading =
+        |&row: &usize| parents.contains(&row) && field(&profile.rows[row], PROBLEM).is_none();
+    tables.retain(|table| !table.indexes.iter().any(is_heading));
     tables
 }
 
 /// One line of a table.
 struct Candidate<'a> {
+    /// Of its row, in the profile.
+    index: usize,
     row: &'a Row,
     runs: u64,
     /// Absent if it is infeasible or was not measured.
@@ -109,61 +122,62 @@ struct Candidate<'a> {
 }
 
 impl<'a> Candidates<'a> {
-    fn write(&self, title: &str, page: &mut Page<'_>) -> io::Result<()> {
+    fn document(&self, title: String, order: &Order) -> Document {
         let on_device = self.is_on_device();
+        let rows = self.indexes.iter().zip(&self.rows);
         let mut candidates: Vec<_> =
-            self.rows.iter().map(|row| Candidate::new(row, on_device)).collect();
+            rows.map(|(&index, row)| Candidate::new(index, row, on_device)).collect();
         let best = candidates
             .iter()
             .filter(|candidate| candidate.mean_ns.is_some())
             .min_by_key(|candidate| candidate.mean_ns);
-        let best = best.and_then(|best| Some((best.row, best.mean_ns?)));
-        match &page.options.order {
-            Order::Time => {
-                candidates.sort_by_key(|candidate| (candidate.mean_ns.is_none(), candidate.mean_ns))
-            }
+        let best = best.and_then(|best| Some((best.index, best.mean_ns?)));
+        match order {
+            Order::Time => candidates
+                .order_by_key(|candidate| (candidate.mean_ns.is_none(), candidate.mean_ns)),
             Order::FirstSeen => {}
             Order::Field(name) => {
-                candidates.sort_by(|a, b| compare(field(a.row, name), field(b.row, name)))
+                candidates.order_by(|a, b| compare(field(a.row, name), field(b.row, name)))
             }
         }
 
         let fields = self.fields();
         let in_columns = &fields[..fields.len().min(MOST_FIELDS)];
-        let columns: Vec<_> = in_columns
+        // The fields say which candidate a line is, so they are kept longest.
+        let mut columns: Vec<_> = in_columns
             .iter()
-            .chain(&["Runs", "Mean", "× best"])
-            .map(|title| Column::titled(title))
+            .map(|name| Column { is_answer: true, ..Column::titled(name) })
             .collect();
+        columns.extend([Column::new("Runs"), Column::answer("Mean"), Column::new("× best")]);
         let lines: Vec<_> =
             candidates.iter().map(|candidate| candidate.line(in_columns, best)).collect();
-        page.sentence(title, STRONG)?;
-        page.table(&columns, "", &lines)?;
-        match &page.options.order {
-            Order::Field(name) if !fields.iter().any(|field| field.eq_ignore_ascii_case(name)) => {
-                page.notes(&[format!("There is no field `{name}` to order by.")])
-            }
-            _ => Ok(()),
+        let mut document = Document::titled(title);
+        document.table(Table::new(columns, "", lines));
+        if let Order::Field(name) = order
+            && !fields.iter().any(|field| field.eq_ignore_ascii_case(name))
+        {
+            document.notes([format!("There is no field `{name}` to order by.")]);
         }
+        document
     }
 
     fn is_on_device(&self) -> bool {
         self.rows.iter().any(|row| row.gpu_ns.is_some())
     }
 
-    fn title(&self, names: &Names<'_>, origins: &Origins) -> String {
+    fn title(&self, tree: &NamedTree<'_>, origins: &Origins) -> String {
         let first = self.rows[0];
         let problem = field(first, PROBLEM)
             .filter(|&problem| problem != "true")
             .map(|problem| format!(" {problem}"));
         let parent = first
             .parent
-            .filter(|&parent| parent < self.first)
-            .map(|parent| format!(" in {}", names.of(parent)));
+            .filter(|&parent| parent < self.indexes[0])
+            .map(|parent| format!(" in {}", tree.name(parent)));
         format!(
             "Tuning: {}{}{}{}, {}, {} time",
             span_name(first),
-            origins.of(self.first),
+            origins.of(self.indexes[0]),
             problem.unwrap_or_default(),
             parent.unwrap_or_default(),
             text::counted(self.rows.len() as u64, "candidate", "candidates"),
@@ -180,7 +194,7 @@ impl<'a> Candidates<'a> {
 }
 
 impl<'a> Candidate<'a> {
-    fn new(row: &'a Row, on_device: bool) -> Self {
+    fn new(index: usize, row: &'a Row, on_device: bool) -> Self {
         // An entry whose device time was lost must not make its candidate look faster.
         let (runs, total) = match (&row.gpu, on_device) {
             (Some(gpu), _) => (gpu.durations.count(), row.gpu_ns),
@@ -190,19 +204,20 @@ impl<'a> Candidate<'a> {
             }
         };
         let mean_ns = total.and_then(|total| total.checked_div(runs)).filter(|_| is_feasible(row));
-        Self { row, runs, mean_ns }
+        Self { index, row, runs, mean_ns }
     }
 
-    fn line(&self, fields: &[&str], best: Option<(&Row, u64)>) -> Line {
-        let values =
-            fields.iter().map(|name| field(self.row, name).map(shorten).unwrap_or_default());
-        let ratio = self
-            .mean_ns
-            .zip(best)
-            .map(|(mean, (_, best))| format!("{:.2}", mean.max(1) as f64 / best.max(1) as f64));
-        let times =
-            [self.mean_ns.map(|_| text::count(self.runs)), self.mean_ns.map(text::duration), ratio];
-        let is_best = best.is_some_and(|(best, _)| std::ptr::eq(best, self.row));
+    /// `best` is the index and the mean time of the fastest candidate.
+    fn line(&self, fields: &[&str], best: Option<(usize, u64)>) -> Line {
+        let values = fields.iter().map(|name| Cell::of(field(self.row, name), value_cell));
+        let ratio =
+            self.mean_ns.zip(best).map(|(mean, (_, best))| mean.max(1) as f64 / best.max(1) as f64);
+        let times = [
+            Cell::of(self.mean_ns.and(Some(self.runs)), Cell::Count),
+            Cell::of(self.mean_ns, Cell::Time),
+            Cell::of(ratio, Cell::Ratio),
+        ];
+        let is_best = best.is_some_and(|(best, _)| best == self.index);
         let remarks = [
             (is_best, "*"),
             (field(self.row, PICK) == Some("true"), "model's pick"),
@@ -210,16 +225,16 @@ impl<'a> Candidate<'a> {
             (is_feasible(self.row) && self.mean_ns.is_none(), "not measured"),
         ];
         let remarks = remarks.into_iter().filter(|remark| remark.0).map(|remark| remark.1);
-        let style = match self.mean_ns {
-            _ if is_best => HOT,
-            Some(_) => PLAIN,
-            None => FAINT,
+        let tone = match self.mean_ns {
+            _ if is_best => Tone::Best,
+            Some(_) => Tone::Plain,
+            None => Tone::Faint,
         };
-        let cells: Vec<_> = values.chain(times.map(Option::unwrap_or_default)).collect();
+        let cells: Vec<_> = values.chain(times).collect();
         let without_column = parameters(self.row).filter(|(name, _)| !fields.contains(name));
         let without_column = without_column.map(|(name, value)| format!("{name}={value}"));
         let marks: Vec<_> = remarks.map(str::to_owned).chain(without_column).collect();
-        Line { marks: marks.join(" "), style, ..Line::new(cells, "") }
+        Line { marks: marks.join(" "), tone, row: Some(self.index), ..Line::new(cells, "") }
     }
 }
 
@@ -252,14 +267,14 @@ fn compare(a: Option<&str>, b: Option<&str>) -> Ordering {
     }
 }
 
-/// A value for a cell. A float with every digit of its precision gets three decimals.
-fn shorten(value: &str) -> String {
+/// A field's value. A float with every digit of its precision gets three decimals.
+fn value_cell(value: &str) -> Cell {
+    let Ok(number) = value.parse::<f64>() else { return Cell::Text(value.to_owned()) };
     let has_many_decimals = value.split_once('.').is_some_and(|(_, decimals)| decimals.len() > 6);
-    match value.parse::<f64>() {
-        Ok(number) if has_many_decimals && (0.01..1e9).contains(&number.abs()) => {
-            format!("{number:.3}")
-        }
-        Ok(number) if has_many_decimals => format!("{number:.3e}"),
-        _ => text::printable(value).into_owned(),
-    }
+    let text = match has_many_decimals {
+        true if (0.01..1e9).contains(&number.abs()) => format!("{number:.3}"),
+        true => format!("{number:.3e}"),
+        false => value.to_owned(),
+    };
+    Cell::Number(number, text)
 }

@@ -3,56 +3,116 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
-use super::names::{Names, location};
-use super::notes;
+use super::analysis::Analysis;
+use super::callers::{Calls, FEWEST_SAMPLES};
+use super::document::{Block, Detail, Document, Item};
+use super::named_tree::location;
 use super::options::Options;
-use super::self_time::{ENOUGH_SAMPLES, SelfTime, cores_elsewhere};
-use super::table::page::Page;
-use super::table::style::STRONG;
+use super::render::plain;
+use super::self_time::{SelfTime, cores_elsewhere};
 use super::text::{self, share};
 use super::throughput::Throughput;
-use crate::base::text::short_path;
+use super::{memory, notes, waits};
+use crate::base::sorting::Sorting;
 use crate::profile::{Figure, Function, Profile, Row};
 
-/// Unless the threshold is 0, the view has at most this many rows.
+/// Unless the threshold is 0, the view has at most this many rows, and half as many threads.
 const MOST_ROWS: usize = 10;
-const MOST_FUNCTIONS: usize = 5;
-/// A function with fewer samples than this may be there by chance.
-const FEWEST_SAMPLES: u64 = 3;
+/// The same in a report whose views were not chosen.
+const USUAL_ROWS: usize = 4;
 
 /// Writes, for the rows with the most self time, how much of it was computing, blocked and queued
-/// for a core. It adds their allocations, counts and functions, if the profile has those.
+/// for a core. It adds their allocations, counts and functions, if the profile has those. Then come
+/// the functions of the sampled threads that worked for no row, and who held the heap.
 ///
 /// # Errors
 ///
 /// Only those of `out`.
 pub fn why(profile: &Profile, options: &Options, mut out: impl Write) -> io::Result<()> {
-    let rows = &profile.rows;
-    let mut shown: Vec<_> = (0..rows.len()).filter(|&row| rows[row].self_ns > 0).collect();
-    shown.sort_by_key(|&row| Reverse(rows[row].self_ns));
+    plain::write(&document(&Analysis::new(profile), options), options, &mut out)
+}
+
+pub(super) fn applies(_: &Analysis<'_>) -> bool {
+    true
+}
+
+pub(super) fn document(analysis: &Analysis<'_>, options: &Options) -> Document {
+    let profile = analysis.profile;
+    let mut document = items(analysis, options, MOST_ROWS, |row| row.self_ns > 0);
+    let memory = memory::document(analysis, options);
+    if !memory.blocks.is_empty() {
+        document.gap();
+        document.append(memory);
+    }
+    document.notes(hints(profile).chain(notes::on_profile(profile)));
+    document
+}
+
+/// Whether a report whose views were not chosen has this one, which it does for the samples.
+pub(super) fn is_usual(profile: &Profile) -> bool {
+    let outside = profile.outside.iter().map(|thread| &thread.functions);
+    profile.rows.iter().map(|row| &row.functions).chain(outside).any(|it| has_samples(it))
+}
+
+/// The view in such a report: only a few rows and threads that have samples.
+pub(super) fn usual(analysis: &Analysis<'_>, options: &Options) -> Document {
+    items(analysis, options, USUAL_ROWS, |row| has_samples(&row.functions))
+}
+
+fn has_samples(functions: &[Function]) -> bool {
+    Function::samples_of(functions) >= FEWEST_SAMPLES
+}
+
+/// An item for each of the `most` largest rows that are wanted, and for some threads in no span.
+fn items(
+    analysis: &Analysis<'_>,
+    options: &Options,
+    most: usize,
+    is_wanted: fn(&Row) -> bool,
+) -> Document {
+    let Analysis { profile, rows, .. } = *analysis;
+    let mut shown: Vec<_> = (0..rows.len()).filter(|&row| is_wanted(&rows[row])).collect();
+    shown.order_by_key(|&row| Reverse(rows[row].self_ns));
     if options.threshold > 0.0 {
         let total = Figure::SelfTime.total(rows).unwrap_or(0) as f64;
         let matters = |row: &&usize| share(rows[**row].self_ns as f64, total) >= options.threshold;
-        shown.truncate(shown.iter().take_while(matters).count().clamp(1, MOST_ROWS));
+        shown.truncate(shown.iter().take_while(matters).count().clamp(1, most));
     }
 
-    let mut page = Page { out: &mut out, options };
     let title = match shown.len() {
-        0 => return page.sentence("Why: no row has any self time", STRONG),
+        0 if is_usual(profile) => "Why: the threads in no span".to_owned(),
+        0 => return Document::titled("Why: no row has any self time"),
         1 => "Why: the row with the most self time".to_owned(),
         rows => format!("Why: the {} rows with the most self time", text::count(rows as u64)),
     };
-    page.sentence(&title, STRONG)?;
-    page.blank()?;
-    let (names, parts) = (Names::new(rows), SelfTime::of_rows(profile));
+    let mut document = Document::titled(title);
+    document.gap();
     for index in shown {
         let row = &rows[index];
-        let details = [Some(time(row, parts[index])), allocations(row)].into_iter().flatten();
-        let details: Vec<_> = details.chain(counts(row)).chain(functions(row)).collect();
-        let (name, place) = (names.with_ancestors(index), location(row).unwrap_or_default());
-        page.item(index, &name, &place, &details)?;
+        let facts = [time(row, analysis.self_time(index))]
+            .into_iter()
+            .chain(waits::listed(row))
+            .chain(allocations(row))
+            .chain(memory::held(row));
+        let mut details: Vec<_> = facts.chain(counts(row)).map(Detail::Fact).collect();
+        details
+            .extend(Calls::new(&row.stacks, &row.functions).details(row.has_unspanned_workers()));
+        document.push(Block::Item(Item {
+            row: Some(index),
+            name: analysis.tree.with_ancestors(index),
+            aside: location(row).unwrap_or_default(),
+            details,
+        }));
     }
-    page.notes(&hints(profile).chain(notes::on_profile(profile)).collect::<Vec<_>>())
+    let threads = profile.outside.iter().filter(|it| has_samples(&it.functions));
+    for thread in threads.take(if options.threshold > 0.0 { most / 2 } else { usize::MAX }) {
+        let cpu = format!("{} of CPU time, for no row", text::duration(thread.unclaimed_ns()));
+        let mut details = vec![Detail::Fact(cpu)];
+        details.extend(Calls::new(&thread.stacks, &thread.functions).details(false));
+        let aside = "outside spans".to_owned();
+        document.push(Block::Item(Item { row: None, name: thread.label().into(), aside, details }));
+    }
+    document
 }
 
 pub(super) fn time(row: &Row, parts: Option<SelfTime>) -> String {
@@ -72,7 +132,11 @@ pub(super) fn time(row: &Row, parts: Option<SelfTime>) -> String {
     });
     let others = cores_of_pool(row, blocked + off_cpu);
     let others = others.map(|cores| format!(", while other threads keep {cores:.2} cores busy"));
-    format!("{whole}: {}{}", shares.collect::<Vec<_>>().join(", "), others.unwrap_or_default())
+    let children = row.self_child_cpu_ns.filter(|&cpu| cpu > 0).map(|cpu| {
+        format!("; it waits for child processes, which use {} of CPU time", text::duration(cpu))
+    });
+    let remarks: String = others.into_iter().chain(children).collect();
+    format!("{whole}: {}{remarks}", shares.collect::<Vec<_>>().join(", "))
 }
 
 /// The cores that other threads keep busy, if the row is mostly `held_up` meanwhile. This is how
@@ -96,46 +160,16 @@ pub(super) fn counts(row: &Row) -> impl Iterator<Item = String> {
         let ways =
             Throughput::ALL.into_iter().zip([("", ""), (" at ", ""), (", or ", " on the device")]);
         let parts = ways.filter_map(|(way, (before, after))| {
-            Some(format!("{before}{}{after}", way.of(row, name, amount)?.text))
+            Some(format!("{before}{}{after}", way.of(row, name, amount)?.1))
         });
         parts.collect()
     })
 }
 
-/// A line for the number of samples, and one for each of the commonest functions.
-fn functions(row: &Row) -> Vec<String> {
-    let samples = row.samples();
-    if samples == 0 {
-        return Vec::new();
-    }
-    let has_shares = samples >= ENOUGH_SAMPLES;
-    let describe = |function: &Function| {
-        let amount = match has_shares {
-            true => format!("{:3.0}%", share(function.samples as f64, samples as f64)),
-            false => format!("{:4}", function.samples),
-        };
-        let place = place(function).map(|place| format!("  {place}")).unwrap_or_default();
-        format!("{amount} {}{place}", function.name)
-    };
-    let common = row.functions.iter().filter(|function| function.samples >= FEWEST_SAMPLES);
-    let lines: Vec<_> = common.take(MOST_FUNCTIONS).map(describe).collect();
-    let heading = format!(
-        "{}{}{}",
-        text::counted(samples, "sample", "samples"),
-        if row.has_unspanned_workers() { ", with those of its workers" } else { "" },
-        if has_shares { "" } else { ", too few for shares" },
-    );
-    [heading + if lines.is_empty() { "" } else { ":" }].into_iter().chain(lines).collect()
-}
-
-/// The function's most sampled line, as `file:line`.
-pub(super) fn place(function: &Function) -> Option<String> {
-    Some(format!("{}:{}", short_path(function.file.as_ref()?), function.line?))
-}
-
 /// How to measure what the profile lacks.
 fn hints(profile: &Profile) -> impl Iterator<Item = String> {
-    let functions = || profile.rows.iter().flat_map(|row| &row.functions);
+    let outside = || profile.outside.iter().flat_map(|thread| &thread.functions);
+    let functions = || profile.rows.iter().flat_map(|row| &row.functions).chain(outside());
     let mut in_program = functions().filter(|function| !function.name.ends_with(']')).peekable();
     let hints = [
         (

@@ -33,6 +33,8 @@ impl Background {
 
     /// Returns when every job is done.
     pub(super) fn wait(&mut self) {
-        self.latest.take().map(JoinHandle::join);
+        if let Some(latest) = self.latest.take() {
+            platform::join(latest);
+        }
     }
 }

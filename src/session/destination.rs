@@ -4,6 +4,7 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::claim::substitute_if_taken;
 use crate::collect::NewAndWhole;
 use crate::export::{self, Stream};
 use crate::profile::Timeline;
@@ -48,6 +49,16 @@ impl Destination {
         matches!(self, Self::Timeline(_))
     }
 
+    /// Claims the file for this process. If another has it, this becomes a file beside that one,
+    /// and the result is the line that says so.
+    pub(super) fn claim(&mut self) -> Option<String> {
+        let is_replaced = !self.may_block();
+        let (Self::File(path, _) | Self::Timeline(path)) = self else { return None };
+        let substitute = is_replaced.then(|| substitute_if_taken(path))??;
+        let taken = std::mem::replace(path, substitute);
+        Some(format!("another process writes {}, so this one writes {self}", taken.display()))
+    }
+
     /// Whether a write can wait for a reader. A named pipe can, as well as a stream.
     pub(super) fn may_block(&self) -> bool {
         match self {
@@ -65,9 +76,9 @@ impl Destination {
         match self {
             Self::Stream(_) if new.rows.is_empty() => Ok(()),
             Self::Stream(stream) => report(new).send(Format::Text, *stream),
-            Self::File(path, format) => export::replace(path, |out| {
-                report(whole.as_ref().unwrap_or(new)).write(*format, out)
-            }),
+            Self::File(path, format) => {
+                report(whole.as_ref().unwrap_or(new)).save_as(*format, path)
+            }
             Self::Timeline(path) => timeline.iter().try_for_each(|timeline| {
                 export::replace(path, |out| export::write_timeline(timeline, out))
             }),

@@ -20,6 +20,8 @@ pub(super) fn end_at_exit(session: &Arc<Session>) {
 extern "C" fn end_all() {
     crate::gpu::forbid_driver_calls();
     sessions().iter().for_each(|session| session.end());
+    #[cfg(all(unix, feature = "signals"))]
+    platform::signals::stop_holding_back();
 }
 
 pub(super) fn sessions() -> Vec<Arc<Session>> {

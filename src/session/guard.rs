@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::exit::end_at_exit;
 use super::lifecycle::Session;
+use crate::base::platform;
 use crate::collect::Collector;
 use crate::gpu::Devices;
 use crate::profile::Profile;
@@ -26,9 +27,13 @@ impl Guard {
 
     /// Arranges for the session's reports: at the end, and before it if the plan asks for that.
     pub(crate) fn start(session: Arc<Session>) -> Self {
+        platform::note_streams();
         end_at_exit(&session);
         if let Some(interval) = session.plan.interval {
             session.report_every(interval);
+        }
+        if session.plan.prints_calls {
+            session.print_calls_as_they_end();
         }
         if session.plan.signals {
             #[cfg(all(unix, feature = "signals"))]
@@ -54,6 +59,8 @@ impl Drop for Guard {
         if let Some(session) = &self.session {
             session.report();
             session.release();
+            #[cfg(all(unix, feature = "signals"))]
+            platform::signals::die_if_signalled();
         }
     }
 }

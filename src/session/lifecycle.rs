@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use super::background::Background;
 use super::destination::Contents;
-use super::log_feature;
 use super::missing::{Missing, Wanted};
 use super::outputs::Outputs;
+use super::runner::Runner;
+use super::slow_calls::{self, Printer};
 use super::ticker::Ticker;
 use crate::base::identity::Identity;
-use crate::base::platform;
+use crate::base::platform::{self, OwedReport};
 use crate::base::sync::lock;
 use crate::base::warn::warn;
-use crate::collect::{Collector, NewAndWhole};
+use crate::collect::{Collector, NewAndWhole, Occasion};
 use crate::gpu::{self, Devices};
 use crate::measure::Uncounted;
 use crate::record::Recorder;
@@ -24,6 +25,9 @@ use crate::record::Recorder;
 const GPU_PATIENCE: Duration = Duration::from_secs(2);
 /// How long the streams get for a live report before the files go on to the next without them.
 const STREAM_PATIENCE: Duration = Duration::from_millis(100);
+
+/// How long a final report waits for the slow calls that are being printed.
+const PRINTER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What to report, where and when.
 pub(crate) struct Plan {
@@ -34,6 +38,10 @@ pub(crate) struct Plan {
     pub signals: bool,
     /// What the layer's own filter asks for, if it has one.
     pub wanted: Option<Wanted>,
+    /// Whether slow calls are printed as they end.
+    pub prints_calls: bool,
+    /// Absent unless the `timetree` command has started the program.
+    pub runner: Option<Runner>,
 }
 
 /// Shared by the layer and its guard. It ends when both are gone, or when the process exits.
@@ -45,6 +53,8 @@ pub(crate) struct Session {
     pub(super) plan: Plan,
     /// Whether the layer or the guard has been dropped.
     has_lost_an_owner: AtomicBool,
+    owed: OwedReport,
+    printer: Option<Mutex<Printer>>,
     /// Held during a final report, so that the process cannot exit in the middle of one.
     progress: Mutex<Progress>,
 }
@@ -53,6 +63,8 @@ pub(crate) struct Session {
 struct Progress {
     phase: Phase,
     ticker: Option<Ticker>,
+    /// The thread that prints slow calls. Unlike `ticker`, it runs on after the guard's report.
+    printing: Option<Ticker>,
     streams: Background,
 }
 
@@ -69,12 +81,61 @@ impl Session {
         let collector = Arc::new(Collector::new(recorder.clone(), identity));
         let devices = gpu::new_devices(recorder.clone());
         let (missing, has_lost_an_owner, progress) = Default::default();
-        Arc::new(Self { recorder, collector, devices, missing, plan, has_lost_an_owner, progress })
+        let owed = OwedReport::new(!plan.outputs.is_empty());
+        Arc::new(Self {
+            recorder,
+            collector,
+            devices,
+            missing,
+            printer: plan.prints_calls.then(|| Mutex::new(Printer::new())),
+            plan,
+            has_lost_an_owner,
+            owed,
+            progress,
+        })
     }
 
     /// Ends without a word.
     pub(crate) fn cancel(&self) {
         lock(&self.progress).phase = Phase::Ended;
+        self.plan.runner.iter().for_each(Runner::leave);
+        self.owed.settle();
+    }
+
+    /// Whether our own subscriber should let call sites of every level be heard of, though it times none of
+    /// them. The `timetree` command can then say which level would show the program's spans.
+    ///
+    /// A layer must not, since a registry passes its level on to the `log` crate.
+    pub(crate) fn listens_to_all_levels(&self) -> bool {
+        self.plan.runner.is_some()
+    }
+
+    /// Prints slow calls from a thread of its own.
+    pub(super) fn print_calls_as_they_end(self: &Arc<Self>) {
+        let session = Arc::downgrade(self);
+        let tick = move || session.upgrade().into_iter().for_each(|it| _ = it.print_calls(false));
+        match Ticker::start(slow_calls::INTERVAL, tick) {
+            Ok(ticker) => lock(&self.progress).printing = Some(ticker),
+            Err(error) => warn(format_args!(
+                "slow calls will be printed only at the end, since a thread could not be started: {error}"
+            )),
+        }
+    }
+
+    /// Prints the calls that are waiting. It says no if the printer is stuck at a stream that nobody
+    /// reads, which must not keep the program from ending.
+    fn print_calls(&self, is_last: bool) -> bool {
+        let Some(printer) = &self.printer else { return true };
+        let _uncounted = Uncounted::begin();
+        let start = platform::Instant::now();
+        while start.elapsed() < PRINTER_PATIENCE {
+            if let Ok(mut printer) = printer.try_lock() {
+                printer.print(&self.collector, &self.plan.outputs.layout.options, is_last);
+                return true;
+            }
+            platform::sleep(Duration::from_millis(1));
+        }
+        false
     }
 
     /// Reports from a thread of its own, so that no thread of the program waits for a destination.
@@ -124,7 +185,7 @@ impl Session {
             self.devices.flush(Duration::ZERO);
             let with_streams = urgent || !progress.streams.is_busy();
             let profiles = match self.plan.windows && with_streams {
-                true => self.collector.report(false, || ())?,
+                true => self.collector.report(Occasion::Always, || ())?,
                 false => NewAndWhole { new: self.collector.snapshot()?, whole: None },
             };
             let timeline = urgent.then(|| self.collector.timeline()).flatten();
@@ -134,7 +195,7 @@ impl Session {
     }
 
     fn report_and_move_to(&self, next: Phase) {
-        let ticker = self.with_progress(|progress| {
+        let tickers = self.with_progress(|progress| {
             let before = progress.phase;
             if before == Phase::Ended {
                 return None;
@@ -143,23 +204,40 @@ impl Session {
             // What did not finish for the first report is not waited for again.
             let patience = if before == Phase::Running { GPU_PATIENCE } else { Duration::ZERO };
             let wait_for_devices = || self.devices.flush(patience);
-            let profiles = self.collector.report(before == Phase::Reported, wait_for_devices);
+            let occasion = match (before, &self.plan.runner) {
+                (Phase::Running, _) => Occasion::Always,
+                // In a test binary, the first test's guard is dropped while the others run on.
+                (_, Some(_)) => Occasion::AnyCalls,
+                (_, None) => Occasion::HomeCalls,
+            };
+            let profiles = self.collector.report(occasion, wait_for_devices);
             let contents =
                 profiles.map(|profiles| Contents { profiles, timeline: self.collector.timeline() });
             let rest = contents.map(|contents| self.plan.outputs.write_files(contents));
             progress.streams.wait();
-            rest.inspect(|rest| rest.write());
+            if !self.print_calls(true) {
+                // Dropping the ticker would wait for its thread.
+                std::mem::forget(progress.printing.take());
+            }
+            if let Some(rest) = rest {
+                rest.write();
+            }
             if before == Phase::Running && !self.plan.outputs.is_empty() {
-                self.missing.explain(&self.recorder, self.plan.wanted.as_ref());
+                self.missing.explain(&self.recorder, self.plan.wanted.as_ref(), self.plan.runner.as_ref());
                 if self.collector.is_program_stripped() {
                     warn("the sampled functions have no names, since the program is stripped: build it with `strip = false`");
                 }
             }
-            log_feature::remark();
-            progress.ticker.take()
+            if before == Phase::Running
+                && let Some(trouble) = self.recorder.sampling_trouble()
+            {
+                warn(trouble);
+            }
+            self.owed.settle();
+            Some((progress.ticker.take(), progress.printing.take_if(|_| next == Phase::Ended)))
         });
         // Outside the lock, which the ticker's thread may be waiting for.
-        drop(ticker);
+        drop(tickers);
     }
 
     /// This may run during unwinding or in an exit handler, where a panic would abort.

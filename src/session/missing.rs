@@ -1,15 +1,18 @@
 //! Explains why a report lacks spans that the user asked for.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use tracing::level_filters::STATIC_MAX_LEVEL;
-use tracing_core::LevelFilter;
+use tracing_core::{Interest, Level, LevelFilter, Metadata};
 
+use super::runner::Runner;
 use crate::base::warn::warn;
 use crate::record::Recorder;
 
 const GLOBAL_FILTER: &str = "a global filter hides them (`fmt()` has one, and so does a registry \
     with `.with(filter)`: use `registry().with(timing).with(fmt::layer().with_filter(filter))`)";
+
+const LEVELS: [Level; 5] = [Level::ERROR, Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE];
 
 /// The spans that a layer's own filter asks for.
 pub(crate) struct Wanted {
@@ -25,6 +28,8 @@ pub(crate) struct Missing {
     is_attached: AtomicBool,
     is_dropped: AtomicBool,
     has_global_filter: AtomicBool,
+    /// A bit for each of the [`LEVELS`] that has had a span which the directives leave out.
+    levels_left_out: AtomicU8,
 }
 
 impl Missing {
@@ -43,8 +48,22 @@ impl Missing {
         self.has_global_filter.store(true, Relaxed);
     }
 
+    /// Notes what the layer's own filter makes of a call site, and passes that on.
+    pub(crate) fn note_interest(&self, metadata: &Metadata<'_>, interest: Interest) -> Interest {
+        let level = LEVELS.iter().position(|level| level == metadata.level());
+        if let Some(level) = level.filter(|_| metadata.is_span() && interest.is_never()) {
+            self.levels_left_out.fetch_or(1 << level, Relaxed);
+        }
+        interest
+    }
+
     /// Says what is missing from the report, if anything is.
-    pub(super) fn explain(&self, recorder: &Recorder, wanted: Option<&Wanted>) {
+    pub(super) fn explain(
+        &self,
+        recorder: &Recorder,
+        wanted: Option<&Wanted>,
+        runner: Option<&Runner>,
+    ) {
         let shared = recorder.shared();
         let cause = wanted.and_then(|wanted| self.known_cause(wanted));
         if shared.rows().is_empty() {
@@ -53,9 +72,14 @@ impl Missing {
                     "the layer was never added to a subscriber".to_owned()
                 }
                 Some(cause) => cause,
-                None => likely_causes(wanted),
+                None => {
+                    runner.and(self.level_to_try(wanted)).unwrap_or_else(|| likely_causes(wanted))
+                }
             };
-            return warn(format_args!("no spans were timed: {cause}"));
+            return match runner {
+                Some(runner) => runner.explain(&cause),
+                None => warn(format_args!("no spans were timed: {cause}")),
+            };
         }
         if let Some((Wanted { directives, .. }, cause)) = wanted.zip(cause) {
             warn(format_args!("some spans that match `{directives}` cannot be timed: {cause}"));
@@ -80,6 +104,16 @@ impl Missing {
         for field in shared.sites.splits.unmatched() {
             warn(format_args!("nothing was split by `{field}`: no timed span has that field"));
         }
+    }
+
+    /// Names the level that would time every span that is known to have been left out.
+    fn level_to_try(&self, wanted: Option<&Wanted>) -> Option<String> {
+        let level = LEVELS[self.levels_left_out.load(Relaxed).checked_ilog2()? as usize];
+        let level = LevelFilter::from_level(level);
+        Some(format!(
+            "none match `{}`, but there are some at the level `{level}`: try TIMETREE={level}",
+            wanted?.directives
+        ))
     }
 
     fn known_cause(&self, wanted: &Wanted) -> Option<String> {

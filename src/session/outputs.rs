@@ -4,8 +4,11 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use super::destination::{Contents, Destination};
+use crate::base::platform;
+use crate::base::sorting::Sorting;
 use crate::base::sync::lock;
 use crate::base::warn::warn;
+use crate::measure::Uncounted;
 use crate::report::Layout;
 
 pub(crate) struct Outputs {
@@ -13,6 +16,8 @@ pub(crate) struct Outputs {
     destinations: Vec<Destination>,
     /// The destinations whose failure has been mentioned.
     failed: Mutex<Vec<Destination>>,
+    /// The lines that name the files which stand in for another process's, until they are printed.
+    substitutions: Mutex<Vec<String>>,
 }
 
 /// The part of a report that may block: the streams, and any warning about the files.
@@ -26,8 +31,14 @@ pub(super) struct StreamsToWrite {
 impl Outputs {
     pub(crate) fn new(layout: Layout, mut destinations: Vec<Destination>) -> Self {
         // A timeline takes longest to write, so it must not hold up the other files.
-        destinations.sort_by_key(Destination::is_timeline);
-        Self { layout, destinations, failed: Mutex::default() }
+        destinations.order_by_key(Destination::is_timeline);
+        let substitutions = destinations.iter_mut().filter_map(Destination::claim).collect();
+        Self {
+            layout,
+            destinations,
+            failed: Mutex::default(),
+            substitutions: Mutex::new(substitutions),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -38,7 +49,10 @@ impl Outputs {
     pub(super) fn write_files(self: &Arc<Self>, contents: Contents) -> StreamsToWrite {
         let (streams, files): (Vec<_>, Vec<_>) =
             self.destinations.iter().cloned().partition(Destination::may_block);
-        let failures = self.write(&files, &contents);
+        let failures = match files.is_empty() {
+            true => Vec::new(),
+            false => platform::with_own_descriptors(|| self.write(&files, &contents)),
+        };
         StreamsToWrite { outputs: Arc::clone(self), contents, streams, failures }
     }
 
@@ -48,6 +62,7 @@ impl Outputs {
         destinations: &[Destination],
         contents: &Contents,
     ) -> Vec<(Destination, io::Error)> {
+        let _uncounted = Uncounted::begin();
         let failures = destinations.iter().filter_map(|destination| {
             let error = destination.write(contents, &self.layout).err()?;
             Some((destination.clone(), error))
@@ -58,12 +73,16 @@ impl Outputs {
 
 impl StreamsToWrite {
     pub(super) fn is_empty(&self) -> bool {
-        self.streams.is_empty() && self.failures.is_empty()
+        self.streams.is_empty()
+            && self.failures.is_empty()
+            && lock(&self.outputs.substitutions).is_empty()
     }
 
     /// If any destination has failed, the report goes to stderr too.
     pub(super) fn write(&self) {
         let outputs = &self.outputs;
+        let substitutions = std::mem::take(&mut *lock(&outputs.substitutions));
+        substitutions.into_iter().for_each(warn);
         self.failures.iter().for_each(|failure| self.mention(failure));
         let failures = outputs.write(&self.streams, &self.contents);
         failures.iter().for_each(|failure| self.mention(failure));

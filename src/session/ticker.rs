@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crate::base::platform;
@@ -37,9 +37,10 @@ impl Drop for Ticker {
     fn drop(&mut self) {
         let Some((owner, thread)) = self.running.take() else { return };
         drop(owner);
-        // On Windows, a join from a thread-local destructor can deadlock.
-        if !is_thread_ending() && thread.thread().id() != thread::current().id() {
-            let _ = thread.join();
+        // On Windows, a join from a thread-local destructor can deadlock. And one of the layer's own
+        // threads may be the very one to join.
+        if !is_thread_ending() && !platform::is_own_thread() {
+            platform::join(thread);
         }
     }
 }

@@ -16,7 +16,7 @@ pub(crate) struct SpanCounts {
 }
 
 impl SpanCounts {
-    /// Gives a value to the span's count at `position`, in place of any that it had.
+    /// Sets the span's count at `position`, replacing any value that it had.
     pub(crate) fn set(&self, id: SpanId, span: &Span, position: usize, amount: u64) {
         let stored = amount.saturating_add(1);
         match span.counts.get(position) {
@@ -25,9 +25,12 @@ impl SpanCounts {
         }
     }
 
-    /// Removes that value, if there is one.
+    /// Removes and returns the span's count at `position`, if it has a value.
     pub(crate) fn take(&self, id: SpanId, span: &Span, position: usize) -> Option<u64> {
-        let own = span.counts.get(position).map(|own| own.swap(0, Relaxed));
-        own.or_else(|| Some(self.further.remove(&(id, position))?.1))?.checked_sub(1)
+        let stored = match span.counts.get(position) {
+            Some(own) => own.swap(0, Relaxed),
+            None => self.further.remove(&(id, position))?.1,
+        };
+        stored.checked_sub(1)
     }
 }

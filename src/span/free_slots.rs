@@ -17,7 +17,7 @@ pub(crate) struct FreeSlots {
 }
 
 impl FreeSlots {
-    /// This many blocks, all free.
+    /// Makes room for this many blocks, with all their slots free.
     pub(crate) fn new(blocks: usize) -> Self {
         let bits = |count: usize| {
             let word = |first: usize| AtomicU64::new(ALL >> BLOCK.saturating_sub(count - first));
@@ -26,12 +26,15 @@ impl FreeSlots {
         Self { blocks: bits(blocks * BLOCK), summary: bits(blocks) }
     }
 
-    /// Takes up to `most` slots of the first block that has any, so that the later blocks empty.
+    /// Takes up to `most` slots from the first block that has any. Always starting from the front
+    /// lets the later blocks become empty, so that their memory can be given back.
     pub(crate) fn take(&self, most: usize) -> Option<impl Iterator<Item = usize> + use<>> {
         let mut blocks = self.summary.iter().enumerate().flat_map(|(word, summary)| {
             ones(summary.load(Acquire)).map(move |bit| word * BLOCK + bit)
         });
         blocks.find_map(|block| {
+            // `free & (free - 1)` clears the lowest bit, so this is what is left after taking
+            // `most`.
             let rest = |free: u64| (0..most).fold(free, |free, _| free & free.wrapping_sub(1));
             let take = |free| (free != 0).then(|| rest(free));
             let Ok(free) = self.blocks[block].fetch_update(AcqRel, Acquire, take) else {
@@ -42,9 +45,11 @@ impl FreeSlots {
         })
     }
 
-    /// Returns a slot. If that frees a whole block, `discard` first has its slots to itself.
+    /// Marks a slot as free. If that frees its whole block, `discard` is called with the block's
+    /// slots, and no other thread can take them until it returns.
     pub(crate) fn give(&self, slot: usize, discard: Option<impl FnOnce(Range<usize>)>) {
-        let (block, bit) = (slot / BLOCK, 1 << (slot % BLOCK));
+        let block = slot / BLOCK;
+        let bit = 1 << (slot % BLOCK);
         let free = &self.blocks[block];
         let before = free.fetch_or(bit, AcqRel);
         if let Some(discard) = discard.filter(|_| before | bit == ALL)
@@ -64,7 +69,7 @@ impl FreeSlots {
 
     fn note_full(&self, block: usize) {
         self.summary[block / BLOCK].fetch_and(!(1 << (block % BLOCK)), AcqRel);
-        // A slot may have been returned meanwhile, and its note just been wiped out.
+        // Another thread may just have freed a slot and set the bit that was cleared above.
         if self.blocks[block].load(Acquire) != 0 {
             self.note_free(block);
         }

@@ -1,13 +1,22 @@
 //! The live spans of our own subscriber, which also gives them their ids.
 //!
-//! An id is the index of the span's slot, under a tag that tells it from the slot's other spans.
-//! Each thread keeps a few free slots to itself, so a short span writes to nothing that is shared.
+//! The lower 32 bits of an id are the index of the span's slot. The upper 32 are a tag, which tells
+//! the span from others that have used the same slot. Each thread keeps a few free slots to itself,
+//! so a short span writes to nothing that is shared.
+//!
+//! The slots are in segments, which are added as they are needed and never move:
+//!
+//! ```text
+//! indexes   0 .. 2¹⁵      2¹⁵ .. 2¹⁶    2¹⁶ .. 2¹⁷    and so on
+//! segment   first         further[0]    further[1]
+//! ```
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::free_slots::{BLOCK, FreeSlots};
+use super::holders::{Holders, Unheld};
 use super::state::{Span, SpanId};
 use crate::base::platform::{Pages, ZeroedAtomics};
 use crate::base::thread::ThreadNumber;
@@ -16,50 +25,49 @@ use crate::tree::SiteId;
 /// The id of a span that could not be recorded. No slot has it.
 pub(crate) const UNRECORDED: SpanId = SpanId::MAX;
 
-/// The first shelf has this many slots, as a power of two, and keeps its memory. Each further
-/// shelf is as large as all before it, and gives back the memory of any block that is not in use.
-const FIRST_SHELF_BITS: u32 = 15;
-const SHELVES: usize = (u32::BITS - FIRST_SHELF_BITS) as usize;
-/// The most free slots that a thread keeps, and how many it takes or returns at once.
+/// The number of slots in the first segment, as a power of two. That segment never gives its memory
+/// back. The further ones give back the memory of each block of slots that becomes free.
+const FIRST_SEGMENT_BITS: u32 = 15;
+const SEGMENTS: usize = (u32::BITS - FIRST_SEGMENT_BITS) as usize;
+/// The most free slots that a thread keeps.
 const SPARE: usize = 64;
+/// How many slots a thread takes from the shared table, or gives back to it, at a time.
 const BATCH: usize = 16;
 
 pub(crate) struct NumberedSpans {
-    first: Shelf,
-    further: [OnceLock<Option<Shelf>>; SHELVES - 1],
+    first: Segment,
+    further: [OnceLock<Option<Segment>>; SEGMENTS - 1],
 }
 
-struct Shelf {
-    slots: Pages<Slot>,
+struct Segment {
+    slots: Pages<NumberedSlot>,
     free: FreeSlots,
 }
 
 /// On cache lines of its own, so that threads do not disturb each other.
 #[derive(Default)]
 #[repr(C, align(128))]
-pub(crate) struct Slot {
+pub(crate) struct NumberedSlot {
     /// Zero while the slot is free.
     id: AtomicU64,
-    /// The program's handles to the span, beyond the first.
-    clones: AtomicU32,
-    /// The children that keep the slot in use, even after the span has closed.
-    keepers: AtomicU32,
-    /// The parent that this span keeps so, or zero.
-    kept: AtomicU64,
+    holders: Holders,
     pub span: Span,
 }
 
-const _: () = assert!(size_of::<Slot>() == 128);
+// A slot must fill exactly two cache lines. One more byte would double its size, given its
+// alignment, and so double the memory of every live span.
+const _: () = assert!(size_of::<NumberedSlot>() == 128);
 
 // SAFETY: every field is an atomic integer or a struct of those, and all derive their defaults.
 #[allow(unsafe_code)]
-unsafe impl ZeroedAtomics for Slot {}
+unsafe impl ZeroedAtomics for NumberedSlot {}
 
 /// One thread's supply of slots and tags.
 pub(crate) struct SpareSlots {
     count: usize,
     indexes: [u32; SPARE],
-    /// Always odd, so that no id is zero.
+    /// The tag of the thread's latest id. It goes up by two for each span and is always odd, so
+    /// that no id is zero.
     tag: u32,
 }
 
@@ -82,9 +90,9 @@ impl SpareSlots {
 }
 
 impl NumberedSpans {
-    /// Gives nothing if the system has no room.
+    /// Returns `None` if the system cannot spare the memory.
     pub(crate) fn new() -> Option<Self> {
-        Some(Self { first: Shelf::new(1 << FIRST_SHELF_BITS)?, further: Default::default() })
+        Some(Self { first: Segment::new(1 << FIRST_SEGMENT_BITS)?, further: Default::default() })
     }
 
     /// Finds room for a new span, and gives it an id. The caller must initialise the span.
@@ -93,7 +101,7 @@ impl NumberedSpans {
         &self,
         spare: &mut SpareSlots,
         bare_site: SiteId,
-    ) -> Option<(SpanId, &Slot)> {
+    ) -> Option<(SpanId, &NumberedSlot)> {
         if spare.count == 0 {
             self.refill(spare)?;
         }
@@ -101,54 +109,57 @@ impl NumberedSpans {
         Some((slot.begin(spare, bare_site), slot))
     }
 
-    /// The same, if the thread has a spare slot that is quick to find.
+    /// A short cut for [`Self::claim`], if the thread's next spare slot is in the first segment.
     #[inline(always)]
-    pub(crate) fn claim_at_once(
+    pub(crate) fn claim_quickly(
         &self,
         spare: &mut SpareSlots,
         bare_site: SiteId,
-    ) -> Option<(SpanId, &Slot)> {
+    ) -> Option<(SpanId, &NumberedSlot)> {
         let slot = self.first.slots.values().get(spare.last()? as usize)?;
         Some((slot.begin(spare, bare_site), slot))
     }
 
     #[inline(always)]
-    pub(crate) fn get(&self, id: SpanId) -> Option<&Slot> {
+    pub(crate) fn get(&self, id: SpanId) -> Option<&NumberedSlot> {
         self.at(id as u32).filter(|slot| slot.id.load(Relaxed) == id)
     }
 
-    /// The same, if the slot is quick to find.
+    /// A short cut for [`Self::get`], which looks only in the first segment.
     #[inline(always)]
-    pub(crate) fn get_at_once(&self, id: SpanId) -> Option<&Slot> {
+    pub(crate) fn get_quickly(&self, id: SpanId) -> Option<&NumberedSlot> {
         self.first.slots.values().get(id as u32 as usize).filter(|slot| slot.id.load(Relaxed) == id)
     }
 
-    /// Keeps `parent` for as long as `child` is kept. A parent that has never been entered has no
-    /// row yet, and the child will need it to find one.
+    /// Keeps the slot of `parent` in use for as long as that of `child` is. A parent that has never
+    /// been entered has no row yet, and the child will need it to find one.
     #[cold]
-    pub(crate) fn keep_parent(&self, child: &Slot, parent: SpanId) {
+    pub(crate) fn pin_parent(&self, child: &NumberedSlot, parent: SpanId) {
         if let Some(slot) = self.get(parent) {
-            slot.keepers.fetch_add(1, Relaxed);
-            child.kept.store(parent, Relaxed);
+            child.holders.pin(&slot.holders, parent);
         }
     }
 
-    /// Frees the slot of a span that has closed, unless a child keeps it.
+    /// Frees the slot of a span that has closed, unless a child pins it.
     #[inline(always)]
-    pub(crate) fn release(&self, id: SpanId, slot: &Slot, mut spare: Option<&mut SpareSlots>) {
-        let (mut id, mut slot) = (id, slot);
-        // A loop, since each span of a long chain may be the last keeper of its parent.
-        while is_last(&slot.keepers) {
-            let parent = slot.kept.load(Relaxed);
-            slot.kept.store(0, Relaxed);
+    pub(crate) fn release<'a>(
+        &'a self,
+        mut id: SpanId,
+        mut slot: &'a NumberedSlot,
+        mut spare: Option<&mut SpareSlots>,
+    ) {
+        // Freeing a slot unpins its parent, which may free that one too, and so on up a long chain.
+        while let Some(Unheld { parent }) = slot.holders.let_go() {
             slot.id.store(0, Release);
             self.free(id as u32, spare.as_deref_mut());
-            let Some(above) = (parent != 0).then(|| self.get(parent)).flatten() else { return };
-            (id, slot) = (parent, above);
+            let Some(parent) = parent else { return };
+            let Some(above) = self.get(parent) else { return };
+            id = parent;
+            slot = above;
         }
     }
 
-    /// Returns a thread's spare slots, until it has only `keep` of them.
+    /// Takes back a thread's spare slots, until it has only `keep` of them.
     #[cold]
     pub(crate) fn take_back(&self, spare: &mut SpareSlots, keep: usize) {
         let surplus = spare.count.saturating_sub(keep);
@@ -159,13 +170,13 @@ impl NumberedSpans {
 
     /// The spans that are live, or were a moment ago.
     pub(crate) fn live(&self) -> impl Iterator<Item = &Span> {
-        let slots = self.shelves().flat_map(|shelf| shelf.slots.values());
+        let slots = self.segments().flat_map(|segment| segment.slots.values());
         slots.filter(|slot| slot.id.load(Relaxed) != 0).map(|slot| &slot.span)
     }
 
     /// An upper bound on the number of live spans.
     pub(crate) fn capacity(&self) -> usize {
-        self.shelves().map(|shelf| shelf.slots.values().len()).sum()
+        self.segments().map(|segment| segment.slots.values().len()).sum()
     }
 
     #[inline(always)]
@@ -179,76 +190,83 @@ impl NumberedSpans {
 
     #[cold]
     fn give(&self, index: u32) {
-        let Some((shelf, slot)) = self.shelf_of(index) else { return };
-        let discard = (slot != index as usize).then_some(|block| shelf.slots.discard(block));
-        shelf.free.give(slot, discard);
+        let Some((segment, slot)) = self.segment_of(index) else { return };
+        let is_in_first_segment = slot == index as usize;
+        let discard = (!is_in_first_segment).then_some(|block| segment.slots.discard(block));
+        segment.free.give(slot, discard);
     }
 
+    /// Gives a thread some free slots from the first segment that has any. It adds a segment if all
+    /// are full.
     #[cold]
     fn refill(&self, spare: &mut SpareSlots) -> Option<()> {
-        let further = self.further.iter().zip(FIRST_SHELF_BITS..).map_while(|(shelf, bits)| {
-            Some((1 << bits, shelf.get_or_init(|| Shelf::new(1 << bits)).as_ref()?))
+        let further = self.further.iter().zip(FIRST_SEGMENT_BITS..).map_while(|(segment, bits)| {
+            Some((1 << bits, segment.get_or_init(|| Segment::new(1 << bits)).as_ref()?))
         });
-        let mut shelves = [(0, &self.first)].into_iter().chain(further);
+        let mut segments = [(0, &self.first)].into_iter().chain(further);
         let (first, slots) =
-            shelves.find_map(|(first, shelf)| Some((first, shelf.free.take(BATCH)?)))?;
+            segments.find_map(|(first, segment)| Some((first, segment.free.take(BATCH)?)))?;
         slots.into_iter().try_for_each(|slot| spare.push(first + slot as u32))
     }
 
     #[inline(always)]
-    fn at(&self, index: u32) -> Option<&Slot> {
+    fn at(&self, index: u32) -> Option<&NumberedSlot> {
         self.first.slots.values().get(index as usize).or_else(|| self.at_further(index))
     }
 
     #[cold]
-    fn at_further(&self, index: u32) -> Option<&Slot> {
-        self.shelf_of(index).map(|(shelf, slot)| &shelf.slots.values()[slot])
+    fn at_further(&self, index: u32) -> Option<&NumberedSlot> {
+        self.segment_of(index).map(|(segment, slot)| &segment.slots.values()[slot])
     }
 
-    /// The shelf with this index, and the place on it.
-    fn shelf_of(&self, index: u32) -> Option<(&Shelf, usize)> {
-        let Some(number) = (index >> FIRST_SHELF_BITS).checked_ilog2() else {
+    /// The segment that has the slot with this index, and the slot's position in it.
+    fn segment_of(&self, index: u32) -> Option<(&Segment, usize)> {
+        let Some(number) = (index >> FIRST_SEGMENT_BITS).checked_ilog2() else {
             return Some((&self.first, index as usize));
         };
-        let shelf = self.further.get(number as usize)?.get()?.as_ref()?;
-        Some((shelf, (index - (1 << index.ilog2())) as usize))
+        let segment = self.further.get(number as usize)?.get()?.as_ref()?;
+        Some((segment, (index - (1 << index.ilog2())) as usize))
     }
 
-    fn shelves(&self) -> impl Iterator<Item = &Shelf> {
+    fn segments(&self) -> impl Iterator<Item = &Segment> {
         [&self.first]
             .into_iter()
-            .chain(self.further.iter().map_while(|shelf| shelf.get()?.as_ref()))
+            .chain(self.further.iter().map_while(|segment| segment.get()?.as_ref()))
     }
 }
 
-impl Shelf {
+impl Segment {
     fn new(slots: usize) -> Option<Self> {
         Some(Self { slots: Pages::new(slots)?, free: FreeSlots::new(slots / BLOCK) })
     }
 }
 
-impl Slot {
-    /// Takes this slot, which is the last of the `spare` ones, for a new span.
+impl NumberedSlot {
+    /// Gives this slot to a new span, and returns the span's id. It must be the last of the `spare`
+    /// slots.
     #[inline(always)]
     fn begin(&self, spare: &mut SpareSlots, bare_site: SiteId) -> SpanId {
-        (spare.count, spare.tag) = (spare.count - 1, spare.tag.wrapping_add(2));
+        spare.count -= 1;
+        spare.tag = spare.tag.wrapping_add(2);
         let id = u64::from(spare.tag) << 32 | u64::from(spare.indexes[spare.count % SPARE]);
         self.id.store(id, Relaxed);
         self.span.bare_site.store(bare_site.0, Relaxed);
         id
     }
 
-    /// Whether the caller has the span's only handle, and it neither keeps a span nor is kept.
+    /// Whether the caller has the span's only handle, and the span neither pins nor is pinned.
     #[inline(always)]
     pub(crate) fn is_held_once(&self) -> bool {
-        let others = self.clones.load(Acquire) | self.keepers.load(Acquire);
-        u64::from(others) | self.kept.load(Relaxed) == 0
+        self.holders.is_held_once()
     }
 
-    /// Frees such a slot if there is room for it among the `spare` ones.
+    /// A short cut for [`NumberedSpans::release`], for a slot that [is held
+    /// once](Self::is_held_once). It fails if the thread has no room for another spare slot.
     #[inline(always)]
-    pub(crate) fn release_at_once(&self, id: SpanId, spare: &mut SpareSlots) -> Option<()> {
-        spare.push(id as u32).map(|()| self.id.store(0, Release))
+    pub(crate) fn release_quickly(&self, id: SpanId, spare: &mut SpareSlots) -> Option<()> {
+        spare.push(id as u32)?;
+        self.id.store(0, Release);
+        Some(())
     }
 
     pub(crate) fn bare_site(&self) -> SiteId {
@@ -256,20 +274,12 @@ impl Slot {
     }
 
     pub(crate) fn add_handle(&self) {
-        self.clones.fetch_add(1, Relaxed);
+        self.holders.add_handle();
     }
 
     /// Counts one handle fewer, and says whether it was the last.
     #[inline(always)]
     pub(crate) fn drop_handle(&self) -> bool {
-        is_last(&self.clones)
+        self.holders.drop_handle()
     }
-}
-
-/// Lets go of something, and says whether nobody else has it. `others` counts all but one of
-/// those who do. A sole holder, whom nobody can join any more, need not write to it.
-#[inline(always)]
-fn is_last(others: &AtomicU32) -> bool {
-    others.load(Acquire) == 0
-        || others.fetch_update(AcqRel, Acquire, |others| others.checked_sub(1)).is_err()
 }

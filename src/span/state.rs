@@ -4,6 +4,8 @@ use std::num::NonZero;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
+use tracing_core::Level;
+
 use super::presence::{Presence, SharedPresence};
 use crate::base::clock::Nanos;
 use crate::base::thread::ThreadNumber;
@@ -12,7 +14,7 @@ use crate::tree::{RowId, SiteId, SpanFlag};
 /// The subscriber's id for a span, which is never zero.
 pub(crate) type SpanId = u64;
 
-/// Names one call of a span that `TIMETREE_SLOWEST` names.
+/// Identifies one call of a span that `TIMETREE_SLOWEST` follows.
 pub(crate) type CallId = NonZero<u32>;
 
 /// How a span got its parent when it was created.
@@ -37,17 +39,25 @@ pub(crate) enum PlacedBy {
     Inference,
 }
 
-/// The span that a span last ran under, or else was created under, and that one's row. Either
-/// may be unknown, and the span may have closed since.
-#[derive(Clone, Copy, Debug, Default)]
+/// A span's parent, and that parent's row. It is the span that it last ran under, or before its
+/// first entry the one that it was created under. Either part may be unknown, and the parent may
+/// have closed since.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Parent {
     pub span: Option<SpanId>,
     pub row: Option<RowId>,
 }
 
 const NO_ROW: u32 = u32::MAX;
+const ORIGIN_BITS: u8 = 0b11;
 
-/// The first and last entries of a span that has been entered more than once.
+/// When a span's first and last entries were.
+///
+/// ```text
+/// [ first entry ]  ...  [ entry ]          [ last entry ]
+/// ^ first_entry                 ^          ^ last_entry ^ last_exit
+///                               exit_before_last_entry
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct History {
     pub first_entry: Nanos,
@@ -57,16 +67,22 @@ pub(crate) struct History {
     pub last_exit: Nanos,
 }
 
+/// One live span.
+///
 /// Row ids are stored with `Release`, so that a thread that reads one can also see the row.
+///
+/// The fields that every poll changes come first, and share a cache line with the slot's id. A task
+/// that moves to another core then has to take only that line from the core that it left.
 #[derive(Debug, Default)]
+#[repr(C)]
 pub(crate) struct Span {
     pub presence: SharedPresence,
-    first_entry: AtomicU64,
-    first_row: AtomicU32,
     exit_before_last_entry: AtomicU64,
     last_entry: AtomicU64,
     last_exit: AtomicU64,
+    first_entry: AtomicU64,
     parent: AtomicU64,
+    first_row: AtomicU32,
     parent_row: AtomicU32,
     row: AtomicU32,
     site: AtomicU32,
@@ -74,7 +90,10 @@ pub(crate) struct Span {
     pub(super) bare_site: AtomicU32,
     creator: AtomicU32,
     call: AtomicU32,
-    origin: AtomicU8,
+    /// Two values share this byte, since a byte for each would take the span past two cache lines.
+    /// The [`ORIGIN_BITS`] have its [`Origin`]. The other bits have the [`verbosity`] up to which
+    /// spans are timed inside this one because of a filter directive, or zero.
+    origin_and_verbosity: AtomicU8,
     placed_by: AtomicU8,
     flags: AtomicU8,
     is_ownerless: AtomicBool,
@@ -96,7 +115,7 @@ impl Span {
 
     #[inline]
     pub(crate) fn set_origin(&self, origin: Origin, parent: Parent) {
-        self.origin.store(origin as u8, Relaxed);
+        self.origin_and_verbosity.store(origin as u8, Relaxed);
         self.set_parent(parent);
     }
 
@@ -118,7 +137,8 @@ impl Span {
         self.first_row.store(row.0, Release);
     }
 
-    /// Notes an entry after a time in which no thread was inside, and returns that time.
+    /// Notes an entry that begins a later period than the first. Returns how long the span was idle
+    /// before it.
     #[inline]
     pub(crate) fn note_later_entry(&self, now: Nanos) -> Nanos {
         let last_exit = self.last_exit.load(Relaxed);
@@ -127,7 +147,18 @@ impl Span {
         now.saturating_sub(last_exit)
     }
 
-    /// Each field holds what an earlier span left there until the event that it names has happened.
+    /// Notes that the span is about to close. Its history is of no use afterwards.
+    pub(crate) fn note_closing(&self) {
+        self.first_row.store(RowId::ROOT.0, Release);
+    }
+
+    /// This is only for a span that has been entered.
+    pub(crate) fn is_closing(&self) -> bool {
+        self.first_row.load(Acquire) == RowId::ROOT.0
+    }
+
+    /// A slot is not cleared for a new span. So until the event that a field names has happened,
+    /// the field has whatever an earlier span left there.
     pub(crate) fn history(&self) -> History {
         History {
             first_entry: self.first_entry.load(Relaxed),
@@ -151,6 +182,17 @@ impl Span {
         self.set_parent(parent);
     }
 
+    /// As [`Self::set_row`], but it writes nothing if the span is in that place already.
+    #[inline(always)]
+    pub(crate) fn update_row(&self, row: RowId, placed_by: PlacedBy, parent: Parent) {
+        let is_there = self.row.load(Relaxed) == row.0
+            && self.placed_by.load(Relaxed) == placed_by as u8
+            && self.parent() == parent;
+        if !is_there {
+            self.set_row(row, placed_by, parent);
+        }
+    }
+
     #[inline]
     pub(crate) fn placed_by(&self) -> Option<PlacedBy> {
         self.row().map(|_| match self.placed_by.load(Relaxed) {
@@ -162,7 +204,7 @@ impl Span {
 
     #[inline]
     pub(crate) fn origin(&self) -> Origin {
-        match self.origin.load(Relaxed) {
+        match self.origin_and_verbosity.load(Relaxed) & ORIGIN_BITS {
             0 => Origin::Contextual,
             1 => Origin::Explicit,
             _ => Origin::Root,
@@ -196,8 +238,9 @@ impl Span {
         self.creator.load(Relaxed)
     }
 
-    /// Its own call if it is [followed](SpanFlag::Followed), and else any that it works for. This
-    /// is only set if some spans are followed.
+    /// The call that the span belongs to. That is its own if it is [followed](SpanFlag::Followed),
+    /// and otherwise the one that it runs under, if any. This is set only if some spans are
+    /// followed.
     #[inline]
     pub(crate) fn call(&self) -> Option<CallId> {
         NonZero::new(self.call.load(Relaxed))
@@ -219,18 +262,29 @@ impl Span {
     }
 
     pub(crate) fn set(&self, flag: SpanFlag, on: bool) {
-        match on {
-            true => self.flags.fetch_or(flag as u8, Relaxed),
-            false => self.flags.fetch_and(!(flag as u8), Relaxed),
-        };
+        if on {
+            self.flags.fetch_or(flag as u8, Relaxed);
+        } else {
+            self.flags.fetch_and(!(flag as u8), Relaxed);
+        }
+    }
+
+    /// Turns on timing for the spans up to `level`, on any thread that is inside this one.
+    pub(crate) fn time_inside(&self, level: Level) {
+        self.origin_and_verbosity.fetch_max(verbosity(level) | self.origin() as u8, Relaxed);
+    }
+
+    pub(crate) fn times_inside(&self, level: Level) -> bool {
+        verbosity(level) <= self.origin_and_verbosity.load(Relaxed)
     }
 
     pub(crate) fn forget_counts(&self) {
         self.counts.iter().for_each(|count| count.store(0, Relaxed));
     }
 
-    /// Whether the first thread inside neither created the span nor was in another. Threads that
-    /// enter it meanwhile are then that thread's peers, and not workers that it waits for.
+    /// Whether the span has no owner. That is so if the first thread to enter it in this period did
+    /// not create it, and was in no other span. Threads that enter it meanwhile are then that
+    /// thread's equals, and not workers that it waits for.
     #[inline]
     pub(crate) fn is_ownerless(&self) -> bool {
         self.is_ownerless.load(Relaxed)
@@ -238,8 +292,22 @@ impl Span {
 
     #[inline]
     pub(crate) fn set_ownerless(&self, is_ownerless: bool) {
-        self.is_ownerless.store(is_ownerless, Relaxed);
+        if self.is_ownerless() != is_ownerless {
+            self.is_ownerless.store(is_ownerless, Relaxed);
+        }
     }
+}
+
+/// A number that rises with the level, and leaves the [`ORIGIN_BITS`] clear.
+fn verbosity(level: Level) -> u8 {
+    let rank = match level {
+        Level::ERROR => 1,
+        Level::WARN => 2,
+        Level::INFO => 3,
+        Level::DEBUG => 4,
+        Level::TRACE => 5,
+    };
+    rank << ORIGIN_BITS.count_ones()
 }
 
 #[inline]

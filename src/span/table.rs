@@ -1,4 +1,4 @@
-//! Finds a live span by its id, whichever subscriber gave it that.
+//! Finds a live span by its id, whether the registry or our own subscriber gave out that id.
 
 use super::keyed::KeyedSpans;
 use super::numbered::NumberedSpans;
@@ -14,7 +14,8 @@ pub(crate) enum SpanTable {
 }
 
 impl SpanTable {
-    /// A table that gives out ids itself if `numbers_spans` says so, and the system has room.
+    /// Makes a numbered table if `numbers_spans` asks for one and the system can spare the memory.
+    /// Otherwise it makes a keyed one.
     pub(crate) fn new(numbers_spans: bool) -> Self {
         match numbers_spans.then(NumberedSpans::new).flatten() {
             Some(spans) => Self::Numbered(spans),

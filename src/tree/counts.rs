@@ -19,20 +19,24 @@ pub(crate) struct CountNames {
 
 impl CountNames {
     pub(super) fn new(most: usize) -> Self {
-        let (names, first_refused) = Default::default();
-        Self { names, limit: Limit::new("count_names", most), first_refused }
+        Self {
+            names: Default::default(),
+            limit: Limit::new("count_names", most),
+            first_refused: Default::default(),
+        }
     }
 
     /// Past the limit, all new names share the id of `(other)`.
     pub(super) fn id_of(&self, name: &'static str) -> CountId {
         let mut names = lock(&self.names);
-        let index = names.iter().position(|&known| known == name).or_else(|| {
-            self.limit.allows(names.len() + 1).then(|| {
-                names.push(name);
-                names.len() - 1
-            })
-        });
-        CountId(index.map_or(u32::MAX, |index| index as u32))
+        if let Some(index) = names.iter().position(|&known| known == name) {
+            return CountId(index as u32);
+        }
+        if !self.limit.allows(names.len() + 1) {
+            return CountId(u32::MAX);
+        }
+        names.push(name);
+        CountId(names.len() as u32 - 1)
     }
 
     pub(crate) fn name(&self, id: CountId) -> &'static str {

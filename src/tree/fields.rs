@@ -23,6 +23,8 @@ pub(crate) enum SpanFlag {
     HasCounts = 32,
     /// `TIMETREE_SLOWEST` names it. Its fields and steps are followed, in case it is among the slowest.
     Followed = 64,
+    /// It is part of a call whose critical path is wanted, so the tracer must hear of its close.
+    Traced = 128,
 }
 
 /// What a field means to the layer.

@@ -7,17 +7,25 @@ use smallvec::SmallVec;
 use super::limits::Limit;
 
 const ELLIPSIS: &str = "…";
+/// How many bytes a value may write past the limit before it gets an error. Some `Debug`
+/// implementations unwrap that error and panic. Nearly all values finish within this margin, and
+/// formatting so much takes only microseconds.
+const GRACE: usize = 2_048;
 
 /// UTF-8 text of bounded length, which is on the stack unless the limit has been raised.
 pub(crate) struct Label {
     bytes: SmallVec<[u8; 256]>,
     most: usize,
     is_cut: bool,
+    /// How many bytes have been written to it, with those that were cut off.
+    written: usize,
+    /// Whether a write that goes far past the limit fails, so that the formatting stops.
+    pub may_stop_writer: bool,
 }
 
 impl Label {
     pub(crate) fn new(most: usize) -> Self {
-        Self { bytes: SmallVec::new(), most, is_cut: false }
+        Self { bytes: SmallVec::new(), most, is_cut: false, written: 0, may_stop_writer: false }
     }
 
     /// The text. If it was cut, `limit` has been met.
@@ -26,6 +34,10 @@ impl Label {
             limit.note_met();
         }
         &self.bytes
+    }
+
+    pub(crate) fn has_stopped_writer(&self) -> bool {
+        self.may_stop_writer && self.written > self.most.saturating_add(GRACE)
     }
 
     pub(crate) fn is_true(&self) -> bool {
@@ -56,8 +68,13 @@ impl Label {
 }
 
 impl Write for Label {
-    /// Never fails, since some `Debug` implementations unwrap the result.
     fn write_str(&mut self, text: &str) -> fmt::Result {
+        // The write that crosses the margin still succeeds. It may be the value's only one, and
+        // there would then be nothing left to stop.
+        if self.has_stopped_writer() {
+            return Err(fmt::Error);
+        }
+        self.written = self.written.saturating_add(text.len());
         self.push(text);
         Ok(())
     }

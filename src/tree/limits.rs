@@ -1,7 +1,7 @@
 //! The bounds on what a layer keeps.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Limits {
@@ -32,26 +32,31 @@ impl Default for Limits {
 #[derive(Debug)]
 pub(crate) struct Limit {
     name: &'static str,
-    most: usize,
+    most: AtomicUsize,
     met: AtomicBool,
 }
 
 impl Limit {
     pub(crate) fn new(name: &'static str, most: usize) -> Self {
         // Row ids have 31 bits, and each row may get two `(other)` children.
-        Self { name, most: most.min(1 << 29), met: AtomicBool::new(false) }
+        Self { name, most: most.min(1 << 29).into(), met: AtomicBool::new(false) }
     }
 
     pub(crate) fn most(&self) -> usize {
-        self.most
+        self.most.load(Relaxed)
+    }
+
+    pub(crate) fn lower_to(&self, most: usize) {
+        self.most.fetch_min(most, Relaxed);
     }
 
     /// Whether `amount` is within the limit.
     pub(crate) fn allows(&self, amount: usize) -> bool {
-        if amount > self.most {
+        let fits = amount <= self.most();
+        if !fits {
             self.note_met();
         }
-        amount <= self.most
+        fits
     }
 
     /// Notes that something went past the limit.
@@ -64,6 +69,6 @@ impl Limit {
     /// The name and value of each of `limits` that has been met.
     pub(crate) fn met<'a>(limits: impl IntoIterator<Item = &'a Self>) -> BTreeMap<String, u64> {
         let met = limits.into_iter().filter(|limit| limit.met.load(Relaxed));
-        met.map(|limit| (limit.name.to_owned(), limit.most as u64)).collect()
+        met.map(|limit| (limit.name.to_owned(), limit.most() as u64)).collect()
     }
 }

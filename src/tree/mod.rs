@@ -10,9 +10,9 @@ mod rows;
 mod sites;
 
 pub(crate) use counts::CountId;
-pub(crate) use fields::{FieldRole, FieldRoles, SpanFlag, Splits};
+pub(crate) use fields::{FieldRole, SpanFlag, Splits};
 pub(crate) use label::Label;
 pub(crate) use limits::{Limit, Limits};
 pub(crate) use row_map::RowMap;
-pub(crate) use rows::{RowCache, RowFlag, RowId, RowInfo, RowKey, Rows};
-pub(crate) use sites::{CallsiteFilter, RECORDED_TARGET, SiteCache, SiteId, Sites};
+pub(crate) use rows::{RowFlag, RowId, RowInfo, RowKey, Rows};
+pub(crate) use sites::{Callsite, CallsiteFilter, RECORDED_TARGET, SiteCache, SiteId, Sites};

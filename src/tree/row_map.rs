@@ -48,9 +48,10 @@ impl<T> RowMap<T> {
             return;
         }
         for (row, value) in other.entries {
-            match self.get(row) {
-                Some(_) => add(&mut self.entries[self.positions[row.0 as usize] as usize].1, value),
-                None => _ = self.get_or_insert_with(row, || value),
+            if self.get(row).is_some() {
+                add(&mut self.entries[self.positions[row.0 as usize] as usize].1, value);
+            } else {
+                self.get_or_insert_with(row, || value);
             }
         }
     }
@@ -59,7 +60,9 @@ impl<T> RowMap<T> {
 impl<T> FromIterator<(RowId, T)> for RowMap<T> {
     fn from_iter<I: IntoIterator<Item = (RowId, T)>>(entries: I) -> Self {
         let mut map = Self::default();
-        entries.into_iter().for_each(|(row, value)| _ = map.get_or_insert_with(row, || value));
+        for (row, value) in entries {
+            map.get_or_insert_with(row, || value);
+        }
         map
     }
 }

@@ -2,14 +2,14 @@
 
 use std::hash::Hash;
 use std::iter;
-use std::sync::atomic::{AtomicIsize, AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use dashmap::{DashMap, Entry};
 use rustc_hash::FxBuildHasher;
 
 use super::limits::{Limit, Limits};
 use super::sites::SiteId;
-use crate::base::memo::Memo;
+use crate::base::platform;
 use crate::base::thread::ThreadNumber;
 
 /// Names a row. Ids count up in first-seen order, so a parent's is less than its children's.
@@ -31,32 +31,35 @@ pub(crate) struct RowKey {
     pub inferred: bool,
 }
 
-impl RowKey {
-    /// The limit on rows leaves their ids a bit to spare.
-    #[inline(always)]
-    fn packed(self) -> u64 {
-        u64::from(self.inferred) << 63 | u64::from(self.parent.0) << 32 | u64::from(self.site.0)
-    }
-}
-
 #[derive(Debug)]
 pub(crate) struct RowInfo {
     pub key: RowKey,
     pub depth: u32,
     /// Whether its parent, or that of any row above it, was inferred.
-    rests_on_inference: bool,
+    pub rests_on_inference: bool,
     /// The oldest of the row's twins, which may be the row itself. Twins have the same path of
     /// sites, and differ only in which steps of it were inferred.
     pub first_twin: RowId,
     /// The oldest row with the same site, anywhere in the tree.
     pub first_of_site: RowId,
-    /// The only thread that has run the site, or zero, or [`SEVERAL`]. Kept on `first_of_site`.
+    /// The thread that has run the site: zero if none has, and [`SEVERAL`] if more than one has.
+    /// Only the row `first_of_site` has this value.
     thread: AtomicU32,
-    /// The [`RowFlag`]s of the row and its twins. Kept on `first_twin`.
+    /// The [`RowFlag`]s, which twins share. Only the row `first_twin` has this value.
     flags: AtomicU8,
+    /// Whether the site has been seen to call itself by way of another. Only the row `first_of_site`
+    /// has this value.
+    is_recursive: AtomicBool,
 }
 
 const SEVERAL: ThreadNumber = ThreadNumber::MAX;
+
+/// The limit on rows is divided by this, to get the limit on those under sites that call each other.
+const SHARE_OF_RECURSION: usize = 50;
+/// After every so many rows, the layer makes sure that there is memory for the next ones.
+const ROWS_PER_CHECK: usize = 1_024;
+/// About the most that a row and its `(other)` take, with their part of a report.
+const BYTES_PER_ROW: usize = 5 << 10;
 
 /// Something that has been seen of a row or one of its twins. Each flag switches on work that
 /// most rows never need.
@@ -83,8 +86,13 @@ pub(crate) struct Rows {
     first_of_sites: DashMap<SiteId, RowId, FxBuildHasher>,
     /// The flags that any row has. Most programs have few, and need not look up a row to know.
     any_flags: AtomicU8,
-    /// How many more rows may rest on inference before [`Self::has_room_for_guesses`] says no.
-    room_for_guesses: AtomicIsize,
+    /// How many rows rest on inference.
+    inferred_count: AtomicUsize,
+    /// How many rows have been added under one of a recursive site.
+    recursion_count: AtomicUsize,
+    recursion_limit: Limit,
+    /// How many rows there is memory for, once that has proved to be short.
+    memory_limit: Limit,
     count_limit: Limit,
     depth_limit: Limit,
 }
@@ -97,7 +105,10 @@ impl Rows {
             first_twins: DashMap::default(),
             first_of_sites: DashMap::default(),
             any_flags: AtomicU8::new(0),
-            room_for_guesses: AtomicIsize::new((limits.rows / 20).max(1_000) as isize),
+            inferred_count: AtomicUsize::new(0),
+            recursion_count: AtomicUsize::new(0),
+            recursion_limit: Limit::new("recursion", (limits.rows / SHARE_OF_RECURSION).max(1_000)),
+            memory_limit: Limit::new("memory", usize::MAX),
             count_limit: Limit::new("rows", limits.rows),
             depth_limit: Limit::new("depth", limits.depth),
         };
@@ -105,8 +116,8 @@ impl Rows {
         rows
     }
 
-    pub(crate) fn limits(&self) -> [&Limit; 2] {
-        [&self.count_limit, &self.depth_limit]
+    pub(crate) fn limits(&self) -> [&Limit; 4] {
+        [&self.count_limit, &self.depth_limit, &self.recursion_limit, &self.memory_limit]
     }
 
     /// Whether there is nothing but the root.
@@ -119,10 +130,14 @@ impl Rows {
         (0..).map(RowId).take_while(|row| self.rows.get(row.0 as usize).is_some())
     }
 
-    /// Whether a doubtful guess may add a row. A guess has rows of its own for everything under it.
-    /// So threads that only happen to run at the same time could otherwise use up the limit.
-    pub(crate) fn has_room_for_guesses(&self) -> bool {
-        self.room_for_guesses.load(Relaxed) > 0
+    /// How many rows there are, counting the root.
+    pub(crate) fn count(&self) -> usize {
+        self.rows.count()
+    }
+
+    /// How many rows have an inferred parent, or lie under a row that has.
+    pub(crate) fn inferred_count(&self) -> usize {
+        self.inferred_count.load(Relaxed)
     }
 
     #[inline]
@@ -140,50 +155,77 @@ impl Rows {
         self.get(row).key.site
     }
 
-    /// The row for `key`: one above it for recursion, and `(other)` past a limit.
+    /// The oldest row of `site`, if it has any.
+    pub(crate) fn first_of_site(&self, site: SiteId) -> Option<RowId> {
+        self.first_of_sites.get(&site).map(|first| *first)
+    }
+
+    /// The row with this key, which is added if it is new. Past a limit, it is the parent's
+    /// `(other)` row.
     pub(crate) fn find_or_add(&self, key: RowKey) -> RowId {
-        self.look_up(key).row(self)
-    }
-
-    /// Recursion goes back to the nearest row of its site: at once if that is the parent, and
-    /// otherwise from the second time round. The first time round keeps rows of its own, so
-    /// that each of the functions in between has one row with all the time under it.
-    fn look_up(&self, key: RowKey) -> Found {
-        let first = self.first_of_sites.get(&key.site).map_or(key.parent, |first| *first);
-        let above = self.upwards(key.parent).take_while(|&row| row >= first);
-        let mut same_site = above.filter(|&row| self.site(row) == key.site);
-        match same_site.next() {
-            _ if self.site(key.parent) == SiteId::OTHER => Found::only(key.parent),
-            Some(row) if row == key.parent || same_site.next().is_some() => Found::only(row),
-            Some(row) if self.is_parallel_work(row) => Found::only(row),
-            above => Found { row: self.child(key), repeats: above.unwrap_or(RowId::ROOT) },
-        }
-    }
-
-    fn child(&self, key: RowKey) -> RowId {
         if let Some(row) = self.by_key.get(&key) {
             return *row;
         }
         let depth = self.get(key.parent).depth + 1;
-        let fits =
-            self.depth_limit.allows(depth as usize) && self.count_limit.allows(self.rows.count());
+        let count = self.rows.count();
+        let fits = self.depth_limit.allows(depth as usize)
+            && self.count_limit.allows(count)
+            && self.has_memory_for(count);
         let key = if fits { key } else { RowKey { site: SiteId::OTHER, ..key } };
         *self.by_key.entry(key).or_insert_with(|| self.push(key, depth))
     }
 
+    /// A failed allocation would abort the program. So this asks beforehand whether the system would
+    /// grant as much as the report on these rows will need.
+    fn has_memory_for(&self, count: usize) -> bool {
+        if count.is_multiple_of(ROWS_PER_CHECK)
+            && !platform::has_memory((count + ROWS_PER_CHECK).saturating_mul(BYTES_PER_ROW))
+        {
+            self.memory_limit.lower_to(count - 1);
+        }
+        self.memory_limit.allows(count)
+    }
+
+    /// Notes that the row's site calls itself by way of another.
+    pub(crate) fn note_recursive(&self, row: RowId) {
+        self.get(self.get(row).first_of_site).is_recursive.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_recursive(&self, row: RowId) -> bool {
+        self.get(self.get(row).first_of_site).is_recursive.load(Relaxed)
+    }
+
+    /// Whether `key` would be one row too many under the sites that call each other.
+    pub(crate) fn is_past_recursion_limit(&self, key: RowKey) -> bool {
+        self.is_recursive(key.parent)
+            && !self.by_key.contains_key(&key)
+            && !self.recursion_limit.allows(self.recursion_count.load(Relaxed) + 1)
+    }
+
     fn push(&self, key: RowKey, depth: u32) -> RowId {
+        let is_in_recursion = depth > 0 && self.is_recursive(key.parent);
+        self.recursion_count.fetch_add(is_in_recursion.into(), Relaxed);
         let above = if depth == 0 { RowId::ROOT } else { self.get(key.parent).first_twin };
         let rests_on_inference =
             key.inferred || (depth > 0 && self.get(key.parent).rests_on_inference);
-        self.room_for_guesses.fetch_sub(rests_on_inference.into(), Relaxed);
+        self.inferred_count.fetch_add(rests_on_inference.into(), Relaxed);
         // Both map entries stay locked until the row exists, in case it is the first for either.
         let twins = self.first_twins.entry((above, key.site));
         let of_site = self.first_of_sites.entry(key.site);
         let firsts = [occupant(&twins), occupant(&of_site)];
         let index = self.rows.push_with(|index| {
             let [first_twin, first_of_site] = firsts.map(|row| row.unwrap_or(RowId(index as u32)));
-            let (thread, flags) = Default::default();
-            RowInfo { key, depth, rests_on_inference, first_twin, first_of_site, thread, flags }
+            let (thread, flags, is_recursive) = Default::default();
+            RowInfo {
+                key,
+                depth,
+                rests_on_inference,
+                first_twin,
+                first_of_site,
+                thread,
+                flags,
+                is_recursive,
+            }
         });
         let row = RowId(index as u32);
         twins.or_insert(row);
@@ -219,8 +261,9 @@ impl Rows {
         a
     }
 
-    /// The common ancestor, unless `a` is only inferred to be under it. An entry of `a` is then no
-    /// proof that the ancestor is entered, since it may have outlasted it.
+    /// The common ancestor of `a` and `b`, unless the way up to it from `a` passes an inferred
+    /// parent. An open entry of `a` is then no proof that the ancestor is entered, since the entry
+    /// may have outlasted it.
     pub(crate) fn certain_ancestor(&self, a: RowId, b: RowId) -> Option<RowId> {
         let common = self.common_ancestor(a, b);
         let mut between = self.upwards(a).take_while(|&row| row != common);
@@ -232,7 +275,7 @@ impl Rows {
         self.upwards(inner).find(|&row| row <= outer) == Some(outer)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn has(&self, row: RowId, flag: RowFlag) -> bool {
         let is_in = |flags: &AtomicU8| flags.load(Relaxed) & flag as u8 != 0;
         is_in(&self.any_flags) && is_in(self.flags(row))
@@ -253,7 +296,6 @@ impl Rows {
         }
     }
 
-    #[inline]
     fn flags(&self, row: RowId) -> &AtomicU8 {
         &self.get(self.get(row).first_twin).flags
     }
@@ -271,74 +313,11 @@ impl Rows {
     pub(crate) fn has_several_threads(&self, row: RowId) -> bool {
         self.get(self.get(row).first_of_site).thread.load(Relaxed) == SEVERAL
     }
-
-    /// Whether the row is work that is shared out among threads. That is so if a worker has run
-    /// it, or several threads have at the top level.
-    pub(crate) fn is_parallel_work(&self, row: RowId) -> bool {
-        self.has(row, RowFlag::RunByWorker)
-            || (self.get(row).depth == 1 && self.has_several_threads(row))
-    }
-}
-
-/// The part of a look-up that never changes.
-#[derive(Clone, Copy, Debug, Default)]
-struct Found {
-    row: RowId,
-    /// The row above it that has the same site, or else the root.
-    repeats: RowId,
-}
-
-impl Found {
-    fn only(row: RowId) -> Self {
-        Self { row, repeats: RowId::ROOT }
-    }
-
-    /// A pool's thread steals other jobs while it waits inside one, which looks like recursion.
-    /// So once a row is known to be parallel work, its site always goes back to it.
-    #[inline(always)]
-    fn row(self, rows: &Rows) -> RowId {
-        let is_stolen = self.repeats != RowId::ROOT && rows.is_parallel_work(self.repeats);
-        if is_stolen { self.repeats } else { self.row }
-    }
 }
 
 fn occupant<K: Eq + Hash>(entry: &Entry<'_, K, RowId>) -> Option<RowId> {
     match entry {
         Entry::Occupied(first) => Some(*first.get()),
         Entry::Vacant(_) => None,
-    }
-}
-
-/// One thread's copy of the look-ups that it has made in [`Rows`], so that they need no lock.
-#[derive(Debug, Default)]
-pub(crate) struct RowCache(Memo<Found>);
-
-impl RowCache {
-    /// As [`Rows::find_or_add`].
-    #[inline(always)]
-    pub(crate) fn find_or_add(&mut self, rows: &Rows, key: RowKey) -> RowId {
-        let packed = key.packed();
-        self.0
-            .get(packed)
-            .copied()
-            .unwrap_or_else(|| self.add(rows, packed, key.parent, key.site))
-            .row(rows)
-    }
-
-    /// The same, if it can be had from the cache alone.
-    #[inline(always)]
-    pub(crate) fn get(&self, key: RowKey) -> Option<RowId> {
-        self.0.get(key.packed()).filter(|found| found.repeats == RowId::ROOT).map(|found| found.row)
-    }
-
-    /// The key comes in parts, so that the caller need not store it in memory.
-    #[cold]
-    fn add(&mut self, rows: &Rows, packed: u64, parent: RowId, site: SiteId) -> Found {
-        // Past a limit, any number of keys lead to one `(other)` row.
-        if self.0.len() > 2 * rows.rows.count() + 4_096 {
-            self.0 = Memo::default();
-        }
-        let key = RowKey { parent, site, inferred: packed >> 63 == 1 };
-        self.0.insert(packed, rows.look_up(key))
     }
 }

@@ -1,5 +1,6 @@
 //! What a row is called: a call site, plus the values of the fields that label it.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, RwLock};
 
 use dashmap::DashMap;
@@ -35,6 +36,9 @@ pub(crate) struct Callsite {
     pub roles: FieldRoles,
     /// The names of its `timing.count` fields, in order.
     pub counts: Box<[CountId]>,
+    /// Whether a field has panicked when we stopped its formatting with an error. If so, no field
+    /// of this call site is stopped again.
+    pub unwraps_errors: AtomicBool,
     /// The distinct values seen in each field.
     values: RwLock<Vec<FxHashSet<Arc<str>>>>,
 }
@@ -156,7 +160,8 @@ impl Sites {
             let values = vec![FxHashSet::default(); fields].into();
             let counts = metadata.fields().iter().filter_map(|field| count_name(field.name()));
             let counts = counts.map(|name| self.count_names.id_of(name)).collect();
-            let callsite = Arc::new(Callsite { metadata, roles, counts, values });
+            let unwraps_errors = AtomicBool::new(false);
+            let callsite = Arc::new(Callsite { metadata, roles, counts, unwraps_errors, values });
             self.push(Site { callsite, values: vec![None; fields].into() })
         })
     }
@@ -173,8 +178,11 @@ impl Sites {
                 || seen.contains(text)
                 || limit.allows(seen.len() + usize::from(!seen.contains(OTHER)))
         };
-        // Every span with a value past the limit comes here, so those must not shut each other out.
-        callsite.values.read().ok()?.get(field).filter(|seen| fits(seen))?;
+        // Every span whose value is past the limit comes here. So that case is settled under the
+        // read lock, where such spans do not block each other.
+        if !fits(callsite.values.read().ok()?.get(field)?) {
+            return None;
+        }
         let value = {
             let mut seen = callsite.values.write().ok()?;
             let seen = seen.get_mut(field).filter(|seen| fits(seen))?;
@@ -184,9 +192,11 @@ impl Sites {
         let mut values = values.clone();
         values[field] = Some(value);
         let entry = self.labelled.entry((address(callsite.metadata), values.clone()));
-        let site = entry.or_try_insert_with(|| match self.count_limit.allows(self.sites.count()) {
-            true => Ok(self.push(Site { callsite: Arc::clone(callsite), values })),
-            false => Err(()),
+        let site = entry.or_try_insert_with(|| {
+            if !self.count_limit.allows(self.sites.count()) {
+                return Err(());
+            }
+            Ok(self.push(Site { callsite: Arc::clone(callsite), values }))
         });
         site.ok().map(|site| *site)
     }
@@ -227,7 +237,8 @@ impl SiteCache {
         self.bare.get(address(metadata)).copied().unwrap_or_else(|| self.add_bare(sites, metadata))
     }
 
-    /// The same, if the thread has met the call site before, and none of its fields is worth reading.
+    /// A short cut for [`Self::bare`], if the thread has seen the call site before and none of its
+    /// fields is worth reading.
     #[inline(always)]
     pub(crate) fn without_roles(&self, metadata: &'static Metadata<'static>) -> Option<BareSite> {
         self.bare.get(address(metadata)).filter(|site| !site.has_roles).copied()

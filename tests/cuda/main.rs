@@ -52,7 +52,8 @@ fn trial(&(name, _, on_stderr): &Case, stand_in: Option<PathBuf>) -> Trial {
         command.env(CASE, name).env("TIMETREE_GPU", "Picked, linear");
         command.envs(stand_in.as_ref().map(|folder| ("LD_LIBRARY_PATH", folder)));
         let output = command.output()?;
-        let stderr = String::from_utf8_lossy(&output.stderr);
+        // A report wraps its long notes.
+        let stderr = String::from_utf8_lossy(&output.stderr).replace("\n  ", " ");
         let is_as_expected = stderr.contains(on_stderr)
             && !stderr.contains("panicked")
             && stderr.contains(REFUSAL) == on_stderr.contains(REFUSAL);

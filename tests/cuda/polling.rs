@@ -1,8 +1,11 @@
 //! When results are fetched, and what that costs.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use cudarc::driver::CudaStream;
+use tracing_timetree::Guard;
 use tracing_timetree::gpu::cuda;
 
 use crate::support::{
@@ -15,6 +18,8 @@ pub const ALL: &[Case] = cases![
     a_stalled_stream_costs_the_others_no_results,
     a_thread_that_is_stuck_in_a_poll_holds_up_no_span,
     pending_events_are_bounded,
+    finished_work_behind_a_slow_poll_costs_no_entry,
+    a_poll_that_never_ends_costs_entries_but_hangs_no_span,
     the_guard_waits_for_the_device => "30.00 ms",
     the_guard_gives_up_on_a_hung_device => "No device time for 1 entry: unfinished",
     an_exit_keeps_what_had_finished_when_the_last_span_ended => "35.00 ms",
@@ -75,13 +80,8 @@ fn a_stalled_stream_costs_the_others_no_results() {
 }
 
 fn a_thread_that_is_stuck_in_a_poll_holds_up_no_span() {
-    let (guard, stuck) = start();
+    let (guard, stuck) = start_with_a_stuck_poll();
     let other = stuck.context().new_stream().unwrap();
-    timed("first").in_scope(|| launch(&stuck, 1));
-    control("stick_in_queries", Some(&stuck), 1);
-    wait_until(|| control("threads_stuck", None, 0) == 1);
-    control("set_clock", None, FOREVER);
-
     (0..100).for_each(|_| timed("same stream").in_scope(|| launch(&stuck, 1)));
     let _scope = cuda::scoped(other.clone());
     (0..20_000).for_each(|_| timed("other stream").in_scope(|| launch(&other, 1)));
@@ -96,6 +96,34 @@ fn pending_events_are_bounded() {
     assert_eq!(finish(&guard), "kernel 8192; 108 0 0");
     timed("room again").in_scope(|| launch(&stream, 1));
     assert_eq!(finish(&guard), "room again 1; 0 0 0");
+}
+
+/// Leaves a thread of the layer's in the middle of a poll, on a device that finishes all at once.
+fn start_with_a_stuck_poll() -> (Guard, Arc<CudaStream>) {
+    let (guard, stream) = start();
+    timed("first").in_scope(|| launch(&stream, 1));
+    control("stick_in_queries", Some(&stream), 1);
+    wait_until(|| control("threads_stuck", None, 0) == 1);
+    control("set_clock", None, FOREVER);
+    (guard, stream)
+}
+
+fn finished_work_behind_a_slow_poll_costs_no_entry() {
+    let (guard, stream) = start_with_a_stuck_poll();
+    thread::spawn(|| {
+        wait_until(|| control("events_created", None, 0) == 16_384);
+        thread::sleep(Duration::from_millis(100));
+        control("stick_in_queries", None, 0)
+    });
+    (0..9_000).for_each(|_| timed("kernel").in_scope(|| launch(&stream, 1)));
+    assert_eq!(finish(&guard), "first 1, kernel 9000; 0 0 0");
+}
+
+fn a_poll_that_never_ends_costs_entries_but_hangs_no_span() {
+    let (guard, stream) = start_with_a_stuck_poll();
+    (0..9_000).for_each(|_| timed("kernel").in_scope(|| launch(&stream, 1)));
+    control("stick_in_queries", None, 0);
+    assert_eq!(finish(&guard), "first 1, kernel 8191; 809 0 0");
 }
 
 fn the_guard_waits_for_the_device() {

@@ -181,14 +181,12 @@ fn a_span_that_outlasts_a_profile_still_knows_whom_it_shared_with() {
     assert_eq!(finish(&guard), "other 4, long 10 shared, short 4 shared; 0 0 0");
 }
 
-/// All of its events fit within the limit on pending ones. With more, some would be counted as lost
-/// whenever the thread that is polling had to wait long for a core.
 fn many_threads_never_count_more_or_less_than_the_stream() {
     let (guard, stream) = start();
     control("set_clock", None, FOREVER);
     let phase = info_span!("phase").entered();
     let work = |parent: &tracing::Span| {
-        for _ in 0..85 {
+        for _ in 0..300 {
             let _scope = cuda::scoped(stream.clone());
             let _outer = info_span!(parent: parent, "outer", timing.gpu = true).entered();
             launch(&stream, 1);
@@ -204,7 +202,7 @@ fn many_threads_never_count_more_or_less_than_the_stream() {
         }
     });
     let profile = guard.handle().take();
-    assert_eq!(profile.rows[0].gpu_ns, Some(48 * 85 * 3_000_000), "{}", summary(&profile));
+    assert_eq!(profile.rows[0].gpu_ns, Some(48 * 300 * 3_000_000), "{}", summary(&profile));
 }
 
 fn the_per_thread_stream_is_each_threads_own() {

@@ -23,12 +23,12 @@ pub(crate) struct Count(UnsafeCell<u64>);
 unsafe impl Sync for Count {}
 
 impl Count {
-    fn get(&self) -> u64 {
+    pub(crate) fn get(&self) -> u64 {
         // SAFETY: loom panics before this runs if a write may be under way.
         self.0.with(|count| unsafe { *count })
     }
 
-    fn set(&self, value: u64) {
+    pub(crate) fn set(&self, value: u64) {
         // SAFETY: loom panics before this runs if any other access may be under way.
         self.0.with_mut(|count| unsafe { *count = value });
     }
@@ -36,7 +36,7 @@ impl Count {
 
 /// Runs `model` in every interleaving that has up to three preemptions, on a stack that has room
 /// for a [`PublicStack`].
-fn check(model: fn()) {
+pub(crate) fn check(model: fn()) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(3);
     builder.check(move || {
@@ -44,7 +44,9 @@ fn check(model: fn()) {
     });
 }
 
-fn spawn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> thread::JoinHandle<T> {
+pub(crate) fn spawn<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> thread::JoinHandle<T> {
     thread::Builder::new().stack_size(1 << 14).spawn(work).unwrap()
 }
 

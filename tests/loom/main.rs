@@ -9,6 +9,8 @@
 mod free_slots;
 #[path = "../../src/base/handoff.rs"]
 mod handoff;
+#[path = "../../src/span/holders.rs"]
+mod holders;
 #[path = "../../src/span/keyed.rs"]
 #[allow(unused_attributes)]
 mod keyed;
@@ -22,6 +24,7 @@ mod stack;
 mod wall_counter;
 
 mod cases;
+mod holding;
 
 mod base {
     pub(crate) use crate::lazy_array;

@@ -22,7 +22,7 @@ thread_local! {
     static FORGET_HOOK: Cell<bool> = const { Cell::new(false) };
 }
 
-static LIVE_BYTES: AtomicI64 = AtomicI64::new(0);
+pub(crate) static LIVE_BYTES: AtomicI64 = AtomicI64::new(0);
 
 struct Watching;
 
@@ -32,11 +32,13 @@ static ALLOCATOR: Watching = Watching;
 // SAFETY: every request goes to the system allocator unchanged.
 unsafe impl GlobalAlloc for Watching {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         LIVE_BYTES.fetch_add(layout.size() as i64, Relaxed);
-        if let Some(hook) = HOOK.take() {
-            hook();
-            HOOK.set(Some(hook).filter(|_| !FORGET_HOOK.get()));
+        if prepare_thread_locals() {
+            ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+            if let Some(hook) = HOOK.take() {
+                hook();
+                HOOK.set(Some(hook).filter(|_| !FORGET_HOOK.get()));
+            }
         }
         // SAFETY: the caller's promises carry over.
         unsafe { System.alloc(layout) }
@@ -47,6 +49,33 @@ unsafe impl GlobalAlloc for Watching {
         // SAFETY: the caller's promises carry over.
         unsafe { System.dealloc(pointer, layout) }
     }
+}
+
+/// Says whether the allocator may use its thread-locals.
+#[cfg(not(windows))]
+fn prepare_thread_locals() -> bool {
+    true
+}
+
+/// An older Rust allocates each thread-local on first use here. Those allocations are refused them.
+#[cfg(windows)]
+fn prepare_thread_locals() -> bool {
+    use std::sync::LazyLock;
+
+    use windows_sys::Win32::System::Threading::{TlsAlloc, TlsGetValue, TlsSetValue};
+
+    // SAFETY: the call takes no arguments.
+    static IS_PREPARING: LazyLock<u32> = LazyLock::new(|| unsafe { TlsAlloc() });
+    // SAFETY: the slot is never freed, and its value is never used as a pointer.
+    unsafe {
+        if !TlsGetValue(*IS_PREPARING).is_null() {
+            return false;
+        }
+        TlsSetValue(*IS_PREPARING, std::ptr::dangling());
+        _ = (ALLOCATIONS.get(), HOOK.get(), FORGET_HOOK.get());
+        TlsSetValue(*IS_PREPARING, std::ptr::null());
+    }
+    true
 }
 
 /// Moves on by 100 ns whenever it is read, so that spans are short even in a debug build.
@@ -128,6 +157,24 @@ pub(crate) const CASES: &[Case] = &[
         assert!(growth < 300_000, "{growth} bytes more");
         assert_eq!(calls(&guard.handle().take()), "job 13200");
     }),
+    #[cfg(target_os = "linux")]
+    asserts("rows_that_there_is_no_memory_for_go_to_other", || {
+        let guard = tracing_timetree::builder().with_outputs(["none"]).init();
+        let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
+        let pages: u64 = sizes.split(' ').next().unwrap().parse().unwrap();
+        // SAFETY: the pointer is to a live value.
+        unsafe {
+            let most = pages * libc::sysconf(libc::_SC_PAGESIZE) as u64 + (50 << 20);
+            libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: most, rlim_max: most });
+        }
+        for outer in 0..200 {
+            let inner = |inner| info_span!("inner", timing.name = inner).in_scope(|| ());
+            info_span!("outer", timing.name = outer).in_scope(|| (0..200).for_each(inner));
+        }
+        let profile = guard.handle().take();
+        assert_eq!(profile.rows.iter().map(|row| row.calls).sum::<u64>(), 200 * 201);
+        assert!(profile.to_string().contains("Memory ran short after"));
+    }),
     asserts("a_thread_that_is_stuck_in_a_write_is_reported_and_loses_nothing", || {
         static HELD: Barrier = Barrier::new(2);
         let guard = tracing_timetree::builder()
@@ -137,7 +184,7 @@ pub(crate) const CASES: &[Case] = &[
         let job = || info_span!("job").in_scope(|| ());
         let stuck = thread::spawn(move || {
             job();
-            // A row's second duration is the first to need a histogram, which is allocated then.
+            // Room for a row's histogram is allocated at its second duration.
             HOOK.set(Some(|| _ = (HELD.wait(), HELD.wait(), FORGET_HOOK.set(true))));
             job();
         });

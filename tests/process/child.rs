@@ -1,6 +1,7 @@
 //! Runs a case's program, and reads what it left behind.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
@@ -9,8 +10,10 @@ use tempfile::TempDir;
 use tracing_timetree::Profile;
 
 pub const PROGRAM: &str = "TEST_PROGRAM";
-/// A program that runs longer than this has hung.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// Holds the path of the file that takes the program's stderr.
+const STDERR: &str = "TEST_STDERR";
+/// A program that runs longer than this has hung. The longest take two minutes on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(Clone)]
 pub struct Child {
@@ -48,6 +51,12 @@ impl Child {
         self.env("TIMETREE_OUTPUT", "stderr,run.json")
     }
 
+    /// Tells the address sanitizer, if there is one, that the program is bound to leak.
+    #[cfg(unix)]
+    pub fn leaking(&self) -> Self {
+        self.env("ASAN_OPTIONS", "detect_leaks=0")
+    }
+
     pub fn exiting_with(&self, code: i32) -> Self {
         self.ending_with(&format!(": {code}"))
     }
@@ -63,9 +72,7 @@ impl Child {
     pub fn run_with(&self, adjust: impl FnOnce(&mut Command)) -> Outcome {
         let (folder, streams) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| streams.path().join(name));
-        let mut words = self.launcher.iter().map(Into::into).chain(env::current_exe());
-        let mut command = Command::new(words.next().unwrap());
-        command.args(words);
+        let mut command = command(self.launcher.iter().map(Into::into).chain(env::current_exe()));
         for (name, _) in
             env::vars_os().filter(|var| var.0.to_string_lossy().starts_with("TIMETREE"))
         {
@@ -74,6 +81,7 @@ impl Child {
         command
             .env_remove("RUST_LOG")
             .env(PROGRAM, self.name)
+            .env(STDERR, &stderr)
             .envs(self.vars.clone())
             .current_dir(&folder);
         command
@@ -82,7 +90,12 @@ impl Child {
             .stderr(fs::File::create(&stderr).unwrap());
         adjust(&mut command);
 
-        let (mut process, start) = (command.spawn().unwrap(), Instant::now());
+        // Wine fails to start about one process in a thousand, with `ERROR_INTERNAL_ERROR`.
+        let process = command.spawn().or_else(|error| match error.raw_os_error() {
+            Some(1359) if cfg!(windows) => command.spawn(),
+            _ => Err(error),
+        });
+        let (mut process, start) = (process.unwrap(), Instant::now());
         while process.try_wait().unwrap().is_none() && start.elapsed() < PATIENCE {
             thread::sleep(Duration::from_millis(2));
         }
@@ -115,6 +128,14 @@ impl Outcome {
     }
 }
 
+/// The command with these words, through the emulator if the tests were built for another processor.
+pub fn command(words: impl IntoIterator<Item = PathBuf>) -> Command {
+    let mut words = env::var_os("TEST_EMULATOR").map(PathBuf::from).into_iter().chain(words);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    command
+}
+
 /// Each row's path and calls, in order of path, with `*` on open rows.
 pub fn calls(profile: &Profile) -> String {
     let mut paths: Vec<String> = Vec::new();
@@ -129,6 +150,11 @@ pub fn calls(profile: &Profile) -> String {
         paths.push(path);
     }
     lines.into_values().collect::<Vec<_>>().join(", ")
+}
+
+/// What this program has written to stderr so far.
+pub fn own_stderr() -> String {
+    String::from_utf8_lossy(&fs::read(env::var_os(STDERR).unwrap()).unwrap()).into_owned()
 }
 
 /// Returns once `is_so`. If it never is, the check's patience ends the program.

@@ -12,8 +12,11 @@ const PROGRAM: &str = r#"
 struct Logger;
 
 impl log::Log for Logger {
-    fn enabled(&self, _: &log::Metadata) -> bool { true }
-    fn log(&self, record: &log::Record) { println!("{}", record.args()) }
+    fn enabled(&self, metadata: &log::Metadata) -> bool { metadata.target() != "muted" }
+    fn log(&self, it: &log::Record) {
+        let place = (it.module_path(), it.file(), it.line());
+        println!("{} {} {place:?} {}", it.level(), it.target(), it.args())
+    }
     fn flush(&self) {}
 }
 
@@ -24,10 +27,19 @@ fn main() {
         log::set_max_level(log::LevelFilter::Warn);
     };
     if step("logger_first") { start_logger() }
-    let _guard = tracing_timetree::init();
+    let _guard = (!step("absent")).then(tracing_timetree::init);
     if step("logger_last") { start_logger() }
     tracing::debug_span!("detail").in_scope(|| ());
     if step("work") { tracing::info_span!("work").in_scope(|| tracing::warn!("event")) }
+    if step("more") {
+        tracing::error!(target: "other", count = 3, text = "a b", shown = %"c", "with {}", "fields");
+        tracing::error!(only = true);
+        tracing::error!(target: "muted", "refused by the logger");
+        for level in [log::LevelFilter::Warn, log::LevelFilter::Trace] {
+            log::set_max_level(level);
+            tracing::trace!("only at {level}");
+        }
+    }
 }
 "#;
 
@@ -71,26 +83,33 @@ pub(crate) const CASES: &[Case] = &[
     Case {
         is_ignored: true,
         ..case(
-            "init_remarks_when_it_stops_events_from_reaching_a_logger",
+            "init_passes_events_on_to_a_logger",
             || (),
             |_| {
                 let run = build(&["log"]);
+                let (expected, _) = run("info", &["absent", "logger_first", "work", "more"]);
+                assert_eq!(expected.lines().count(), 4, "{expected}");
                 for order in ["logger_first", "logger_last"] {
-                    assert!(is_one_remark_on(&run("info", &[order, "work"]).1, "`log-always`"));
+                    for directives in ["info", "trace", "off"] {
+                        let steps = [order, "work", "more"];
+                        assert_eq!(run(directives, &steps), (expected.clone(), vec![]));
+                    }
                 }
                 assert_eq!(run("info", &["work"]), (String::new(), vec![]));
-                assert_eq!(run("off", &["logger_first", "work"]), ("event\n".to_owned(), vec![]));
             },
         )
     },
     Case {
         is_ignored: true,
         ..case(
-            "log_always_keeps_events_and_a_compiled_out_level_is_named",
+            "log_always_logs_each_event_once_and_a_compiled_out_level_is_named",
             || (),
             |_| {
                 let run = build(&["log-always", "max_level_info"]);
-                assert_eq!(run("info", &["logger_first", "work"]), ("event\n".to_owned(), vec![]));
+                let (log, remarks) = run("info", &["logger_first", "work"]);
+                assert!(
+                    log.lines().count() == 1 && log.ends_with(" event\n") && remarks.is_empty()
+                );
                 for (directives, steps) in
                     [("trace", &[][..]), ("trace", &["work"]), ("[detail]", &[])]
                 {

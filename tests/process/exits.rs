@@ -1,11 +1,12 @@
 //! A report at every ordinary end, and never the same one twice.
 
+use std::cell::Cell;
 use std::sync::mpsc;
 use std::thread;
 
 use tracing::info_span;
 use tracing_subscriber::prelude::*;
-use tracing_timetree::init;
+use tracing_timetree::{Guard, init};
 
 use crate::child::calls;
 use crate::{Case, case};
@@ -68,6 +69,56 @@ pub(crate) const CASES: &[Case] = &[
         |child| child.saving().exiting_with(101).run().has_one_report_of("doomed 1"),
     ),
     case(
+        "process_exit_reports_once_the_other_threads_have_ended",
+        || {
+            let _guard = init();
+            thread::spawn(work).join().unwrap();
+            let _phase = info_span!("phase").entered();
+            std::process::exit(3);
+        },
+        |child| {
+            let outcome = child.saving().exiting_with(3).run();
+            outcome.has_one_report_of("outer 1, outer/inner 1, phase 1*");
+        },
+    ),
+    case(
+        "process_exit_adds_nothing_once_the_guard_has_reported",
+        || {
+            let guard = init();
+            start_worker();
+            drop(guard);
+            std::process::exit(3);
+        },
+        |child| child.saving().exiting_with(3).run().has_one_report_of("worker 1*"),
+    ),
+    #[cfg(windows)]
+    case(
+        "process_exit_says_why_there_is_no_report_if_it_kills_a_thread",
+        || {
+            let guard = init();
+            let handle = guard.handle();
+            work();
+            start_worker();
+            // This thread is nearly always killed while it holds one of the layer's locks.
+            thread::spawn(move || {
+                loop {
+                    drop(handle.snapshot());
+                }
+            });
+            thread::sleep(std::time::Duration::from_millis(20));
+            std::process::exit(3);
+        },
+        |child| {
+            let outcome = child.saving().exiting_with(3).run();
+            let says_why =
+                matches!(outcome.warnings()[..], [line] if line.contains("drop the guard before"));
+            assert!(says_why && outcome.reports() == 0, "{}", outcome.stderr);
+            assert_eq!(child.env("TIMETREE_OUTPUT", "none").exiting_with(3).run().stderr, "");
+        },
+    ),
+    // On Windows, `process::exit` kills the other threads before any handler can run.
+    #[cfg(not(windows))]
+    case(
         "process_exit_reports_the_open_spans_with_their_workers",
         || {
             let _guard = init();
@@ -82,6 +133,7 @@ pub(crate) const CASES: &[Case] = &[
             assert!(outcome.profile().rows.iter().all(|row| row.wall_ns >= 19_000_000));
         },
     ),
+    #[cfg(not(windows))]
     case(
         "process_exit_on_another_thread_reports_too",
         || {
@@ -120,6 +172,25 @@ pub(crate) const CASES: &[Case] = &[
             start_worker();
         },
         |child| child.saving().run().has_one_report_of("outer 1, outer/inner 1"),
+    ),
+    case(
+        "a_guard_in_a_thread_local_reports_as_its_thread_ends",
+        || {
+            thread_local!(static GUARD: Cell<Option<Guard>> = const { Cell::new(None) });
+            let keep_guard = || {
+                GUARD.set(Some(init()));
+                work();
+                thread::sleep(std::time::Duration::from_millis(20));
+            };
+            thread::spawn(keep_guard).join().unwrap();
+        },
+        |child| {
+            // Live reports have threads of their own, which the last report would wait for.
+            for interval in ["1h", "1ms"] {
+                let outcome = child.saving().env("TIMETREE_INTERVAL", interval).run();
+                assert_eq!(calls(&outcome.profile()), "outer 1, outer/inner 1");
+            }
+        },
     ),
     case(
         "what_was_taken_is_not_reported",

@@ -173,7 +173,6 @@ pub(crate) const CASES: &[Case] = &[
             );
         },
     ),
-    #[cfg(unix)]
     case(
         "a_stderr_that_another_thread_has_locked_does_not_hang_the_exit",
         || {
@@ -204,7 +203,8 @@ pub(crate) const CASES: &[Case] = &[
     }),
     #[cfg(unix)]
     case("a_forked_child_neither_hangs_nor_reports", unix::forks, |child| {
-        child.saving().run().has_one_report_of("parent 1");
+        // The children let go of their state without freeing it.
+        child.leaking().saving().run().has_one_report_of("parent 1");
     }),
 ];
 

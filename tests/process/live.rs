@@ -5,11 +5,11 @@ use std::fs;
 use tracing::info_span;
 use tracing_timetree::{Profile, init};
 
-use crate::child::{calls, wait_until};
+use crate::child::{calls, own_stderr, wait_until};
 use crate::{Case, case};
 
-/// Runs three steps, each once a live report has shown the one before.
-fn steps() {
+/// Runs three steps, each once the file shows the one before and `is_shown` says so too.
+fn steps(is_shown: fn(u64) -> bool) {
     let _guard = init();
     let _serve = info_span!("serve").entered();
     for step in 1..=3 {
@@ -19,6 +19,7 @@ fn steps() {
             Ok(json) => calls(&Profile::read_json(&json[..]).expect("half a file")) == expected,
             Err(_) => false,
         });
+        wait_until(|| is_shown(step));
     }
 }
 
@@ -29,7 +30,6 @@ fn steps_reported(stderr: &str) -> impl Iterator<Item = u64> {
 }
 
 /// Has a report too long for a pipe, and waits for the file to show each of two more steps.
-#[cfg(unix)]
 fn full_stderr() {
     let _guard = tracing_timetree::builder().with_max_values(2_000).init();
     let _serve = info_span!("serve").entered();
@@ -42,13 +42,28 @@ fn full_stderr() {
     info_span!("last").in_scope(|| ());
 }
 
+/// A stream that is still busy with one live report skips the next, so the file can be ahead of it.
+fn steps_shown_on_stderr() {
+    steps(|step| steps_reported(&own_stderr()).any(|calls| calls == step));
+}
+
+fn steps_shown_in_the_file() {
+    steps(|_| true);
+}
+
+/// The threads of this process, which include an emulator's own.
+#[cfg(target_os = "linux")]
+fn threads() -> usize {
+    fs::read_dir("/proc/self/task").unwrap().count()
+}
+
 fn one_span() {
     let _guard = init();
     info_span!("work").in_scope(|| ());
 }
 
 pub(crate) const CASES: &[Case] = &[
-    case("live_reports_cover_the_run_so_far_with_its_open_spans", steps, |child| {
+    case("live_reports_cover_the_run_so_far_with_its_open_spans", steps_shown_on_stderr, |child| {
         let outcome = child.saving().env("TIMETREE_INTERVAL", "5ms").run();
         let mut reported: Vec<_> = steps_reported(&outcome.stderr).collect();
         reported.dedup();
@@ -56,7 +71,7 @@ pub(crate) const CASES: &[Case] = &[
         assert_eq!(reported, [1, 2, 3], "{}", outcome.stderr);
         assert_eq!(calls(&outcome.profile()), "serve 1, serve/step 3");
     }),
-    case("windows_add_up_to_the_whole_and_the_file_has_it_all", steps, |child| {
+    case("windows_add_up_to_the_whole_and_the_file_has_it_all", steps_shown_in_the_file, |child| {
         let outcome = child.saving().env("TIMETREE_INTERVAL", " 5 MS , Window\r\n").run();
         assert_eq!(steps_reported(&outcome.stderr).sum::<u64>(), 3, "{}", outcome.stderr);
         assert_eq!(calls(&outcome.profile()), "serve 1, serve/step 3");
@@ -77,15 +92,20 @@ pub(crate) const CASES: &[Case] = &[
     }),
     #[cfg(target_os = "linux")]
     case(
-        "no_thread_is_started_unless_one_is_asked_for",
+        "a_program_with_one_thread_gets_no_other_unless_one_is_asked_for",
         || {
+            let before = threads();
             let _guard = init();
             info_span!("work").in_scope(|| ());
-            print!("{}", fs::read_dir("/proc/self/task").unwrap().count());
+            print!("{}", threads() - before);
         },
         |child| {
-            assert_eq!(child.run().stdout, "1");
-            assert_eq!(child.env("TIMETREE_INTERVAL", "1h").run().stdout, "2");
+            assert_eq!(child.run().stdout, "0");
+            assert_eq!(child.env("TIMETREE_WATCH", "on").run().stdout, "1");
+            assert_eq!(child.env("TIMETREE", "off").run().stdout, "0");
+            let child = child.env("TIMETREE_WATCH", "off");
+            assert_eq!(child.run().stdout, "0");
+            assert_eq!(child.env("TIMETREE_INTERVAL", "1h").run().stdout, "1");
         },
     ),
     #[cfg(unix)]
@@ -108,7 +128,6 @@ pub(crate) const CASES: &[Case] = &[
             assert_eq!(calls(&outcome.profile()), "step 100000");
         },
     ),
-    #[cfg(unix)]
     case(
         "files_do_not_wait_behind_a_full_stream_which_still_gets_the_report",
         full_stderr,
@@ -140,18 +159,18 @@ pub(crate) const CASES: &[Case] = &[
         },
     ),
     #[cfg(target_os = "linux")]
-    crate::asserts("a_layer_takes_its_thread_with_it", || {
+    crate::asserts("a_layer_takes_its_threads_with_it", || {
         use tracing_subscriber::prelude::*;
-        let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+        let before = threads();
         for has_spans in [true, false] {
-            let builder = tracing_timetree::builder().with_outputs(["none"]);
+            let builder = tracing_timetree::builder().with_outputs(["none"]).with_watcher(true);
             let (timing, guard) =
                 builder.with_interval(std::time::Duration::from_secs(3_600)).layer();
             let scope = tracing_subscriber::registry().with(timing).set_default();
             has_spans.then(|| info_span!("work").in_scope(|| ()));
-            assert_eq!(threads(), 2);
+            assert_eq!(threads(), before + 2);
             drop((guard, scope));
-            wait_until(|| threads() == 1);
+            wait_until(|| threads() == before);
         }
     }),
     case(
@@ -163,10 +182,10 @@ pub(crate) const CASES: &[Case] = &[
         },
         |child| {
             let stderr = child.run().stderr;
-            assert!(
-                stderr.split_once("Findings:").unwrap().1.contains(") is blocked for"),
-                "{stderr}"
-            );
+            // Only Linux tells being blocked from waiting for a core.
+            let finding = if cfg!(target_os = "linux") { "It is blocked" } else { "It is off CPU" };
+            let findings = stderr.split_once("Findings:").unwrap().1.replace("\n  ", " ");
+            assert!(findings.contains("Twice as fast") && findings.contains(finding), "{stderr}");
             assert!(!child.env("TIMETREE_REPORT", "pipeline").run().stderr.contains("Findings"));
         },
     ),

@@ -4,15 +4,30 @@
 //! program as its `main`.
 
 mod allocation;
+#[cfg(all(target_os = "linux", feature = "sample"))]
+mod callers;
 mod child;
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+mod critical;
 mod dependents;
+#[cfg(unix)]
+mod descriptors;
 mod differential;
+mod directives;
 mod exits;
+mod families;
 mod hostile;
+#[cfg(unix)]
+mod late;
 mod live;
 mod neighbours;
+mod printed_calls;
 mod ranks;
 mod recipes;
+#[cfg(all(target_os = "linux", feature = "cli"))]
+mod runner;
+#[cfg(all(target_os = "linux", feature = "sample"))]
+mod sampled_threads;
 #[cfg(all(target_os = "linux", feature = "sample"))]
 mod sampling;
 mod settings;
@@ -24,6 +39,8 @@ mod threads;
 mod trees;
 #[cfg(target_os = "linux")]
 mod waits;
+#[cfg(target_os = "linux")]
+mod whole_process;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -49,14 +66,29 @@ const fn asserts(name: &'static str, program: fn()) -> Case {
 fn main() {
     let groups = [
         allocation::CASES,
+        #[cfg(all(target_os = "linux", feature = "sample"))]
+        callers::CASES,
+        #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+        critical::CASES,
         dependents::CASES,
+        #[cfg(unix)]
+        descriptors::CASES,
         differential::CASES,
+        directives::CASES,
         exits::CASES,
+        families::CASES,
         hostile::CASES,
+        #[cfg(unix)]
+        late::CASES,
         live::CASES,
         neighbours::CASES,
+        printed_calls::CASES,
         ranks::CASES,
         recipes::CASES,
+        #[cfg(all(target_os = "linux", feature = "cli"))]
+        runner::CASES,
+        #[cfg(all(target_os = "linux", feature = "sample"))]
+        sampled_threads::CASES,
         #[cfg(all(target_os = "linux", feature = "sample"))]
         sampling::CASES,
         settings::CASES,
@@ -68,6 +100,8 @@ fn main() {
         trees::CASES,
         #[cfg(target_os = "linux")]
         waits::CASES,
+        #[cfg(target_os = "linux")]
+        whole_process::CASES,
     ];
     let mut cases = groups.into_iter().flatten();
     if let Ok(name) = std::env::var(child::PROGRAM) {

@@ -74,6 +74,25 @@ pub(crate) const CASES: &[Case] = &[
         },
     ),
     case(
+        "a_scoped_subscriber_in_a_box_keeps_a_line_whose_field_asks_a_question",
+        || {
+            let (timing, _guard) = tracing_timetree::from_env();
+            let _scope = Box::new(registry().with(timing).with(info_logs())).set_default();
+            let ask = || {
+                let _ = tracing::enabled!(Level::DEBUG);
+                0
+            };
+            info!(answer = ask(), "before any span");
+            info_span!("span").in_scope(|| info!(answer = ask(), "inside"));
+            debug!(answer = ask(), "not logged");
+        },
+        |child| {
+            let (off, on) = (child.run(), child.saving().env("TIMETREE", "debug").run());
+            assert_eq!((off.stdout.lines().count(), &off.stdout), (2, &on.stdout));
+            on.has_one_report_of("span 1");
+        },
+    ),
+    case(
         "the_layer_can_be_added_to_a_finished_fmt_subscriber",
         || {
             let (timing, _guard) = tracing_timetree::from_env();
@@ -207,7 +226,12 @@ pub(crate) const CASES: &[Case] = &[
         drop(during);
 
         assert_eq!(calls(&stopped), "during 1*, first 1, first_by_parent 1");
-        assert_eq!(guard.handle().snapshot().rows, stopped.rows);
+        // The critical path is that of the whole run, which goes on.
+        let [stopped, later] = [stopped, guard.handle().snapshot()].map(|mut profile| {
+            profile.rows.iter_mut().for_each(|row| (row.critical_ns, row.gain_ns) = (None, None));
+            profile.rows
+        });
+        assert_eq!(later, stopped);
     }),
     asserts("a_layer_that_is_taken_out_and_put_back_recovers_when_the_span_closes", || {
         let (timing, guard) = quiet_layer();

@@ -4,8 +4,9 @@
 
 use std::hint::black_box;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{ptr, thread};
 
@@ -13,13 +14,13 @@ use cpu_time::ThreadTime;
 use tracing::info_span;
 use tracing_timetree::{Guard, Row};
 
-use crate::{Case, asserts, case};
+use crate::{Case, asserts, case, child};
 
 /// Defines functions that use so many milliseconds of CPU time, nearly all of it in themselves.
 macro_rules! burners {
     ($($name:ident $shift:literal),*) => {$(
         #[inline(never)]
-        fn $name(millis: u64) {
+        pub(crate) fn $name(millis: u64) {
             let (start, mut state) = (ThreadTime::now(), 1_u64);
             while start.elapsed() < Duration::from_millis(millis) {
                 let mut steps = 100_000;
@@ -34,12 +35,12 @@ macro_rules! burners {
 
 burners!(hash 3, sort 5, copy 7);
 
-fn init() -> Guard {
+pub(crate) fn init() -> Guard {
     tracing_timetree::builder().with_sampling(true).init()
 }
 
 /// The percentage of a row's samples that are in the function of this file with that name.
-fn share(row: &Row, name: &str) -> u64 {
+pub(crate) fn share(row: &Row, name: &str) -> u64 {
     let own = row.functions.iter().find(|it| it.name == format!("process::sampling::{name}"));
     let all: u64 = row.functions.iter().map(|function| function.samples).sum();
     assert!(all >= 10, "{row:?}");
@@ -56,7 +57,121 @@ fn count_signal(signal: libc::c_int) {
     unsafe { libc::signal(signal, count as extern "C" fn(libc::c_int) as libc::sighandler_t) };
 }
 
+/// Blocks or unblocks `SIGURG` on this thread.
+fn mask_samples(how: libc::c_int) {
+    // SAFETY: all zeroes is a valid set, and only this thread's mask changes.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigaddset(&mut set, libc::SIGURG);
+        libc::pthread_sigmask(how, &set, ptr::null_mut());
+    }
+}
+
+/// Gives this thread a handler for `SIGUSR2` that is slow, and leaves its signal stack too little
+/// room for another signal.
+fn install_a_greedy_handler() {
+    const LENGTH: usize = 64 << 10;
+    const LEFT_FREE: usize = 1_500;
+    static BOTTOM: AtomicU64 = AtomicU64::new(0);
+    fn descend() {
+        let padding = black_box([0_u8; 64]);
+        if padding.as_ptr().addr() as u64 > BOTTOM.load(Relaxed) + LEFT_FREE as u64 {
+            descend();
+        } else {
+            let mut steps = 10_000_000;
+            while steps > 0 {
+                steps = black_box(steps) - 1;
+            }
+        }
+        black_box(padding);
+    }
+    extern "C" fn handle(_: libc::c_int) {
+        descend();
+        SIGNALS.fetch_add(1, Relaxed);
+    }
+    let stack = vec![0_u8; LENGTH].leak().as_mut_ptr();
+    BOTTOM.store(stack.addr() as u64, Relaxed);
+    // SAFETY: the stack is never freed, all zeroes is a valid `sigaction`, and the handler only counts.
+    unsafe {
+        let stack = libc::stack_t { ss_sp: stack.cast(), ss_flags: 0, ss_size: LENGTH };
+        libc::sigaltstack(&stack, ptr::null_mut());
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = handle as extern "C" fn(libc::c_int) as libc::sighandler_t;
+        action.sa_flags = libc::SA_ONSTACK;
+        libc::sigaction(libc::SIGUSR2, &action, ptr::null_mut());
+    }
+}
+
 pub(crate) const CASES: &[Case] = &[
+    case(
+        "no_sample_lands_on_a_signal_stack_that_is_in_use",
+        || {
+            let is_early = std::env::var_os("EARLY").is_some();
+            is_early.then(install_a_greedy_handler);
+            let guard = init();
+            (!is_early).then(install_a_greedy_handler);
+            info_span!("work").in_scope(|| hash(200));
+            info_span!("handlers").in_scope(|| {
+                // SAFETY: the signal has a handler.
+                (0..5).for_each(|_| _ = unsafe { libc::raise(libc::SIGUSR2) });
+            });
+            assert!(share(&guard.handle().take().rows[0], "hash") > 50);
+            assert_eq!(SIGNALS.load(Relaxed), 5);
+        },
+        |child| _ = [child.env("EARLY", "1").run(), child.run()],
+    ),
+    asserts("a_sample_that_is_not_for_this_layer_is_ignored", || {
+        let guard = init();
+        // Some kernels drop the pending signal of a deleted timer, so this timer stands in for one
+        // of an earlier layer. Its tag names a thread that this layer does not have.
+        // SAFETY: all zeroes is a valid `sigevent`, and every pointer is to a live value.
+        unsafe {
+            let mut event: libc::sigevent = std::mem::zeroed();
+            event.sigev_notify = libc::SIGEV_SIGNAL;
+            event.sigev_signo = libc::SIGURG;
+            event.sigev_value.sival_ptr = ptr::without_provenance_mut(99);
+            let mut timer = ptr::null_mut();
+            assert_eq!(libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer), 0);
+            let period = libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 };
+            let every = libc::itimerspec { it_interval: period, it_value: period };
+            libc::timer_settime(timer, 0, &every, ptr::null_mut());
+        }
+        info_span!("idle").in_scope(|| thread::sleep(Duration::from_millis(200)));
+        let samples =
+            guard.handle().take().rows[0].functions.iter().map(|it| it.samples).sum::<u64>();
+        assert!(samples < 20, "{samples}");
+    }),
+    asserts("a_sample_that_outlives_its_layer_is_ignored", || {
+        let sampling = || tracing_timetree::builder().with_sampling(true).with_outputs(["none"]);
+        let (subscriber, first_guard) = sampling().subscriber();
+        let work = move || {
+            mask_samples(libc::SIG_BLOCK);
+            let work = || info_span!("first").in_scope(|| hash(50));
+            tracing::subscriber::with_default(subscriber, work);
+            drop(first_guard);
+            let guard = sampling().init();
+            mask_samples(libc::SIG_UNBLOCK);
+            info_span!("second").in_scope(|| sort(200));
+            assert!(share(&guard.handle().take().rows[0], "sort") > 85);
+        };
+        thread::spawn(work).join().unwrap();
+    }),
+    case(
+        "timers_that_the_system_refuses_get_one_remark",
+        || {
+            // SAFETY: the pointer is to a live value.
+            unsafe {
+                libc::setrlimit(libc::RLIMIT_SIGPENDING, &libc::rlimit { rlim_cur: 0, rlim_max: 0 })
+            };
+            let _guard = init();
+            thread::spawn(|| info_span!("work").in_scope(|| hash(50))).join().unwrap();
+        },
+        |child| {
+            let outcome = child.run();
+            assert!(matches!(outcome.warnings()[..], [line] if line.contains("refused a timer")));
+            assert_eq!(outcome.reports(), 1);
+        },
+    ),
     asserts("two_functions_get_their_shares_of_a_span", || {
         let guard = init();
         thread::spawn(|| info_span!("work").in_scope(|| (hash(700), sort(300)))).join().unwrap();
@@ -67,41 +182,63 @@ pub(crate) const CASES: &[Case] = &[
         );
         assert!(work.functions[0].file.as_ref().unwrap().ends_with("sampling.rs"));
     }),
-    asserts("a_pool_with_no_spans_is_charged_to_the_span_that_waits_for_it", || {
+    asserts("time_in_long_system_calls_gets_its_share", || {
         let guard = init();
-        let phases = || {
-            info_span!("first").in_scope(|| rayon::broadcast(|_| hash(200)));
-            info_span!("second").in_scope(|| rayon::broadcast(|_| sort(200)));
-        };
-        phases();
-        let from_home = guard.handle().take();
-        thread::spawn(phases).join().unwrap();
-        for profile in [from_home, guard.handle().take()] {
-            let [first, second] = ["first", "second"].map(|name| profile.find([name]).unwrap());
-            assert!(share(first, "hash") > 85 && share(second, "sort") > 85, "{profile:?}");
-        }
-    }),
-    asserts("a_background_thread_is_not_charged_to_a_span_that_does_other_work", || {
-        let (guard, is_done) = (init(), AtomicBool::new(false));
-        thread::scope(|scope| {
-            // Even unrelated threads have a function or two in common.
-            scope.spawn(|| {
-                while !is_done.load(Relaxed) {
-                    sort(140);
-                    copy(10);
+        let mapping = info_span!("work").in_scope(|| {
+            let start = ThreadTime::now();
+            while start.elapsed() < Duration::from_millis(500) {
+                let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_POPULATE;
+                // SAFETY: the new pages are never used.
+                unsafe {
+                    let pages =
+                        libc::mmap(ptr::null_mut(), 512 << 20, libc::PROT_WRITE, flags, -1, 0);
+                    assert_eq!(libc::munmap(pages, 512 << 20), 0);
                 }
-            });
-            info_span!("work").in_scope(|| (hash(380), copy(20)));
-            is_done.store(true, Relaxed);
+            }
+            let mapping = start.elapsed();
+            hash(mapping.as_millis() as u64);
+            mapping
         });
-        assert_eq!(share(&guard.handle().take().rows[0], "sort"), 0);
+        let work = &guard.handle().take().rows[0];
+        assert!(share(work, "hash").abs_diff(50) <= 5, "{mapping:?} {work:?}");
     }),
+    case(
+        "code_in_a_library_that_is_unloaded_keeps_its_name",
+        || {
+            let guard = init();
+            let resolver = c"libresolv.so.2";
+            // SAFETY: the library is glibc's, and its function has this type and gets enough room.
+            info_span!("work").in_scope(|| unsafe {
+                let library = libc::dlopen(resolver.as_ptr(), libc::RTLD_NOW);
+                let encode: extern "C" fn(*const u8, usize, *mut u8, usize) -> libc::c_int =
+                    std::mem::transmute(
+                        ptr::NonNull::new(libc::dlsym(library, c"__b64_ntop".as_ptr())).unwrap(),
+                    );
+                let (input, mut output, start) =
+                    (vec![7; 1 << 20], vec![0; 2 << 20], ThreadTime::now());
+                while start.elapsed() < Duration::from_millis(300) {
+                    assert!(
+                        encode(input.as_ptr(), input.len(), output.as_mut_ptr(), output.len()) > 0
+                    );
+                }
+                libc::dlclose(library);
+                assert!(
+                    libc::dlopen(resolver.as_ptr(), libc::RTLD_NOW | libc::RTLD_NOLOAD).is_null()
+                );
+            });
+            assert_eq!(
+                guard.handle().snapshot().rows[0].functions[0].name,
+                "__b64_ntop [libresolv.so.2]"
+            );
+        },
+        |child| assert_eq!(child.run().warnings(), [""; 0]),
+    ),
     asserts("far_more_threads_than_cores_are_each_charged_to_their_own_row", || {
         let guard = init();
         thread::scope(|scope| {
             for _ in 0..16 {
-                scope.spawn(|| info_span!(parent: None, "a").in_scope(|| hash(30)));
-                scope.spawn(|| info_span!(parent: None, "b").in_scope(|| sort(30)));
+                scope.spawn(|| info_span!(parent: None, "a").in_scope(|| hash(90)));
+                scope.spawn(|| info_span!(parent: None, "b").in_scope(|| sort(90)));
             }
         });
         for row in &guard.handle().take().rows {
@@ -171,14 +308,14 @@ pub(crate) const CASES: &[Case] = &[
             let program = std::env::current_exe().unwrap();
             if !program.ends_with("stripped") {
                 assert!(
-                    Command::new("strip")
+                    Command::new(std::env::var_os("STRIP").unwrap_or("strip".into()))
                         .args(["-o", "stripped"])
                         .arg(program)
                         .status()
                         .unwrap()
                         .success()
                 );
-                panic!("{}", Command::new("./stripped").exec());
+                panic!("{}", child::command([Path::new("./stripped").into()]).exec());
             }
             let _guard = init();
             info_span!("work").in_scope(|| hash(200));

@@ -173,7 +173,7 @@ pub(crate) const CASES: &[Case] = &[
         let outcome = child.env("TIMETREE_REPORT", "tree\x1b,threshold=lots").run();
         let [view, threshold] = outcome.warnings()[..] else { panic!("{}", outcome.stderr) };
         assert!(
-            view.contains(r"`tree\u{1b}`: use one of pipeline, list, category, threads"),
+            view.contains(r"`tree\u{1b}`: use one of pipeline, critical, slowest, tuning, ranks"),
             "{view}"
         );
         assert!(threshold.contains("`lots`") && outcome.reports() == 1);

@@ -10,6 +10,7 @@ use tracing::info_span;
 use tracing_timetree::{builder, init};
 
 use crate::child::{calls, wait_until};
+use crate::descriptors::{assert_files_are_empty, close_all_and_open_files};
 use crate::{Case, asserts, case};
 
 fn send(signal: &str) {
@@ -19,6 +20,8 @@ fn send(signal: &str) {
 
 /// Hangs in a span, after sending the signal that the check chose.
 fn hangs() {
+    // SAFETY: this sets no handler. A shell has a job in the background ignore this signal.
+    unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
     let _guard = init();
     let _stuck = info_span!("stuck").entered();
     send(&std::env::var("SIGNAL").unwrap());
@@ -65,7 +68,7 @@ fn waits_for_sigterm() {
     info_span!("drain").in_scope(|| ());
 }
 
-/// Raises signals faster than they are served, until the handler's pipe is full and its write fails.
+/// Raises signals faster than they are served, so that the handler meets the thread in every state.
 fn floods_itself() {
     let _guard = builder().with_signals(true).with_outputs(["none"]).init();
     let errno = fs::metadata("missing").unwrap_err().raw_os_error();
@@ -76,7 +79,43 @@ fn floods_itself() {
     }
 }
 
+/// Gets SIGTERM just before its end, while the report is held up.
+fn is_terminated_at_the_end() {
+    let guard = builder().with_signals(true).init();
+    (0..2_000).for_each(|row| info_span!("work", timing.name = row % 200).in_scope(|| ()));
+    // SAFETY: this only sends a signal to this thread, which has a handler for it.
+    unsafe { libc::raise(libc::SIGTERM) };
+    match std::env::var("END").unwrap().as_str() {
+        "exit" => std::process::exit(0),
+        "forget" => mem::forget(guard),
+        _ => drop(guard),
+    }
+}
+
 pub(crate) const CASES: &[Case] = &[
+    case("sigterm_just_before_the_end_still_ends_the_process", is_terminated_at_the_end, |child| {
+        for end in ["return", "exit", "forget"] {
+            let outcome = child.saving().env("END", end).ending_with("(SIGTERM)").run();
+            assert_eq!((outcome.reports(), outcome.profile().rows.len()), (1, 200));
+        }
+    }),
+    case(
+        "sigterm_ends_a_program_that_has_closed_every_descriptor",
+        || {
+            let _guard = builder().with_signals(true).init();
+            let _stuck = info_span!("stuck").entered();
+            let _files = close_all_and_open_files(3);
+            send("TERM");
+            loop {
+                thread::park();
+            }
+        },
+        |child| {
+            let outcome = child.saving().ending_with("(SIGTERM)").run();
+            outcome.has_one_report_of("stuck 1*");
+            assert_files_are_empty(&outcome);
+        },
+    ),
     asserts("the_handler_keeps_errno", floods_itself),
     case("a_program_that_uses_sigwait_gets_its_signal", waits_for_sigterm, |child| {
         let child = child.saving().env("TIMETREE_INTERVAL", "100ms");

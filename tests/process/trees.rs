@@ -111,6 +111,8 @@ pub(crate) const CASES: &[Case] = &[
             pool().install(|| info_span!("phase").in_scope(join))
         });
     }),
+    // This takes a count of how often the thread has blocked, which only Linux keeps.
+    #[cfg(target_os = "linux")]
     asserts("they_are_on_another_thread", || {
         check("phase 1, phase/long 1, phase/short 1", || {
             let pool = pool();

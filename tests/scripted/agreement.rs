@@ -44,6 +44,7 @@ pub fn check_call_sites(program: &Program, profiles: &[Profile]) -> TestCaseResu
                 enters += row.enters;
                 self_ns += row.self_ns;
                 let children = profile.rows.iter().filter(|child| child.parent == Some(index));
+                within(name, "wall", row.wall_ns, 0, program.model.time_in_name(name))?;
                 cpu += cpu_of(row) - children.map(cpu_of).sum::<u64>();
             }
         }
@@ -91,7 +92,7 @@ pub fn check_rows(
         let (least, most) = selves.fold((0, 0), |sum, row| (sum.0 + row.0, sum.1 + row.1));
         within(&name, "user", row.user_ns, least, most)?;
 
-        let (least, most) = wall_time(program, &row.name, expected, precision);
+        let (least, most) = wall_time(program, expected, precision);
         let least = least.min(and_under().map(|row| row.own.innermost).sum());
         // The walls of rows that merge add up only as far as their new parent's.
         let parent = row.parent.filter(|_| expected.has_moved);
@@ -115,16 +116,10 @@ fn self_time(program: &Program, row: &RowFigures, precision: Precision) -> (u64,
 }
 
 /// The bounds of rule 1 in `docs/numbers.md`. Wall is also at least any one thread's time.
-fn wall_time(program: &Program, name: &str, row: &RowFigures, precision: Precision) -> (u64, u64) {
+fn wall_time(program: &Program, row: &RowFigures, precision: Precision) -> (u64, u64) {
     let shared = row.by_thread.values().sum::<u64>() / program.model.most_threads().max(1);
     let least = row.by_thread.values().copied().fold(shared, u64::max);
-    // When a row moves, `src/place/mod.rs` only promises the wall of its whole call site.
-    let most = match row.has_moved {
-        true if program.model.may_overstate_a_wall() => u64::MAX,
-        true => program.model.time_in_name(name),
-        false => row.union,
-    };
-    (if precision == Precision::LongRun { least - least / 32 } else { least }, most)
+    (if precision == Precision::LongRun { least - least / 32 } else { least }, row.union)
 }
 
 fn cpu_of(row: &Row) -> u64 {

@@ -14,6 +14,7 @@ struct State {
     /// Each thread's CPU time, and whether it is on a processor.
     threads: HashMap<ThreadId, (Duration, bool)>,
     blocks: HashMap<ThreadId, u64>,
+    hides_blocks: bool,
     /// The threads that have blocked, and not run since.
     asleep: HashSet<ThreadId>,
     /// The threads that are waiting for a core, and how long each thread has so far.
@@ -22,6 +23,11 @@ struct State {
 }
 
 impl ManualClock {
+    /// A clock that does not say how often threads block, as on every system but Linux.
+    pub fn without_blocks() -> Self {
+        Self(Arc::new(Mutex::new(State { hides_blocks: true, ..State::default() })))
+    }
+
     pub fn advance(&self, time: Duration) {
         let state = &mut *self.0.lock().unwrap();
         state.now += time;
@@ -67,7 +73,7 @@ impl tracing_timetree::Clock for ManualClock {
     fn thread_blocks(&self, thread: ThreadId) -> Option<u64> {
         let mut state = self.0.lock().unwrap();
         state.asleep.remove(&thread);
-        Some(state.blocks.get(&thread).copied().unwrap_or(0))
+        (!state.hides_blocks).then(|| state.blocks.get(&thread).copied().unwrap_or(0))
     }
 
     fn thread_queued(&self, thread: ThreadId) -> Option<Duration> {

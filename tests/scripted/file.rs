@@ -26,7 +26,7 @@ fn the_keys_of_version_1() {
     let mut json = Vec::new();
     profile.write_json(&mut json).unwrap();
     expect![[r#"
-        {"format":"timetree","version":1,"program":"prover","host":"node7","rank":3,"started_at":"2026-03-01T09:30:00.250Z","available_cores":2,"elapsed_ns":21000000,"rest_ns":1000000,"rows":[
+        {"format":"timetree","version":1,"program":"prover","host":"node7","rank":3,"started_at":"2026-03-01T09:30:00.250Z","available_cores":2,"elapsed_ns":21000000,"rest_ns":1000000,"process":{"cpu_ns":21000000},"outside":[{"thread":"main","cpu_ns":1000000}],"rows":[
         {"name":"p","parent":null,"calls":1,"enters":1,"wall_ns":20000000,"user_ns":40000000,"self_ns":20000000,"cpu_ns":20000000,"idle_ns":0,"cores":1.0,"drops":0,"unpolled_ns":0,"extent_ns":[0,20000000],"inferred":false,"detached":false,"open":false,"target":"app","category":"app","file":"src/app.rs","line":1,"durations":{"total_ns":20000000,"min_ns":20000000,"max_ns":20000000,"buckets":[[19922944,1]]},"balance":{"longest_ns":20000000,"even_ns":20000000},"threads":[
         {"name":"a","count":1,"busy_ns":20000000,"longest_ns":20000000}],"self_blocked_ns":0,"self_queued_ns":0,"self_blocks":0},
         {"name":"w","parent":0,"calls":1,"enters":1,"wall_ns":20000000,"user_ns":20000000,"self_ns":20000000,"cpu_ns":0,"idle_ns":0,"cores":1.0,"drops":0,"unpolled_ns":0,"extent_ns":[0,20000000],"inferred":true,"detached":false,"open":false,"target":"app","category":"app","file":"src/app.rs","line":1,"durations":{"total_ns":20000000,"min_ns":20000000,"max_ns":20000000,"buckets":[[19922944,1]]},"self_blocked_ns":20000000,"self_queued_ns":0,"self_blocks":1}]}
@@ -60,6 +60,8 @@ fn a_bad_file_is_refused_with_the_cause() {
     let others = [" \n", &MINIMAL[..100], "[1]", "7", r#"{"samples": []}"#, "Timing: prover"]
         .map(str::to_owned);
     let files = others.into_iter().chain(damaged.map(|(good, bad)| MINIMAL.replace(good, bad)));
+    // Only some versions of serde_json write the sign of an exponent.
+    let error = |file: String| read(&file).unwrap_err().replace("1e+20", "1e20") + "\n";
     expect![[r#"
         the profile is empty
         the profile is cut off: EOF while parsing a string at line 2 column 15
@@ -72,8 +74,8 @@ fn a_bad_file_is_refused_with_the_cause() {
         the profile is damaged: the parent of row 1 is 1, which does not come before it
         the profile is damaged: missing field `parent` at line 3 column 91
         the profile is damaged: invalid value: integer `-2`, expected u64 at line 3 column 45
-        the profile is damaged: invalid type: floating point `1e+20`, expected u64 at line 3 column 90
-    "#]].assert_eq(&files.map(|file| read(&file).unwrap_err() + "\n").collect::<String>());
+        the profile is damaged: invalid type: floating point `1e20`, expected u64 at line 3 column 90
+    "#]].assert_eq(&files.map(error).collect::<String>());
 }
 
 #[test]

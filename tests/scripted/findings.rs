@@ -12,16 +12,14 @@ use crate::views::{FINDINGS, show};
 
 pub const NONE: &str = "Findings: none\n";
 
-/// What is said, leaving out what is said when there is nothing else.
+/// What is said of a profile with no gains, in which each of the other rules speaks for itself.
 pub fn findings(profile: &Profile) -> String {
-    let text = show(FINDINGS, profile, &Options::default()).replace("Findings:\n\n", "");
-    if text.starts_with("1.")
-        && text.lines().count() == 1
-        && text.contains("has the most self time")
-    {
-        return NONE.to_owned();
+    let mut profile = profile.clone();
+    for row in &mut profile.rows {
+        (row.critical_ns, row.gain_ns, row.request_ns) = (None, None, None);
     }
-    text
+    profile.outside.iter_mut().for_each(|it| (it.critical_ns, it.gain_ns) = (None, None));
+    show(FINDINGS, &profile, &Options::default()).replace("Findings:\n\n", "")
 }
 
 /// Checks what is said of the first input, and that nothing is said of the others.
@@ -157,7 +155,7 @@ fn a_row_that_is_off_the_processor() {
         (150, "waits"),
         vec![(110, "waits"), (150, "computes")],
         expect![[r#"
-            1. `read` (src/app.rs:4) is blocked for 150.0 ms of its 200.0 ms: little else runs meanwhile, so it waits for I/O or a timer.
+            1. `read` (src/app.rs:4) is blocked for 150.0 ms of its 200.0 ms.
         "#]],
     );
 }
@@ -182,9 +180,10 @@ fn rows_with_namesakes_are_told_apart() {
     };
     let profile = play(&(phase("load") + &phase("check")));
     expect![[r#"
-        1. `read` under `load/io` (src/app.rs:4) is blocked for 100.0 ms of its 100.0 ms: little else runs meanwhile, so it waits for I/O or a timer.
-        2. `read` under `check/io` (src/app.rs:4) is blocked for 100.0 ms of its 100.0 ms: little else runs meanwhile, so it waits for I/O or a timer.
-    "#]].assert_eq(&findings(&profile));
+        1. `read` under `load/io` (src/app.rs:4) is blocked for 100.0 ms of its 100.0 ms.
+        2. `read` under `check/io` (src/app.rs:4) is blocked for 100.0 ms of its 100.0 ms.
+    "#]]
+    .assert_eq(&findings(&profile));
     assert_eq!(findings(&profile.to_depth(1)), NONE);
 }
 
@@ -232,7 +231,7 @@ fn a_poll_that_blocks_the_executor() {
         requests(25.0, 3),
         vec![requests(9.0, 3), one_among_many, synchronous],
         expect![[r#"
-            1. `hash` (src/app.rs:4) had 6 polls of 10.00 ms or more, the longest 25.00 ms; no other task can run on that thread meanwhile.
+            1. `hash` (src/app.rs:4) had 6 polls of 10.00 ms or more, the longest 25.00 ms; outside `block_in_place`, that holds up any task that shares its thread.
         "#]],
     );
 }
@@ -305,7 +304,9 @@ fn at_most_eight_are_given_with_the_largest_first() {
 /// Plays a task whose one poll takes 500 ms, in a span with tokio's name and the given target.
 fn tokio_task(target: &str) -> Profile {
     let task = "runtime.spawn";
-    let mut profile = play(&format!("a run {task} 500; a run {task} 0; a close {task}"));
+    let thread = "tokio-rt-worker";
+    let mut profile =
+        play(&format!("{thread} run {task} 500; {thread} run {task} 0; {thread} close {task}"));
     profile.rows[0].target = target.to_owned();
     profile
 }
@@ -317,7 +318,7 @@ fn tokios_worker_loops_and_blocking_tasks_are_meant_to_block() {
         "tokio::task",
         vec!["tokio::task::blocking"],
         expect![[r#"
-            1. `runtime.spawn` (src/app.rs:13) had 1 poll of 10.00 ms or more, the longest 500.0 ms; no other task can run on that thread meanwhile.
+            1. `runtime.spawn` (src/app.rs:13) had 1 poll of 10.00 ms or more, the longest 500.0 ms; outside `block_in_place`, that holds up any task that shares its thread.
         "#]],
     );
 }
@@ -340,19 +341,10 @@ fn tokios_tasks_get_a_hint_until_they_are_split_by_line() {
 }
 
 #[test]
-fn a_wait_beside_work_that_may_be_its_own_names_the_remedy() {
-    let run = |mark: &str| {
-        let items = "+10; t waits;".repeat(9);
-        play(&format!(
-            "t enter collect {mark}; +1; a computes; b computes; a enter work; {items} a exit work; +1; t exit collect"
-        ))
-    };
-    check(
-        run,
-        "",
-        vec!["parallel"],
-        expect![[r#"
-            1. `collect` (src/app.rs:7) is blocked for 92.00 ms while `work` runs on another thread. If that is its own work, set TIMETREE_PARALLEL=collect to show it so.
-        "#]],
+fn a_row_that_waits_while_another_thread_computes_gets_no_advice() {
+    let items = "+10; t waits;".repeat(9);
+    let script = format!(
+        "t enter collect; +1; a computes; b computes; a enter work; {items} a exit work; +1; t exit collect"
     );
+    assert_eq!(findings(&play(&script)), NONE);
 }

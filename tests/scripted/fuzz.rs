@@ -1,6 +1,6 @@
 //! Seeded damage to profile files. `PROGRAMS=100000` looks harder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::sink;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 use tracing_timetree::report::{Options, View};
 use tracing_timetree::{Diff, Format, Merger, Metric, Profile, Report};
 
+use crate::latency::request;
 use crate::merging::merge;
 use crate::random_programs::{count, random_profile, seeds};
+use crate::stage::play_with;
 use crate::views::written;
 
 fn json(profile: &Profile) -> String {
@@ -32,12 +34,30 @@ fn what_is_written_reads_back_equal() {
     }
 }
 
-/// Single runs, merged ones, one with device time, and one with every other measure.
+/// Finished, cancelled and open futures, and spans that are entered again, all with kept calls.
+fn waiting_calls() -> Profile {
+    let step = "a enter get; a run query 1; a exit get; +2; a enter get; a run query 1; a close query; a exit get; a run get 0; a close get;";
+    let cancelled = "a run get 1; +300; a run get 0; a close get;".repeat(3);
+    let others = "main run load 30; +5; main run load 30; main close load; a run get#open 1; +5";
+    let script = request("get", 1.0, 2.0).repeat(30) + step + &cancelled + others;
+    play_with(|builder| builder.with_slowest_directives("get,load,2"), &script)
+}
+
+/// Single runs, merged ones, one with device time, one with waits, one with every other measure, and
+/// the critical paths of a run and of requests.
 fn samples() -> Vec<Value> {
     let single: Vec<_> = (0..4).map(random_profile).collect();
     let mut ranks = single.clone();
     (0..).zip(&mut ranks).for_each(|(rank, profile)| profile.rank = Some(rank));
-    let others = [merge(&single), merge(&ranks), crate::devices::engine(), crate::why::indexer()];
+    let others = [
+        merge(&single),
+        merge(&ranks),
+        crate::devices::engine(),
+        waiting_calls(),
+        crate::why::indexer(),
+        crate::critical::indexing(),
+        crate::requests::slow_prices(),
+    ];
     single.iter().chain(&others).map(|profile| json(profile).parse().unwrap()).collect()
 }
 
@@ -94,8 +114,7 @@ const FORMATS: &[Format] = &[
 
 /// Does all that can be done with a profile.
 fn exercise(profile: &Profile, other: &Profile, attempts: &mut Attempts) {
-    let views = "pipeline list category threads layers tuning latency ranks findings why slowest";
-    let views: Vec<View> = views.split(' ').map(|name| name.parse().unwrap()).collect();
+    let views: Vec<View> = View::NAMES.iter().map(|name| name.parse().unwrap()).collect();
     let options = Options::default().with_width(60);
 
     let mut merger = Merger::default();
@@ -124,7 +143,7 @@ fn exercise(profile: &Profile, other: &Profile, attempts: &mut Attempts) {
 /// A sample with some of its values replaced, and sometimes with random bytes written over it.
 fn damaged(samples: &[Value], random: &mut Rng) -> Vec<u8> {
     let sample = random.choice(samples).unwrap();
-    let (mut value, odds) = (sample.clone(), [40, 200, 1_000][random.usize(..3)]);
+    let (mut value, odds) = (sample.clone(), [40, 200, 1_000, 5_000][random.usize(..4)]);
     while value == *sample {
         distort(&mut value, odds, random);
     }
@@ -153,4 +172,50 @@ fn a_damaged_file_is_refused_or_works_everywhere() {
         assert!(count.done > count.skipped, "most cases skipped the step `{step}`: {count:?}");
     }
     assert!(attempts.0["read"].skipped >= 10, "too few files were refused: {attempts:?}");
+}
+
+/// Calls `change` with each whole number in `value`, and the keys that lead to it.
+fn for_numbers(value: &mut Value, keys: &str, change: &mut impl FnMut(&str, &mut Value)) {
+    match value {
+        Value::Object(map) => {
+            for (key, value) in map {
+                for_numbers(value, &format!("{keys}/{key}"), change);
+            }
+        }
+        Value::Array(all) => all.iter_mut().for_each(|value| for_numbers(value, keys, change)),
+        Value::Number(number) if number.is_u64() => change(keys, value),
+        _ => {}
+    }
+}
+
+/// Random damage seldom hits the one figure that a sum overflows on, and spares those that would
+/// get the file refused. So each key also takes its turn alone.
+#[test]
+fn any_one_key_may_hold_the_largest_number() {
+    let mut attempts = Attempts::default();
+    // A key is tried in the last sample that has it, and with PROGRAMS above 100 in them all.
+    let mut tried = BTreeSet::new();
+    for mut sample in samples().into_iter().rev() {
+        let original = Profile::read_json(sample.to_string().as_bytes()).unwrap();
+        let has_waits = original.rows.iter().any(|row| row.cancelled > 0);
+        let mut all_keys = BTreeSet::new();
+        for_numbers(&mut sample, "", &mut |keys, _| _ = all_keys.insert(keys.to_owned()));
+        for keys in all_keys {
+            if !tried.insert(keys.clone()) && !has_waits && count() <= 100 {
+                continue;
+            }
+            let mut value = sample.clone();
+            for_numbers(&mut value, "", &mut |found, number| {
+                if found == keys {
+                    *number = json!(u64::MAX);
+                }
+            });
+            let read = Profile::read_json(value.to_string().as_bytes());
+            if let Some(profile) = attempts.count("read", read) {
+                let exercise = AssertUnwindSafe(|| exercise(&profile, &original, &mut attempts));
+                assert!(catch_unwind(exercise).is_ok(), "{keys}");
+            }
+        }
+    }
+    assert!(attempts.0["read"].done >= 50, "too few files were read: {attempts:?}");
 }

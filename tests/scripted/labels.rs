@@ -1,5 +1,7 @@
 //! Run-time names, split fields, categories, and the limits on all of them.
 
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use tracing::field::Empty;
@@ -158,6 +160,45 @@ fn a_long_label_is_cut_between_characters() {
         (names(&profile), limits(&profile)),
         (vec![("12345678", 1), ("éé…", 2)], vec![("label_bytes", 8)])
     );
+}
+
+/// Prints a million digits, and counts how many it got to.
+struct Digits {
+    printed: &'static AtomicUsize,
+    unwraps: bool,
+}
+
+impl fmt::Display for Digits {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (0..1_000_000).try_for_each(|_| {
+            let result = formatter.write_str("7");
+            assert!(result.is_ok() || !self.unwraps, "on purpose");
+            self.printed.fetch_add(1, Relaxed);
+            result
+        })
+    }
+}
+
+#[test]
+fn the_formatting_of_a_long_value_stops_soon_after_the_limit() {
+    static PRINTED: AtomicUsize = AtomicUsize::new(0);
+    let profile = run(
+        |builder| builder.with_max_label_bytes(8),
+        || vec![info_span!("s", timing.name = %Digits { printed: &PRINTED, unwraps: false })],
+    );
+    assert_eq!((names(&profile), PRINTED.load(Relaxed)), (vec![("77777…", 1)], 8 + 2_048 + 2));
+}
+
+#[test]
+fn a_long_value_that_unwraps_keeps_its_text_and_is_stopped_only_once() {
+    static PRINTED: AtomicUsize = AtomicUsize::new(0);
+    static DIGITS: Digits = Digits { printed: &PRINTED, unwraps: true };
+    let profile = run(
+        |builder| builder.with_max_label_bytes(8),
+        || (0..2).map(|_| info_span!("s", timing.name = %DIGITS)).collect(),
+    );
+    assert_eq!(names(&profile), [("77777…", 2)]);
+    assert_eq!(PRINTED.load(Relaxed), 8 + 2_048 + 1 + 1_000_000);
 }
 
 #[test]

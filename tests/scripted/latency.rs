@@ -6,11 +6,9 @@ use tracing_timetree::report::Options;
 use crate::stage::{MS, Stage, play};
 use crate::views::{LATENCY, show};
 
-/// Two polls on two threads, and the entry of the drop some time later.
+/// Two polls on two threads, and the entry of the drop.
 pub fn request(name: &str, busy: f64, wait: f64) -> String {
-    format!(
-        "a run {name} {busy}; +{wait}; b run {name} {busy}; +0.7; b run {name} 0; b close {name};"
-    )
+    format!("a run {name} {busy}; +{wait}; b run {name} {busy}; b run {name} 0; b close {name};")
 }
 
 #[test]
@@ -36,29 +34,6 @@ fn the_view() {
         Quantiles run from first entry to last exit, over the spans that have closed.
     "#]]
     .assert_eq(&show(LATENCY, &play(&script), &Options::default().with_width(80)));
-}
-
-#[test]
-fn the_wait_for_the_drop_is_neither_latency_nor_idle_time() {
-    let row = &play(&request("r", 5.0, 100.0)).rows[0];
-    assert_eq!((row.calls, row.enters, row.drops), (1, 3, 1));
-    assert_eq!((row.idle_ns, row.latencies.max_ns()), (100 * MS, Some(110 * MS)));
-}
-
-#[test]
-fn a_cancelled_future_shows_how_long_it_was_left() {
-    let cancelled = "a run hung 1; +50; a run hung 0; a close hung;".repeat(2);
-    let profile = play(&(request("quick", 2.0, 1.0).repeat(2) + &cancelled));
-    expect![[r#"
-        Latency: 2 async rows
-
-        Calls  Polls      Busy      Idle  Unpolled  Busy/call  Idle/call  Max poll       p50       p90       p99       Max  Name
-            2      2  2.000 ms      0 ns  100.0 ms   1.000 ms       0 ns  1.000 ms  1.000 ms  1.000 ms  1.000 ms  1.000 ms  hung
-            2      4  8.000 ms  2.000 ms             4.000 ms   1.000 ms  2.000 ms  5.000 ms  5.000 ms  5.000 ms  5.000 ms  quick
-
-        Quantiles run from first entry to last exit, over the spans that have closed.
-        Unpolled runs from a last poll to the drop, as when cancelled, and is in no other column.
-    "#]].assert_eq(&show(LATENCY, &profile, &Options::default()));
 }
 
 #[test]
@@ -88,12 +63,13 @@ fn a_request_that_spans_windows_has_its_whole_latency_in_the_last() {
 fn a_span_that_has_not_closed_is_shown_by_its_idle_time() {
     let show = |script| show(LATENCY, &play(script), &Options::default());
     expect![[r#"
-        Latency: 1 async row
+        Latency: 1 row, none known to be async
 
-        Calls  Polls      Busy      Idle  Busy/call  Idle/call  Max poll  Name
-            1      2  10.00 ms  100.0 ms   10.00 ms   100.0 ms  5.000 ms  main_loop
+        Calls  Open    Oldest  Polls      Busy      Idle  Busy/call  Idle/call  Max poll  Name
+            1     1  111.0 ms      2  10.00 ms  100.0 ms   10.00 ms   100.0 ms  5.000 ms  main_loop
 
         Quantiles run from first entry to last exit, over the spans that have closed.
+        Open calls have not ended, and are in no quantile. Oldest is the age of the first of them.
     "#]]
     .assert_eq(&show("a run main_loop 5; +100; a run main_loop 5; a run sync 1"));
     assert_eq!(show("a run sync 1"), "Latency: no span was entered more than once\n");
@@ -104,13 +80,14 @@ fn a_row_is_shown_however_few_calls_it_has_beside_others() {
     let script = request("connect", 1.0, 498.0) + &request("get", 1.0, 3.0).repeat(2);
     let profile = play(&(script + "a run main_loop 5; +100; a run main_loop 5"));
     expect![[r#"
-        Latency: 3 async rows
+        Latency: 3 rows, 2 known to be async
 
-        Calls  Polls      Busy      Idle  Busy/call  Idle/call  Max poll       p50       p90       p99       Max  Name
-            1      2  2.000 ms  498.0 ms   2.000 ms   498.0 ms  1.000 ms  500.0 ms  500.0 ms  500.0 ms  500.0 ms  connect
-            1      2  10.00 ms  100.0 ms   10.00 ms   100.0 ms  5.000 ms                                          main_loop
-            2      4  4.000 ms  6.000 ms   2.000 ms   3.000 ms  1.000 ms  5.000 ms  5.000 ms  5.000 ms  5.000 ms  get
+        Calls  Open    Oldest  Polls      Busy      Idle  Busy/call  Idle/call  Max poll       p50       p90       p99       Max  Name
+            1                      2  2.000 ms  498.0 ms   2.000 ms   498.0 ms  1.000 ms  500.0 ms  500.0 ms  500.0 ms  500.0 ms  connect
+            1     1  110.0 ms      2  10.00 ms  100.0 ms   10.00 ms   100.0 ms  5.000 ms                                          main_loop
+            2                      4  4.000 ms  6.000 ms   2.000 ms   3.000 ms  1.000 ms  5.000 ms  5.000 ms  5.000 ms  5.000 ms  get
 
         Quantiles run from first entry to last exit, over the spans that have closed.
+        Open calls have not ended, and are in no quantile. Oldest is the age of the first of them.
     "#]].assert_eq(&show(LATENCY, &profile, &Options::default()));
 }

@@ -47,7 +47,7 @@ fn ranks_take_the_longest_wall_and_add_up_the_rest() {
     let durations = &merged.find(["step", "solve"]).unwrap().durations;
     assert_eq!((durations.count(), durations.mean_ns()), (4, Some(180 * MS)));
     expect![[r#"
-        Timing: solver, 4 ranks side by side, 403.0 ms elapsed, 1 core
+        Timing: solver, 4 ranks side by side, 403.0 ms elapsed, 1.600 s of CPU on 1 core
 
             Wall       %      User      Self  Cores  Calls  Name
         400.0 ms   99.3%   1.600 s      0 ns   1.00      4  step
@@ -66,10 +66,12 @@ fn ranks_take_the_longest_wall_and_add_up_the_rest() {
         400.0 ms  401.5 ms  403.0 ms       1.00   rank 3  Total
 
         Imbalance is the longest time over the mean; 1.00 is even.
+        A rank's profile does not say when it waited for another, so no gain is predicted.
 
         Findings:
 
-        1. `solve` under `step` (src/app.rs:5) takes 400.0 ms on rank 2, against a mean of 180.0 ms over 4 ranks.
+        1. `solve` under `step` (src/app.rs:5) takes 400.0 ms on rank 2, against a mean of 180.0 ms over 4
+          ranks.
     "#]]
     .assert_eq(&written(&Report::new(&merged), Format::Text));
 }
@@ -78,7 +80,7 @@ fn ranks_take_the_longest_wall_and_add_up_the_rest() {
 fn repeated_runs_add_up_their_walls() {
     let merged = merge(&solvers(&[100, 100, 400, 120], false));
     expect![[r#"
-        Timing: solver, 4 runs added up, 1.606 s elapsed, 1 core
+        Timing: solver, 4 runs added up, 1.606 s elapsed, 1.600 s of CPU on 1 core
 
             Wall       %      Self  Cores  Calls  Name
          1.600 s   99.6%      0 ns   1.00      4  step
@@ -100,7 +102,10 @@ fn repeated_runs_add_up_their_walls() {
 
         Findings:
 
-        1. `barrier` under `step` (src/app.rs:7) has the most self time, 880.0 ms; TIMETREE_SAMPLE=on, with the `sample` feature, names the functions that ran in it.
+        1. `barrier` under `step` (src/app.rs:7) takes 55% of the run. Twice as fast, it would save about
+          440.0 ms (27.4%).
+        2. `solve` under `step` (src/app.rs:5) takes 45% of the run. Twice as fast, it would save about
+          360.0 ms (22.4%).
     "#]]
     .assert_eq(&written(&Report::new(&merged), Format::Text));
 }
@@ -130,6 +135,7 @@ fn a_rank_that_lacks_a_row_counts_as_zero_there() {
 
         Imbalance is the longest time over the mean; 1.00 is even.
         In: how many ran the row. The others count as zero.
+        A rank's profile does not say when it waited for another, so no gain is predicted.
     "#]]
     .assert_eq(&show(ranks_view, &merge(&ranks), &Options::default()));
 }
@@ -168,4 +174,42 @@ fn a_sum_that_would_overflow_is_refused_and_adds_nothing() {
     let error = merger.add("second", &huge).unwrap_err();
     assert_eq!(error.to_string(), "the sum of \"calls\" overflows 64 bits");
     assert_eq!(merger.finish(), before);
+}
+
+/// One run of a command, whose processes began at these milliseconds and played these scripts.
+fn one_run(processes: &[(u32, &str)]) -> Profile {
+    let mut merger = Merger::of_one_run();
+    for &(start, script) in processes {
+        let mut profile = play(script);
+        profile.started_at = Some(format!("2026-03-01T09:30:00.{start:03}Z"));
+        merger.add("test", &profile).unwrap();
+    }
+    merger.finish()
+}
+
+#[test]
+fn time_in_which_several_processes_of_a_run_ran_counts_once() {
+    let test = "main run load 40; main run check 60";
+    // The first three overlap in a chain, and the last runs by itself after a gap.
+    let merged = one_run(&[(0, test), (20, test), (110, test), (500, test)]);
+    expect![[r#"
+        load: wall 140, user 160, calls 4
+        check: wall 200, user 240, calls 4
+    "#]]
+    .assert_eq(&outline(&merged));
+    assert_eq!((merged.elapsed_ns, merged.rest_ns), (310 * MS, 0));
+    assert!(merged.rows.iter().all(|row| row.gain_ns.is_none()));
+    assert!(merged.to_string().contains("4 processes side by side"), "{merged}");
+}
+
+#[test]
+fn processes_that_ran_in_turn_add_up_and_each_run_of_them_counts_as_one() {
+    let run = one_run(&[(0, "main run a 100; +5"), (200, "main run a 50")]);
+    assert_eq!((run.rows[0].wall_ns, run.elapsed_ns, run.rest_ns), (150 * MS, 155 * MS, 5 * MS));
+    let beside = one_run(&[(0, "main run a 50"), (0, "main run a 50"), (0, "main run a 50")]);
+    let both = merge([&run, &beside]);
+    assert_eq!((both.rows[0].wall_ns, both.elapsed_ns), (200 * MS, 205 * MS));
+    let diff = tracing_timetree::Diff::new(&[run], &[both], Default::default()).unwrap();
+    let (_, change) = diff.changes().next().unwrap();
+    assert_eq!((change.base, change.new), (Some(150 * MS), Some(100 * MS)));
 }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use tracing::info_span;
-use tracing_timetree::{Clock, Profile, ThreadTime};
+use tracing_timetree::profile::ThreadTime;
+use tracing_timetree::{Clock, Profile};
 
 use crate::clock::ManualClock;
 use crate::stage::{MS, Stage, outline, play};

@@ -1,5 +1,6 @@
 //! The examples of `docs/numbers.md`, repeated until every thread's log of bursts has overflowed.
 
+use crate::clock::ManualClock;
 use crate::stage::{MS, Stage, outline};
 
 /// A log holds 1,024 bursts, and each round of a script adds at least two to each thread's.
@@ -65,4 +66,37 @@ fn the_parents_share_and_a_workers_add_up_when_they_take_turns() {
 fn rows_that_merge_after_a_move_add_up_when_they_took_turns() {
     let round = "a run request#aN 5; main enter tick#N; b run request#bN 1; main exit tick#N";
     check(["", round, ""], "request: wall 3600, calls 1200\ntick: wall 600, calls 600\n", 0);
+}
+
+/// Twelve rules that call each other at random, each for a millisecond, and end in a token.
+fn parse(clock: &ManualClock, random: &mut fastrand::Rng, depth: u32, calls: &mut [u64; 13]) {
+    let rule = if depth == 0 { 12 } else { random.usize(..12) };
+    calls[rule] += 1;
+    tracing::info_span!("rule", timing.name = rule).in_scope(|| {
+        clock.advance(std::time::Duration::from_millis(1));
+        (0..depth.min(2)).for_each(|_| parse(clock, random, depth - 1, calls));
+    });
+}
+
+#[test]
+fn rules_that_call_each_other_keep_their_names_and_totals_in_few_rows() {
+    let mut stage = Stage::new(|builder| builder);
+    let calls = stage.on("main", |clock| {
+        let (mut random, mut calls) = (fastrand::Rng::with_seed(1), [0; 13]);
+        tracing::info_span!("file")
+            .in_scope(|| (0..40).for_each(|_| parse(&clock, &mut random, 9, &mut calls)));
+        calls
+    });
+    let profile = stage.take();
+    assert!(profile.rows.len() < 2_500, "{}", profile.rows.len());
+    assert_eq!(Vec::from_iter(profile.limits_met.clone()), [("recursion".to_owned(), 2_000)]);
+    for (rule, calls) in calls.into_iter().enumerate() {
+        let rows = || profile.rows.iter().filter(|row| row.name == rule.to_string());
+        assert_eq!(rows().map(|row| row.calls).sum::<u64>(), calls);
+        assert_eq!(rows().map(|row| row.self_ns).sum::<u64>(), calls * 1_000_000);
+    }
+    let all = calls.iter().sum::<u64>() * 1_000_000;
+    assert_eq!((profile.rows[0].wall_ns, profile.rows[0].user_ns), (all, all));
+    let parents = profile.rows.iter().filter_map(|row| Some((row, &profile.rows[row.parent?])));
+    assert!(parents.clone().all(|(row, parent)| row.wall_ns <= parent.wall_ns));
 }

@@ -2,7 +2,7 @@
 
 use expect_test::expect;
 
-use crate::stage::{Stage, check};
+use crate::stage::{Stage, check, play, play_with};
 
 /// Two threads of a pool run two jobs each, which takes 20 ms.
 fn fan_out(phase: u32) -> String {
@@ -75,6 +75,23 @@ fn they_do_so_beside_a_thread_that_is_in_a_span_for_ever() {
         b/job: wall 40, user 80, calls 8, inferred
     "#]],
     );
+}
+
+#[test]
+fn they_do_so_if_one_begins_during_a_heartbeat() {
+    // The heartbeat may end before the job, or be held up until after it.
+    for (early, late) in [("h exit tick;", ""), ("", "h exit tick;")] {
+        let profile = play(&format!(
+            "h queues; h run tick#0 20; t enter a; +1; h enter tick; x computes; x enter job#0
+             {early} +10; x exit job#0; {late} {} t exit a; t enter b; {} t exit b",
+            fan_out(1),
+            fan_out(2)
+        ));
+        let calls = |phase| profile.find([phase, "job"]).unwrap().calls;
+        assert_eq!((calls("a"), calls("b"), profile.rows.len()), (5, 4, 5), "{profile}");
+        let a = profile.find(["a"]).unwrap();
+        assert_eq!((a.wall_ns, a.self_ns), (31_000_000, 1_000_000));
+    }
 }
 
 #[test]
@@ -191,6 +208,66 @@ fn they_are_if_the_home_thread_runs_one_of_them() {
             phase/short: wall 20, inferred
         "#]],
     );
+}
+
+/// `long` starts first, as it does on one core, so that it is the first guess for `short`.
+fn two_threads(phase: &str, meanwhile: &str, afterwards: &str) -> String {
+    format!(
+        "{phase} enter phase; +0.1; x enter long; +0.1; y enter short; {meanwhile}; y exit short
+         {afterwards}; x exit long; {phase} exit phase"
+    )
+}
+
+#[test]
+fn a_thread_that_sleeps_a_little_longer_than_another_is_its_sibling() {
+    for phase in ["main", "t"] {
+        for meanwhile in ["+540", "y computes; +540", "+300; snapshot; +240"] {
+            check(
+                &two_threads(phase, meanwhile, "+59.9"),
+                expect![[r#"
+                    phase: wall 600.1, user 1140.1, self 0.1
+                    phase/long: wall 600, inferred
+                    phase/short: wall 540, inferred
+                "#]],
+            );
+        }
+    }
+}
+
+#[test]
+fn it_is_however_it_spends_its_time() {
+    let ways = [
+        ("+598", "+2"),
+        ("+27", "+2"),
+        ("x computes; +150; x waits; +390", "+60"),
+        ("+400; x computes; +140", "+60"),
+        // Both compute on one core, and `long` blocks once.
+        ("+1; x queues; y computes; +500", "x computes; +0.5"),
+    ];
+    for (meanwhile, afterwards) in ways {
+        let profile = play(&two_threads("main", meanwhile, afterwards));
+        let long = profile.find(["phase", "long"]).unwrap();
+        assert!(profile.find(["phase", "short"]).is_some(), "{meanwhile}");
+        assert_eq!(long.self_ns, long.wall_ns, "{meanwhile}");
+    }
+}
+
+#[test]
+fn a_thread_that_wakes_when_another_is_done_is_its_parent() {
+    let ways = [
+        ("+540", "+0.2"),
+        ("+540", "x queues; +6"),
+        ("+540", "x computes; +60"),
+        ("+540", "x run next 60"),
+        ("x computes; +150; x waits; +390", "+0.2"),
+    ];
+    for (meanwhile, afterwards) in ways {
+        let script = two_threads("main", meanwhile, afterwards);
+        let slow_to_start = script.replace("y enter", "+20; y enter");
+        for script in [script, slow_to_start] {
+            assert!(play(&script).find(["phase", "long", "short"]).is_some(), "{script}");
+        }
+    }
 }
 
 #[test]
@@ -322,4 +399,21 @@ fn a_wait_for_a_lock_does_not_adopt_the_work_of_its_holder() {
             work: wall 60, calls 6
         "#]],
     );
+}
+
+#[test]
+fn two_loops_that_always_overlap_do_not_grow_a_chain_of_guesses() {
+    let round = |n: u32| {
+        let last = n - 1;
+        format!(
+            "x enter first#{n}; +1; y exit second#{last}; +1; x run step#x{n} 4
+             y enter second#{n}; +1; x exit first#{n}; +1; y run step#y{n} 4;"
+        )
+    };
+    let rounds: String = (1..=20).map(round).collect();
+    let script = format!("x computes; y computes; y enter second#0; +1; {rounds} y exit second#20");
+    let profile = play_with(|builder| builder.with_max_depth(10), &script);
+    let calls = |name| profile.find([name]).unwrap().calls;
+    assert_eq!((calls("first"), calls("second"), profile.rows.len()), (20, 21, 4), "{profile}");
+    assert!(profile.limits_met.is_empty(), "{profile}");
 }

@@ -41,6 +41,8 @@ pub enum Style {
     /// No span names a parent or is made ahead of its entry, so every worker's parent is inferred.
     /// Threads do not wait for each other to finish, so inferred rows often have to move.
     Unlinked,
+    /// The same, but the home thread runs none of the others' call sites.
+    Lone,
     /// Each span is entered once, and each thread exits its spans in order. Any entered span can
     /// be a parent, and children can outlast it.
     Nested,
@@ -50,6 +52,10 @@ pub enum Style {
 }
 
 impl Style {
+    fn is_unlinked(self) -> bool {
+        matches!(self, Self::Unlinked | Self::Lone)
+    }
+
     pub fn is_fork_join(self) -> bool {
         matches!(self, Self::ForkJoin | Self::Pool)
     }
@@ -75,7 +81,7 @@ pub fn for_programs(shape: Shape, cases: u64, property: impl Fn(&Program) -> Tes
     }
 }
 
-fn config(seed: u64) -> Config {
+pub fn config(seed: u64) -> Config {
     Config {
         // The default generator takes most of the tests' time in a debug build.
         rng_algorithm: RngAlgorithm::XorShift,
@@ -157,7 +163,7 @@ impl Program {
 
     fn add(&mut self, thread: usize, action: Action) {
         let style = self.shape.style;
-        let needs_home = style == Style::Unlinked && self.model.stack(HOME).is_empty();
+        let needs_home = style.is_unlinked() && self.model.stack(HOME).is_empty();
         match action {
             // Without a span on the home thread there is nothing to infer, so it takes half the turns.
             Action::EnterNew { .. } if needs_home && thread % 2 == 1 => self.add(HOME, action),
@@ -177,7 +183,6 @@ impl Program {
             }
             Action::Switch { computes } if !style.is_fork_join() => self.switch(thread, computes),
             Action::Snapshot if self.shape.snapshots => {
-                self.model.snapshot();
                 self.steps.push("snapshot".to_owned());
             }
             _ => {}
@@ -211,7 +216,7 @@ impl Program {
             Style::ForkJoin => {
                 self.model.stack(thread).is_empty() && self.model.stack(HOME).contains(&span)
             }
-            Style::Unlinked | Style::Pool => false,
+            Style::Unlinked | Style::Lone | Style::Pool => false,
             Style::Nested => self.model.is_entered(span),
             Style::Wild => true,
         };
@@ -225,8 +230,11 @@ impl Program {
             };
         let is_fork_join = style.is_fork_join();
         let parallel = new.parallel && self.shape.infers && (!is_fork_join || thread == HOME);
-        let name =
-            if is_fork_join { self.fork_join_name(thread, parent, new) } else { NAMES[new.name] };
+        let name = match style {
+            _ if is_fork_join => self.fork_join_name(thread, parent, new),
+            Style::Lone if thread != HOME => ["read", "parse", "check", "store"][new.name],
+            _ => NAMES[new.name],
+        };
         let span = self.model.create(thread, name, parent, parallel);
         let parallel = if parallel { " parallel" } else { "" };
         self.steps.push(format!("{} new {}{option}{parallel}", THREADS[thread], self.name(span)));
@@ -292,7 +300,7 @@ impl Program {
         let stack = self.model.stack(thread);
         match self.shape.style {
             Style::ForkJoin => stack.is_empty() && self.model.stack(HOME).contains(&span),
-            Style::Unlinked | Style::Pool => false,
+            Style::Unlinked | Style::Lone | Style::Pool => false,
             Style::Nested => !self.model.spans[span].was_entered,
             Style::Wild => !stack.contains(&span),
         }

@@ -1,6 +1,7 @@
 //! Random programs, checked against the model and against what is always true.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use proptest::test_runner::TestCaseError;
@@ -61,6 +62,7 @@ const WAITS: Case =
 const INFERRED: Case = ("an inferred row", |all| all.rows.values().any(|row| row.inferred));
 const MOVED_UP: Case = ("a row that moved up", |all| all.moved > all.joined);
 const JOINED: Case = ("a row that joined a larger one", |all| all.joined > 0);
+const FOLLOWED: Case = ("a row that followed its thread", |all| all.followed > 0);
 
 /// Checks programs of one shape, and that at least the given percentage of them had each case.
 fn check_all(shape: Shape, cases: &[(Case, u64)]) {
@@ -96,13 +98,19 @@ fn they_stay_exact_if_snapshots_are_taken_on_the_way() {
 
 #[test]
 fn inferred_rows_are_placed_and_moved_as_the_manual_says() {
-    check_all(UNLINKED, &[(KNOWN_TREE, 50), (INFERRED, 30), (MOVED_UP, 20), (JOINED, 5)]);
+    check_all(UNLINKED, &[(KNOWN_TREE, 80), (INFERRED, 30), (MOVED_UP, 20), (JOINED, 5)]);
+}
+
+#[test]
+fn so_are_those_of_a_thread_that_has_its_call_sites_to_itself() {
+    let shape = Shape { threads: 2, style: Style::Lone, snapshots: true, ..UNLINKED };
+    check_all(shape, &[(KNOWN_TREE, 70), (MOVED_UP, 20), (FOLLOWED, 10)]);
 }
 
 #[test]
 fn they_still_are_among_explicit_parents_and_snapshots() {
     let shape = Shape { snapshots: true, ..NESTED };
-    check_all(shape, &[(KNOWN_TREE, 50), (WAITS, 15), (INFERRED, 15), (MOVED_UP, 5)]);
+    check_all(shape, &[(KNOWN_TREE, 80), (WAITS, 15), (INFERRED, 15), (MOVED_UP, 5)]);
 }
 
 #[test]
@@ -122,6 +130,33 @@ fn inference_in_wild_programs_loses_nothing() {
     for_programs(Shape { infers: true, is_unlimited: true, ..WILD }, count(), |program| {
         check_whole(program, &program.play())
     });
+}
+
+/// The model cannot tell which thread a worker is guessed to work for, but it can rule parents out.
+#[test]
+fn a_parent_on_any_thread_has_held_its_children_and_may_have_handed_them_out() {
+    let tight = Cell::new(0);
+    for_programs(Shape { is_unlimited: true, snapshots: true, ..UNLINKED }, count(), |program| {
+        let profile = program.play();
+        check_whole(program, &profile)?;
+        let mut entries = BTreeMap::<_, u64>::new();
+        for (index, row) in profile.rows.iter().enumerate() {
+            // Recursion goes back to a row above, which has another parent.
+            let Some(parent) = row.parent.filter(|_| !program.model.recurses(&row.name)) else {
+                continue;
+            };
+            *entries.entry((&profile.rows[parent].name, &row.name)).or_default() += row.enters;
+            prop_assert!(!row.detached, "{:?} is detached", path(&profile, index));
+        }
+        for ((parent, child), entries) in entries {
+            let most = program.model.most_entries_under(parent, child);
+            prop_assert!(entries <= most, "{} has {} entries of {}", parent, entries, child);
+            tight.update(|tight| tight + u64::from(entries == most));
+        }
+        Ok(())
+    });
+    println!("{} rows had all the entries that they could", tight.get());
+    assert!(tight.get() >= count() / 4, "the bounds are too loose to find anything");
 }
 
 #[test]

@@ -64,35 +64,28 @@ fn the_default_report_leads_with_latency_and_names_the_step_behind_the_tail() {
     expect![[r#"
         Latency: 5 async rows
 
-        Calls  Polls      Busy      Idle  Share  Busy/call  Idle/call  Max poll       p50       p90       p99     p99.9       Max  Name
-        1,000  9,000   1.002 s   10.78 s          1.002 ms   10.78 ms  1.000 ms  11.14 ms  11.14 ms  11.14 ms  87.03 ms  88.00 ms  request
-        1,000  2,000  400.0 µs   10.00 s  84.9%     400 ns   10.00 ms    200 ns  10.00 ms  10.00 ms  10.00 ms  10.00 ms  10.00 ms  ├─ db.query
-        1,000  2,000  400.0 µs  779.9 ms   6.6%     400 ns   779.9 µs    200 ns  10.40 µs  10.40 µs  10.40 µs  76.55 ms  77.00 ms  ├─ lock
-        1,000          1.000 s             8.5%   1.000 ms                       1.000 ms  1.000 ms  1.000 ms  1.000 ms  1.000 ms  ├─ render
-        2,000  4,000  800.0 µs  2.000 ms            400 ns   1.000 µs    200 ns                                                    └─ … 2 more
+        Calls  Critical  Busy/call  Idle/call  Max poll       p50       p99     p99.9       Max  Name
+        1,000      0.0%   1.002 ms   10.78 ms  1.000 ms  11.14 ms  11.14 ms  87.03 ms  88.00 ms  request
+        1,000     84.9%     400 ns   10.00 ms    200 ns  10.00 ms  10.00 ms  10.00 ms  10.00 ms  ├ db.query
+        1,000      6.6%     400 ns   779.9 µs    200 ns  10.40 µs  10.40 µs  76.55 ms  77.00 ms  ├ lock
+        1,000      8.5%   1.000 ms                       1.000 ms  1.000 ms  1.000 ms  1.000 ms  ├ render
+        2,000      0.0%     400 ns   1.000 µs    200 ns                                          └ … 2 more
 
         Quantiles run from first entry to last exit, over the spans that have closed.
-        Share is of the busy and idle time of the request above. Steps may overlap, and so exceed it.
+        Critical is the part of the request's latency that it waited for the row itself.
         … see every row with TIMETREE_REPORT=threshold=0, or --threshold 0
 
-        Timing: 11.78 s elapsed
+        Timing: 11.78 s elapsed, 11.78 s of CPU
 
-            Wall       %      Self  Calls  Enters  Name
-         1.002 s    8.5%      0 ns  1,000  10,000  request
-        400.0 µs    0.0%  400.0 µs  1,000   3,000  ├─ db.query
-        400.0 µs    0.0%  400.0 µs  1,000   3,000  ├─ lock
-         1.000 s    8.5%   1.000 s  1,000   1,000  ├─ render
-        800.0 µs    0.0%  800.0 µs  2,000   6,000  └─ … 2 more
-         10.78 s   91.5%                           Rest
-         11.78 s  100.0%                           Total
-
-        … see every row with TIMETREE_REPORT=threshold=0, or --threshold 0
-        Spans count here only while entered. The latency view has their waits.
+            CPU  % of CPU  Outside spans
+        10.78 s     91.5%  thread a
 
         Findings:
 
-        1. `request` has a slow tail: 10 of 1,000 calls take over 49.09 ms, against a median of 11.14 ms. Slow calls of `lock` account for 100% of the extra time. TIMETREE_SLOWEST=request keeps the slowest.
-        2. `request` spends 85% of its latency waiting in `db.query`.
+        1. `db.query` is 85% of the critical path of `request`. Twice as fast, it would save about 5.000 ms
+          a call (42.4%).
+        2. `request` has a slow tail: 10 of 1,000 calls take over 49.09 ms, against a median of 11.14 ms.
+          They wait for `lock` for 100% of the extra time. TIMETREE_SLOWEST=request keeps the slowest.
     "#]].assert_eq(&written(&Report::new(&profile), Format::Text));
 }
 
@@ -101,7 +94,7 @@ fn a_synchronous_step_can_be_the_one() {
     let profile = serve(300, one_in(50, Times { render: 60_000, ..USUAL }));
     let findings = show(FINDINGS, &profile, &Options::default());
     assert!(
-        findings.contains("6 of 300 calls") && findings.contains("calls of `render`"),
+        findings.contains("6 of 300 calls") && findings.contains("wait for `render` for 100%"),
         "{findings}"
     );
     assert!(!show(LATENCY, &profile, &Options::default()).contains("p99.9"));
@@ -159,6 +152,7 @@ fn the_gate_fails_when_only_the_p99_grows() {
     assert_eq!(regressions(&diff), ["request"]);
     expect![[r#"
         Diff: wall time from 11.01 s to 12.55 s, +14.0% (1 run a side)
+        The process: CPU time from 11.01 s to 12.55 s.
         With one run on a side, a change cannot be told from noise: give several.
         Regression: per call, 1 row grew by over 50%.
 

@@ -6,8 +6,9 @@ use std::time::Duration;
 use expect_test::{Expect, expect};
 use tracing::field::Empty;
 use tracing::info_span;
+use tracing_timetree::profile::Call;
 use tracing_timetree::report::{self, Options};
-use tracing_timetree::{Builder, Call, Format, Merger, Profile, Report};
+use tracing_timetree::{Builder, Format, Merger, Profile, Report};
 
 use crate::stage::{MS, Stage, play, play_with};
 use crate::views::{View, show, written};
@@ -326,4 +327,17 @@ fn steps_that_overlap_are_blamed_for_no_more_than_they_lasted() {
 fn with_nothing_kept_the_view_says_how_to_keep_some() {
     let view = show(SLOWEST, &play("a run x 1"), &Options::default());
     assert!(view.contains("TIMETREE_SLOWEST=request"), "{view}");
+}
+
+#[test]
+fn a_call_has_the_steps_of_every_call_nested_in_it_however_deep() {
+    const DEPTH: u64 = 50;
+    let enters = (0..DEPTH).map(|it| format!("a enter r#{it}; a run leaf#{it} 1;"));
+    let exits =
+        (0..DEPTH).rev().map(|it| format!("a close leaf#{it}; a exit r#{it}; a close r#{it};"));
+    let profile = play_with(keeping("r", 3), &enters.chain(exits).collect::<String>());
+    let steps =
+        profile.rows[0].slowest.iter().map(|call| (call.steps[0].calls, call.steps[0].busy_ns));
+    let expected = [DEPTH, DEPTH - 1, DEPTH - 2].map(|leaves| (leaves, leaves * MS));
+    assert_eq!(steps.collect::<Vec<_>>(), expected);
 }

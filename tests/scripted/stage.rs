@@ -47,8 +47,16 @@ pub fn play(script: &str) -> Profile {
 }
 
 pub fn play_with(configure: impl Fn(Builder) -> Builder, script: &str) -> Profile {
+    play_on(ManualClock::default, configure, script)
+}
+
+pub fn play_on(
+    clock: fn() -> ManualClock,
+    configure: impl Fn(Builder) -> Builder,
+    script: &str,
+) -> Profile {
     let through = |adapter| {
-        let mut profile = Stage::through(adapter, &configure).play(script).take();
+        let mut profile = Stage::through(adapter, clock(), &configure).play(script).take();
         let calls = profile.rows.iter_mut().flat_map(|row| &mut row.slowest);
         calls.for_each(|call| call.started_at = None);
         profile
@@ -113,11 +121,15 @@ pub struct Stage {
 impl Stage {
     pub fn new(configure: impl FnOnce(Builder) -> Builder) -> Self {
         let is_subscriber = std::env::var("ADAPTER").is_ok_and(|name| name == "subscriber");
-        Self::through(if is_subscriber { Adapter::Subscriber } else { Adapter::Layer }, configure)
+        let adapter = if is_subscriber { Adapter::Subscriber } else { Adapter::Layer };
+        Self::through(adapter, ManualClock::default(), configure)
     }
 
-    fn through(adapter: Adapter, configure: impl FnOnce(Builder) -> Builder) -> Self {
-        let clock = ManualClock::default();
+    fn through(
+        adapter: Adapter,
+        clock: ManualClock,
+        configure: impl FnOnce(Builder) -> Builder,
+    ) -> Self {
         let builder = tracing_timetree::builder()
             .with_env(false)
             .with_outputs(["none"])

@@ -113,6 +113,31 @@ fn a_cancelled_task_stays_under_the_span_that_spawned_it() {
 }
 
 #[test]
+fn aborted_tasks_count_until_they_are_dropped() {
+    let mut stage = Stage::new(|builder| builder);
+    stage.on("main", |clock| {
+        Builder::new_current_thread().build().unwrap().block_on(async {
+            for call in 0..30 {
+                let (reply, replied) = oneshot::channel::<()>();
+                let task = spawn(replied.instrument(info_span!("request")));
+                yield_now().await;
+                let hangs = call % 10 == 0;
+                clock.advance(Duration::from_millis(if hangs { 300 } else { 2 }));
+                if hangs {
+                    task.abort()
+                } else {
+                    reply.send(()).unwrap()
+                }
+                assert_eq!(task.await.is_err(), hangs);
+            }
+        });
+    });
+    let row = &stage.take().rows[0];
+    let calls = row.call_durations();
+    assert_eq!((row.cancelled, calls.min_ns(), calls.max_ns()), (3, Some(2 * MS), Some(300 * MS)));
+}
+
+#[test]
 fn blocking_work_goes_under_the_span_that_it_was_handed() {
     check(
         |runtime, clock| {
@@ -160,7 +185,7 @@ fn a_short_last_poll_keeps_the_wait_before_it_in_the_latency() {
     for (wait, nanos) in [(50.0, 50_017_000), (0.2, 217_000)] {
         let call = format!("a run r 0.01; +{wait}; a run r 0.007; a close r;");
         let row = &play(&call.repeat(3)).rows[0];
-        assert_eq!((row.drops, row.unpolled_ns, row.latencies.min_ns()), (0, 0, Some(nanos)));
+        assert_eq!((row.drops, row.cancelled, row.latencies.min_ns()), (0, 0, Some(nanos)));
     }
 }
 
@@ -168,7 +193,7 @@ fn a_short_last_poll_keeps_the_wait_before_it_in_the_latency() {
 fn among_calls_that_end_in_drops_the_same_entry_is_a_cancellation() {
     let finished = "a run r 1; +5; a run r 1; a run r 0.001; a close r;".repeat(2);
     let row = &play(&format!("{finished} a run r 1; +50; a run r 0.007; a close r")).rows[0];
-    assert_eq!((row.drops, row.unpolled_ns, row.latencies.max_ns()), (3, 50 * MS, Some(7 * MS)));
+    assert_eq!((row.drops, row.cancelled, row.latencies.max_ns()), (3, 1, Some(51_007_000)));
 }
 
 #[test]

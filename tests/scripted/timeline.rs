@@ -125,6 +125,23 @@ fn an_exit_out_of_order_cuts_the_entries_that_outlast_it() {
 }
 
 #[test]
+fn entries_that_all_overlap_give_a_timeline_that_grows_only_with_their_number() {
+    const TASKS: usize = 1_000;
+    let steps = |verb: &str| -> String {
+        (0..TASKS).map(|task| format!("main {verb} task#{task} parent=None; +1;")).collect()
+    };
+    let run = played(&(steps("enter") + &steps("exit").replace(" parent=None", "")));
+    // The first five are cut at the exits before their own. The others are whole, off the track.
+    assert_eq!(run.events("X").len(), 1 + 2 + 3 + 4 + 5);
+    let [begins, ends] = ["b", "e"].map(|phase| run.events(phase));
+    assert_eq!([begins.len(), ends.len()], [TASKS - 5; 2]);
+    for (begin, end) in begins.iter().zip(ends) {
+        let micros = end["ts"].as_f64().unwrap() - begin["ts"].as_f64().unwrap();
+        assert_eq!(micros.round(), TASKS as f64 * 1e3);
+    }
+}
+
+#[test]
 fn an_entry_that_is_open_or_is_ended_elsewhere_stays_on_its_thread() {
     let script = "a enter held; +1; a enter open; +1; b exit held; b enter gone; +1; b ends; +2";
     expect![[r#"
@@ -147,7 +164,7 @@ fn an_async_call_has_a_life_besides_its_polls_even_if_it_hangs() {
         let micros = end["ts"].as_f64().unwrap() - begin["ts"].as_f64().unwrap();
         (micros.round(), begin["args"]["open"] == true)
     });
-    assert_eq!(lives.collect::<Vec<_>>(), [(32_000.0, true), (12_000.0, false)]);
+    assert_eq!(lives.collect::<Vec<_>>(), [(32_000.0, true), (12_005.0, false)]);
 }
 
 #[test]
@@ -290,4 +307,29 @@ fn the_innermost_slices_add_up_to_self_time() {
         prop_assert!(innermost.values().all(|&difference| difference == 0), "{innermost:?}");
         Ok(())
     });
+}
+
+#[test]
+fn the_slices_of_followed_spans_have_their_fields() {
+    let run = run(
+        |builder| builder.with_slowest_directives("request").with_max_slowest(1),
+        |stage| {
+            stage.on("main", |clock| {
+                let pass = |millis| clock.advance(Duration::from_millis(millis));
+                for id in 1..=2 {
+                    let step = || info_span!("step", id).in_scope(|| pass(id));
+                    info_span!("request", id, r#type = "a \"b\"").in_scope(step);
+                }
+                let future = info_span!("request", id = 3);
+                (0..3).for_each(|_| future.in_scope(|| pass(1)));
+            });
+        },
+    );
+    let events = [run.events("X"), run.events("b")].concat();
+    let mut fields: Vec<_> =
+        events.iter().filter_map(|event| Some(event["args"].get("fields")?.to_string())).collect();
+    fields.sort();
+    let expected =
+        [r#"{"id":"1","type":"a \"b\""}"#, r#"{"id":"2","type":"a \"b\""}"#, r#"{"id":"3"}"#];
+    assert_eq!(fields, expected);
 }

@@ -10,6 +10,7 @@ use crate::stage::{Stage, play};
 pub type View = fn(&Profile, &Options, &mut Vec<u8>) -> std::io::Result<()>;
 
 pub const PIPELINE: View = |profile, options, out| report::pipeline(profile, options, out);
+pub const CRITICAL: View = |profile, options, out| report::critical(profile, options, out);
 pub const LIST: View = |profile, options, out| report::list(profile, options, out);
 pub const CATEGORY: View = |profile, options, out| report::category(profile, options, out);
 pub const LATENCY: View = |profile, options, out| report::latency(profile, options, out);
@@ -50,7 +51,7 @@ fn prover() -> Profile {
 #[test]
 fn pipeline() {
     expect![[r#"
-        Timing: prover, 1.312 s elapsed, 2 cores
+        Timing: prover, 1.312 s elapsed, 1.580 s of CPU on 2 cores
 
             Wall       %      User      Self  Cores  Calls  Enters  Name
          1.210 s   92.2%   1.620 s  16.50 ms   1.31      1       1  prove
@@ -340,9 +341,9 @@ fn two_functions_of_one_name_are_told_apart_in_every_view() {
         List: 3 names, sorted by wall
 
             Wall      %      User      Self   CPU  Calls  Enters       Min      Mean       p50       p99       Max   Blocked  Name
-        60.00 ms  58.8%  90.00 ms  30.00 ms  0 ns      1       2  60.00 ms  60.00 ms  60.00 ms  60.00 ms  60.00 ms  30.00 ms  serve (app.rs:7)
+        60.00 ms  58.8%  90.00 ms  30.00 ms  0 ns      1       2  61.00 ms  61.00 ms  61.00 ms  61.00 ms  61.00 ms  30.00 ms  serve (app.rs:7)
         50.00 ms  49.0%  100.0 ms  100.0 ms  0 ns      4       4  20.00 ms  25.00 ms  20.19 ms  30.00 ms  30.00 ms  100.0 ms  read
-        40.00 ms  39.2%  60.00 ms  20.00 ms  0 ns      1       2  40.00 ms  40.00 ms  40.00 ms  40.00 ms  40.00 ms  20.00 ms  serve (app.rs:8)
+        40.00 ms  39.2%  60.00 ms  20.00 ms  0 ns      1       2  41.00 ms  41.00 ms  41.00 ms  41.00 ms  41.00 ms  20.00 ms  serve (app.rs:8)
     "#]].assert_eq(&show(LIST, &profile, &Options::default()));
     expect![[r#"
         serve (app.rs:7) 30000000

@@ -65,8 +65,9 @@ fn threads_that_mostly_wait_together_are_not_said_to_take_turns() {
     let script = "main enter all; a enter get#1; b enter get#2; +150; a computes; b computes; +50
                   a exit get#1; b exit get#2; main exit all";
     expect![[r#"
-        1. `get` under `all` (src/app.rs:3) is blocked for 300.0 ms of its 400.0 ms, in 2 waits: its threads wait for a lock, I/O or a timer.
-    "#]].assert_eq(&findings(&play(script)));
+        1. `get` under `all` (src/app.rs:3) is blocked for 300.0 ms of its 400.0 ms, in 2 waits.
+    "#]]
+    .assert_eq(&findings(&play(script)));
 }
 
 #[test]
@@ -74,7 +75,6 @@ fn a_busy_machine_is_named_once_and_the_code_is_not_blamed() {
     let profile = play("main computes; main enter hash; +300; main queues; +700; main exit hash");
     expect![[r#"
         1. Threads were queued for a core for 700.0 ms (70.0% of all self time), which inflates these times: the machine had more runnable threads than cores, or the container was throttled.
-        2. `hash` (src/app.rs:4) has the most self time, 1.000 s; TIMETREE_REPORT=why shows what it did.
     "#]].assert_eq(&findings(&profile));
     for views in [&[View::Pipeline, View::List, View::Why][..], &[View::Findings, View::Why]] {
         let text = written(&Report::new(&profile).with_views(views.to_vec()), Format::Text);
@@ -85,7 +85,7 @@ fn a_busy_machine_is_named_once_and_the_code_is_not_blamed() {
 #[test]
 fn a_poll_that_is_long_for_want_of_a_core_does_not_block_its_executor() {
     let blames_the_poll = |state: &str| {
-        let polls = "main run task 30; +1;".repeat(4);
+        let polls = "+1; main run task 30;".repeat(4);
         let script = format!("main {state}; {polls} main run task 0; main close task");
         findings(&play(&script)).contains("polls")
     };

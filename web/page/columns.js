@@ -7,7 +7,7 @@
  * @param {number} sorted The column that the lines are sorted by, which is the last to go. */
 export function columnsThatFit(columns, room, sorted) {
   /** @param {number} column */
-  const spare = (column) => (column === sorted ? -1 : columns[column].spare);
+  const spare = (column) => (column === sorted ? Number.MIN_SAFE_INTEGER : columns[column].spare);
   const kept = [...columns.keys()].sort((a, b) => spare(a) - spare(b));
   const taken = () => kept.reduce((sum, column) => sum + columns[column].width, 0);
   while (kept.length > 1 && taken() > room) kept.pop();

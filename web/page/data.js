@@ -17,3 +17,21 @@ export function pathTo(last) {
   for (let row = last; row !== null; row = rows[row].parent) path.push(row);
   return path.reverse();
 }
+
+/** What a search looks at in a row besides its name: its fields and its sampled functions.
+ * @param {number | null} row */
+export function keywordsOf(row) {
+  if (row === null) return [];
+  const { fields = [], functions = [] } = rows[row];
+  return [...fields, ...functions.map(({ name }) => name)];
+}
+
+/** For each row, the part of its amount that is not its children's. @param {Measure} measure */
+export function ownAmounts({ amounts }) {
+  return rows.map(({ children }, row) =>
+    Math.max(
+      0,
+      children.reduce((left, child) => left - amounts[child], amounts[row]),
+    ),
+  );
+}

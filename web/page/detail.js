@@ -5,7 +5,6 @@ import { counted, printShare } from "./amounts.js";
 import { grid, pathTo, rowNumbered, rows } from "./data.js";
 import { byId, element } from "./dom.js";
 import { drawHistogram } from "./histogram.js";
-import { currentPanel } from "./tabs.js";
 
 const MOST_FUNCTIONS = 10;
 
@@ -15,6 +14,16 @@ let described = null;
 
 export function selectedRow() {
   return rowNumbered(chosen("row"));
+}
+
+/** In a narrow window the panel lies over the tree. It takes the room below `line`, or goes to the
+ * top of the window if that is too little. With no line, it has its usual place and size.
+ * @param {HTMLElement | null} line */
+export function keepPanelOff(line) {
+  const room = innerHeight - (line?.getBoundingClientRect().bottom ?? 0);
+  const isOnTop = room < innerHeight / 4;
+  detailPanel.classList.toggle("on-top", isOnTop);
+  detailPanel.style.setProperty("--room", isOnTop ? "100vh" : `${room}px`);
 }
 
 /** @param {number} index */
@@ -59,10 +68,14 @@ function describeSlowest({ slowest }) {
 /** @param {Row} row */
 function describeFunctions({ functions }) {
   if (!functions) return [];
-  const all = functions.reduce((sum, { samples }) => sum + samples, 0);
-  const items = functions.slice(0, MOST_FUNCTIONS).map(({ name, source = "", samples }) => {
-    const share = element("span", {}, printShare(samples, all));
-    return element("li", {}, share, element("bdi", {}, name), element("i", {}, source));
+  const all = functions.reduce((sum, { running }) => sum + running, 0);
+  const largest = functions.toSorted((a, b) => b.samples - a.samples).slice(0, MOST_FUNCTIONS);
+  const items = largest.map(({ name, source = "", samples, running }) => {
+    const share = element("span", { className: "meter" }, printShare(samples, all));
+    share.style.setProperty("--share", `${(100 * samples) / all}%`);
+    const itself = running < samples ? `${printShare(running, all)} in itself` : "";
+    const aside = [source, itself].filter(Boolean).join(", ");
+    return element("li", {}, share, element("bdi", {}, name), element("i", {}, aside));
   });
   const title = `Functions, from ${counted(all, "sample", "samples")}`;
   return [element("h3", {}, title), element("ol", { className: "functions" }, ...items)];
@@ -71,7 +84,8 @@ function describeFunctions({ functions }) {
 byId("close").addEventListener("click", () => amend({ row: null }));
 watch(() => {
   const row = selectedRow();
-  detailPanel.hidden = row === null || currentPanel().classList.contains("view");
+  detailPanel.hidden = row === null;
+  byId("overview").hidden = row !== null;
   if (row === null || row === described) return;
   described = row;
   byId("about").replaceChildren(...describeRow(row));

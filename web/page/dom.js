@@ -24,3 +24,10 @@ export function onKeys(target, actions) {
     actions[event.key]();
   });
 }
+
+/** The number in one of the element's `data-` attributes, if it has that.
+ * @param {HTMLElement} node @param {string} name */
+export function numberIn(node, name) {
+  const text = node.dataset[name];
+  return text === undefined ? null : Number(text);
+}

@@ -1,7 +1,7 @@
 // Which rows of the tree are unfolded, and so which lines it has.
 
 import { grid, pathTo, rows } from "./data.js";
-import { query, searchIn } from "./search.js";
+import { query, searchIn, searchRows } from "./search.js";
 import { depthFirst } from "./sorting.js";
 
 const unfoldedWithoutSearch = rows.map(({ unfolded = false }) => unfolded);
@@ -11,7 +11,7 @@ let lastSearch = { query: "", ...searchIn([]) };
  * folding is still there when the search is cleared. */
 export function folding() {
   if (lastSearch.query !== query() || lastSearch.isKept.length !== rows.length) {
-    lastSearch = { query: query(), ...searchIn(rows) };
+    lastSearch = { query: query(), ...searchRows() };
   }
   const { isMatch, isAbove, isKept } = lastSearch;
   return { isMatch, isKept, isUnfolded: query() === "" ? unfoldedWithoutSearch : isAbove };

@@ -1,7 +1,7 @@
 // The controls of the whole page, and its first drawing.
 
 import { amend, announce, choose, chosen } from "./address.js";
-import { byId } from "./dom.js";
+import { byId, onKeys } from "./dom.js";
 import { searchBox } from "./search.js";
 import { currentPanel } from "./tabs.js";
 
@@ -21,10 +21,14 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
+onKeys(searchBox, { Enter: () => currentPanel().dispatchEvent(new Event("firstmatch")) });
+
 byId("theme").addEventListener("click", () => {
   const { style } = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   style.colorScheme = (style.colorScheme || system) === "dark" ? "light" : "dark";
 });
 
+// A reload scrolls to the selected row, and the browser must not then scroll somewhere else.
+if (chosen("row")) history.scrollRestoration = "manual";
 announce();

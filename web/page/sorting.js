@@ -3,7 +3,7 @@
 import { choose, chosen } from "./address.js";
 import { element } from "./dom.js";
 
-/** @typedef {number | string} SortKey */
+/** Null is for an empty cell. @typedef {number | string | null} SortKey */
 
 const byText = new Intl.Collator("en", { numeric: true }).compare;
 
@@ -11,14 +11,12 @@ const byText = new Intl.Collator("en", { numeric: true }).compare;
  * reverses that, and a third restores the report's own order. */
 export class Sorter {
   /** @param {string} table Its name in the address.
-   * @param {HTMLElement[]} headings
-   * @param {number} names The column of the names.
+   * @param {HTMLElement[]} headings The first is over the names.
    * @param {string | null} sortedBy The heading that the report's own order follows. */
-  constructor(table, headings, names, sortedBy = null) {
+  constructor(table, headings, sortedBy) {
     this.key = `sort.${table}`;
     this.headings = headings;
     this.titles = headings.map((heading) => heading.textContent ?? "");
-    this.names = names;
     const sorted = this.titles.indexOf(sortedBy ?? "");
     this.own = sortedBy && sorted >= 0 ? this.clicks(sorted)[0] : "";
     headings.forEach((heading, column) => {
@@ -35,7 +33,7 @@ export class Sorter {
    * @param {number} column */
   clicks(column) {
     const orders = [`-${this.titles[column]}`, this.titles[column]];
-    return column === this.names ? orders.reverse() : orders;
+    return column === 0 ? orders.reverse() : orders;
   }
 
   order() {
@@ -62,7 +60,8 @@ export class Sorter {
     const keys = Array.from({ length: count }, (_, line) => keyOf(line, column));
     return (a, b) => {
       const [first, second] = [keys[a], keys[b]];
-      if (first === "" || second === "") return Number(first === "") - Number(second === "");
+      if (first === null || second === null)
+        return Number(first === null) - Number(second === null);
       return descends ? compareKeys(second, first) : compareKeys(first, second);
     };
   }

@@ -3,6 +3,10 @@
 import { counted } from "./amounts.js";
 import { columnsThatFit } from "./columns.js";
 import { element } from "./dom.js";
+import { isPrinting, PAPER_WIDTH } from "./printing.js";
+
+/** In pixels, the width on the screen of a table that just fits across a sheet of paper. */
+const PAPER_ON_SCREEN = 7.8 * PAPER_WIDTH;
 
 /** Returns what fits the table, given the column that it is sorted by.
  * @param {HTMLTableElement} table Its first column has the names. */
@@ -22,16 +26,17 @@ export function prepareColumns(table) {
   /** @param {number} sorted */
   const fit = (sorted) => {
     hide(() => false);
-    showAll.hidden = true;
-    if (wantsAll) return;
     const [names, ...figures] = [...table.rows[0].cells].map((heading) => ({
       width: heading.getBoundingClientRect().width,
       spare: Number(heading.dataset.spare),
     }));
-    const shown = columnsThatFit(figures, box.clientWidth - names.width, sorted - 1);
+    table.style.setProperty("--on-paper", String(Math.min(1, PAPER_ON_SCREEN / table.offsetWidth)));
+    const room = wantsAll || isPrinting ? Number.POSITIVE_INFINITY : box.clientWidth - names.width;
+    const shown = columnsThatFit(figures, room, sorted - 1);
     hide((column) => column > 0 && !shown.includes(column - 1));
     showAll.hidden = shown.length === figures.length;
     showAll.textContent = `Show ${counted(figures.length - shown.length, "more column", "more columns")}`;
+    box.classList.toggle("too-wide", table.offsetWidth > box.clientWidth);
   };
   showAll.addEventListener("click", () => {
     wantsAll = true;

@@ -55,6 +55,9 @@ document.addEventListener("click", (event) => {
   showInTree(Number(new URLSearchParams(link.hash.slice(1)).get("row")));
 });
 watch(() => {
+  // The tree and the flame graph leave room for the selected row. A view has the whole width, and
+  // must be given it before its tables are fitted.
+  byId("side").hidden = currentPanel().classList.contains("view");
   panels.forEach((panel, index) => {
     panel.hidden = panel !== currentPanel();
     tabs[index].ariaSelected = String(!panel.hidden);

@@ -29,6 +29,12 @@ const longestName = (() => {
   }, "Name".length + 4);
 })();
 
+/** A width that is enough for every column. */
+export const widthOfAll = Math.ceil(
+  treeColumns.reduce((sum, { width }) => sum + width, Math.min(longestName, NAME_ROOM) + 1) /
+    (1 - BAR_SHARE),
+);
+
 /** The columns to show, the grid template for a name, a bar and those, and the indent of a level.
  * @param {number} width
  * @param {number} deepest The depth of the deepest line.

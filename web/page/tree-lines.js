@@ -1,19 +1,18 @@
 // Draws the lines of the tree. Only those in sight are in the document, except on paper.
 
 import { drawBar } from "./bars.js";
-import { grid, rows } from "./data.js";
+import { grid, pathTo, rows } from "./data.js";
 import { selectedRow } from "./detail.js";
 import { byId, element } from "./dom.js";
 import { folding, unfoldedLines } from "./folding.js";
+import { aroundPrinting, isPrinting, PAPER_WIDTH } from "./printing.js";
 import { Sorter } from "./sorting.js";
-import { layOutTree } from "./tree-layout.js";
+import { layOutTree, widthOfAll } from "./tree-layout.js";
 
 /** In pixels, as is `--line` in the style. */
 export const LINE_HEIGHT = 24;
 /** Lines are drawn in batches of this many, with one batch beyond each edge of the window. */
 const BATCH = 20;
-/** The characters that fit across a sheet of paper, at the size that `print.css` sets. */
-const PAPER_WIDTH = 110;
 
 export const treeBody = byId("lines");
 /** What is listed, from the top: each line's row and depth.
@@ -23,19 +22,18 @@ export let treeLines = [];
 const treeHeadings = ["Name", ...grid.columns].map((title, column) =>
   element("div", { role: "columnheader", className: column === 0 ? "name" : "" }, title),
 );
-const treeSorter = new Sorter("tree", treeHeadings, 0, grid.sortedBy);
+const treeSorter = new Sorter("tree", treeHeadings, grid.sortedBy);
 byId("headings").append(treeHeadings[0], element("div", {}), ...treeHeadings.slice(1));
 
 /** @type {number[]} */
 let shownColumns = [];
 let drawnRange = "";
-let isPrinting = false;
 
 /** Lists and draws the lines anew, after a change to the folding, search, order or width. */
 export function listTree() {
   const compare = treeSorter.apply(rows.length, (row, column) => {
-    const { name, cells, keys } = rows[row];
-    return column === 0 ? name.replace(/^~/, "") : cells[column - 1] && keys[column - 1];
+    const { name, keys } = rows[row];
+    return column === 0 ? name.replace(/^~/, "") : keys[column - 1];
   });
   treeLines = unfoldedLines(compare);
   byId("grid").ariaRowCount = String(1 + treeLines.length + grid.totals.length);
@@ -51,7 +49,10 @@ export function listTree() {
 function layOutColumns() {
   const deepest = treeLines.reduce((most, { depth }) => Math.max(most, depth), 0);
   const character = byId("character").getBoundingClientRect().width;
-  const width = isPrinting ? PAPER_WIDTH : treeBody.clientWidth / character;
+  // On paper every column is shown, in smaller type if need be.
+  const onPaper = Math.max(PAPER_WIDTH, widthOfAll);
+  byId("grid").style.setProperty("--on-paper", String(PAPER_WIDTH / onPaper));
+  const width = isPrinting ? onPaper : treeBody.clientWidth / character;
   const { shown, template, indent } = layOutTree(width, deepest, treeSorter.column() - 1);
   shownColumns = shown;
   treeHeadings.slice(1).forEach((heading, column) => {
@@ -61,10 +62,10 @@ function layOutColumns() {
   byId("grid").style.setProperty("--step", `${indent}ch`);
 }
 
-/** The line of the selected row, or -1. */
+/** The line of the selected row, or else of the nearest row above it that is listed, or -1. */
 export function cursorLine() {
-  const row = selectedRow();
-  return treeLines.findIndex(({ index }) => index === row);
+  const path = new Set(pathTo(selectedRow()));
+  return treeLines.findLastIndex(({ index }) => path.has(index));
 }
 
 export function drawLinesInSight() {
@@ -114,10 +115,5 @@ function drawCells({ name, marks = "", tone, cells }, bar) {
   return element("div", { role: "row", className: tone ?? "" }, label, bar, ...figures);
 }
 
-for (const type of ["beforeprint", "afterprint"]) {
-  addEventListener(type, () => {
-    isPrinting = type === "beforeprint";
-    if (!byId("tree").hidden) listTree();
-  });
-}
+aroundPrinting(() => byId("tree").hidden || listTree());
 addEventListener("scroll", () => byId("tree").hidden || drawLinesInSight());

@@ -3,10 +3,10 @@
 import { amend, chosen } from "./address.js";
 import { drawLegend, visibleBarParts } from "./bars.js";
 import { grid, rows } from "./data.js";
-import { selectedRow } from "./detail.js";
+import { keepPanelOff, selectedRow } from "./detail.js";
 import { byId, onKeys } from "./dom.js";
 import { folding, unfoldTo } from "./folding.js";
-import { showMatches } from "./search.js";
+import { query, showMatches } from "./search.js";
 import { whenShown } from "./tabs.js";
 import {
   cursorLine,
@@ -17,18 +17,31 @@ import {
   treeLines,
 } from "./tree-lines.js";
 
-/** The selection that the tree was last brought to. */
-let revealed = "";
+/** The choices that the tree was last drawn for. */
+let drawnFor = { row: "", search: "", order: "" };
+
+/** Scrolls as far as it takes to see the cursor. @param {ScrollLogicalPosition} block */
+function scrollToCursor(block) {
+  treeBody.querySelector("[aria-selected=true]")?.scrollIntoView({ block });
+  drawLinesInSight();
+}
 
 /** Unfolds and scrolls as far as it takes to see the selected row.
  * @param {ScrollLogicalPosition} block */
 function revealSelection(block) {
   const row = selectedRow();
-  revealed = chosen("row");
   if (row !== null) unfoldTo(row);
+  keepPanelOff(null);
   listTree();
-  treeBody.querySelector("[aria-selected=true]")?.scrollIntoView({ block });
-  drawLinesInSight();
+  scrollToCursor(block);
+}
+
+/** Selects a row that the reader has clicked, and leaves it under the pointer.
+ * @param {number} row @param {HTMLElement} line */
+function selectInPlace(row, line) {
+  keepPanelOff(line);
+  drawnFor.row = String(row);
+  amend({ row });
 }
 
 /** @param {number} line */
@@ -77,22 +90,37 @@ treeBody.addEventListener("click", ({ target }) => {
   if (!(line instanceof HTMLElement) || getSelection()?.type === "Range") return;
   const row = Number(line.dataset.row);
   if (line.ariaExpanded && target === line.querySelector(".arrow")) toggleRow(row);
-  else amend({ row });
+  else selectInPlace(row, line);
 });
 for (const id of ["fold", "unfold"]) {
   byId(id).addEventListener("click", () => {
     folding().isUnfolded.fill(id === "unfold");
     listTree();
+    scrollToCursor("nearest");
   });
 }
 byId("tree").addEventListener("reveal", () => {
   revealSelection("center");
   treeBody.focus({ preventScroll: true });
 });
+byId("tree").addEventListener("firstmatch", () => {
+  const first = treeLines.findIndex(({ index }) => folding().isMatch[index]);
+  if (first < 0) return;
+  moveCursor(first);
+  treeBody.focus({ preventScroll: true });
+});
 byId("bar-legend").append(`Bars are ${grid.barLength}:`, ...drawLegend(visibleBarParts()));
 
 whenShown(byId("tree"), () => {
-  if (revealed === chosen("row")) listTree();
-  else revealSelection("nearest");
+  const before = drawnFor;
+  drawnFor = { row: chosen("row"), search: query(), order: chosen("sort.tree") };
+  // While a search is being typed, the window stays with the search box.
+  const hasMoved = drawnFor.order !== before.order || (before.search !== "" && query() === "");
+  if (drawnFor.row !== before.row) {
+    revealSelection("nearest");
+  } else {
+    listTree();
+    if (hasMoved) scrollToCursor("nearest");
+  }
   showMatches(folding().isMatch);
 });

@@ -10,8 +10,8 @@ interface Grid {
   compares: boolean;
   /** What the length of a bar stands for. */
   barLength: string;
-  /** The parts of a row's bar, from left to right. */
-  barParts: { class: string; label: string }[];
+  /** The parts of a row's bar, from left to right. Its own are its self time, or its change. */
+  barParts: { class: string; label: string; isOwn: boolean }[];
   /** What can size the flame graph. The first is the default. */
   measures: Measure[];
   /** The indexes of the top-level rows, in the report's order. */
@@ -30,8 +30,8 @@ interface Line {
 }
 
 interface Row extends Line, Detail {
-  /** What each cell is sorted by. */
-  keys: number[];
+  /** What each cell is sorted by, unless it is empty. */
+  keys: (number | null)[];
   parent: number | null;
   /** In the report's order. */
   children: number[];
@@ -45,11 +45,15 @@ interface Row extends Line, Detail {
 interface Detail {
   /** As `file:line`. */
   source?: string;
+  /** Each is `name=value`. */
+  fields?: string[];
   /** Sentences on its self time, allocations and counts. */
   facts?: string[];
   histograms?: Histogram[];
-  /** Most samples first. */
-  functions?: { name: string; source?: string; samples: number }[];
+  /** The samples of each include those of the functions that it called. In some it was `running`. */
+  functions?: { name: string; source?: string; samples: number; running: number }[];
+  /** The tree of its stacks. A caller comes first, and its samples include those under it. */
+  frames?: { name: string; parent: number | null; samples: number }[];
   /** Slowest first. An explanation has names in backticks, and a field is `name=value`. */
   slowest?: { explanation: string; fields: string[] }[];
 }
@@ -69,6 +73,8 @@ interface Measure {
   /** What the address calls it. */
   name: string;
   noun: string;
+  /** Whether the noun names a row's own part, though the amounts include the rows under it. */
+  isAddedUp: boolean;
   unit: Unit;
   /** For each row, its amount with that of the rows under it. */
   amounts: number[];

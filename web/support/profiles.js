@@ -38,8 +38,9 @@ export const LARGE = [
 ];
 
 /** Writes the profile of one thread that ran `tree`, and returns its path.
- * @param {Tree} tree @param {Record<string, object>} further Keys for the rows of these names. */
-export function profile(tree, further = {}) {
+ * @param {Tree} tree @param {Record<string, object>} further Keys for the rows of these names.
+ * @param {object} header Keys for the profile itself. */
+export function profile(tree, further = {}, header = {}) {
   /** @type {object[]} */
   const rows = [];
   /** @param {Tree} tree @param {number | null} parent @returns {number} */
@@ -51,7 +52,10 @@ export function profile(tree, further = {}) {
     return wall;
   };
   const [path, elapsed_ns] = [temporary("json"), add(tree, null)];
-  writeFileSync(path, JSON.stringify({ format: "timetree", version: 1, elapsed_ns, rows }));
+  writeFileSync(
+    path,
+    JSON.stringify({ format: "timetree", version: 1, elapsed_ns, rows, ...header }),
+  );
   return path;
 }
 
@@ -61,6 +65,17 @@ export function distribution(...groups) {
   const total_ns = buckets.reduce((sum, [duration, count]) => sum + duration * count, 0);
   return { total_ns, min_ns: buckets[0][0], max_ns: buckets.at(-1)?.[0], buckets };
 }
+
+/** The keys of a route whose 100 requests are each busy for 1 ms. @param {number} latency */
+export const route = (latency) => ({
+  calls: 100,
+  enters: 300,
+  drops: 100,
+  idle_ns: 100 * (latency - 1) * MS,
+  fields: [["route", `/${latency}`]],
+  durations: distribution([0.5, 200]),
+  latencies: distribution([latency, 100]),
+});
 
 /** The arguments for a diff in which `sort` grows, and `old` gives way to `new`. */
 export function diffOfRuns() {

@@ -101,6 +101,30 @@ export class Reader {
     });
   }
 
+  /** Whether it is inside the window, and nothing covers it. @param {string} selector */
+  sees(selector) {
+    return this.page.$eval(selector, (found) => {
+      const { left, top, bottom } = found.getBoundingClientRect();
+      return [top + 1, bottom - 1].every((y) =>
+        found.contains(document.elementFromPoint(left + 9, y)),
+      );
+    });
+  }
+
+  /** The text of each match that is not hidden while the page is printed. @param {string} selector */
+  async printed(selector) {
+    await this.page.evaluate((selector) => {
+      const note = () => {
+        const shown = [...document.querySelectorAll(selector)].filter((it) => it.checkVisibility());
+        document.title = shown.map((each) => each.textContent).join(" ");
+      };
+      addEventListener("beforeprint", note, { once: true });
+    }, selector);
+    await this.page.pdf();
+    await this.nextFrame();
+    return this.page.title();
+  }
+
   /** @param {string} name */
   openTab(name) {
     return this.click("[role=tab]", name);
@@ -127,6 +151,11 @@ export class Reader {
   async resize(width, height = 700) {
     await this.page.setViewport({ width, height });
     await this.page.waitForFunction((width) => innerWidth === width, {}, width);
+    await this.nextFrame();
+  }
+
+  /** Waits until the page has been drawn again. */
+  async nextFrame() {
     await this.page.evaluate(
       () => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))),
     );

@@ -13,6 +13,14 @@ pub(crate) fn process_cpu() -> Option<u64> {
     None
 }
 
+pub(crate) fn children_cpu() -> Option<u64> {
+    None
+}
+
+pub(crate) fn peak_rss() -> Option<u64> {
+    None
+}
+
 pub(crate) fn thread_switches() -> Option<[u64; 2]> {
     None
 }
@@ -25,6 +33,10 @@ pub(crate) fn unlocked(stream: impl Write) -> io::Result<impl Write> {
     Ok(stream)
 }
 
+pub(crate) fn columns(_stream: impl Write) -> Option<usize> {
+    None
+}
+
 /// A failed write raises no signal here.
 pub(crate) fn without_fatal_signals<R>(write: impl FnOnce() -> R) -> R {
     write()
@@ -32,4 +44,8 @@ pub(crate) fn without_fatal_signals<R>(write: impl FnOnce() -> R) -> R {
 
 pub(super) fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
     work()
+}
+
+pub(crate) fn host_name() -> Option<String> {
+    None
 }

@@ -1,12 +1,23 @@
 //! Builds and systems that cannot sample. See `sampling.rs`.
 
-use super::code::Code;
+use std::io;
+use std::sync::atomic::AtomicU64;
 
-pub(crate) type OnSample = Box<dyn Fn(usize, usize) + Send + Sync>;
+use super::code::Registers;
+use super::system_thread::SystemThread;
 
-pub(crate) struct Listener(());
+pub(crate) type OnSample = Box<dyn Fn(u32, Registers, u32) + Send + Sync>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum ListenerId {}
+
+pub(crate) struct Listener {
+    pub id: ListenerId,
+}
 
 impl Listener {
+    pub(crate) const IS_SUPPORTED: bool = false;
+
     pub(crate) fn new(_: OnSample) -> Result<Self, &'static str> {
         Err("that needs the crate's `sample` feature, and Linux on x86-64 or aarch64")
     }
@@ -16,31 +27,20 @@ impl Listener {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct SystemThread;
-
-impl SystemThread {
-    pub(crate) fn current() -> Self {
-        Self
-    }
-
-    pub(crate) fn all() -> Vec<Self> {
-        Vec::new()
-    }
-
-    pub(crate) fn is_alive(self) -> bool {
-        false
-    }
-}
-
 pub(crate) enum SampleTimer {}
 
 impl SampleTimer {
-    pub(crate) fn start(_: SystemThread, _tag: usize) -> Option<Self> {
-        None
+    pub(crate) fn start(_: SystemThread, listener: ListenerId, _tag: u32) -> io::Result<Self> {
+        match listener {}
     }
 }
 
-pub(crate) fn code_at(_address: usize) -> Code {
-    Code::default()
+pub(crate) fn copy_memory(_address: usize, _: &[AtomicU64]) -> usize {
+    0
+}
+
+pub(crate) fn keep_out_of_handlers() {}
+
+pub(crate) fn tick() -> u64 {
+    0
 }

@@ -21,8 +21,8 @@ unsafe impl<T: Sync> Sync for Pages<T> {}
 impl<T: ZeroedAtomics> Pages<T> {
     /// Gives nothing if the system has no room.
     pub(crate) fn new(length: usize) -> Option<Self> {
-        let (size, access) =
-            (length.checked_mul(size_of::<T>())?, libc::PROT_READ | libc::PROT_WRITE);
+        let size = length.checked_mul(size_of::<T>())?;
+        let access = libc::PROT_READ | libc::PROT_WRITE;
         let kind = libc::MAP_PRIVATE | libc::MAP_ANON;
         // SAFETY: this asks for fresh memory, wherever there is room.
         let start = unsafe { libc::mmap(std::ptr::null_mut(), size, access, kind, -1, 0) };
@@ -39,12 +39,13 @@ impl<T: ZeroedAtomics> Pages<T> {
     /// Gives back the memory of these values if they fill whole pages, and may reset them.
     pub(crate) fn discard(&self, range: Range<usize>) {
         let values = &self.values()[range];
-        let (start, size) = (values.as_ptr().cast_mut(), size_of_val(values));
+        let start = values.as_ptr().cast_mut();
+        let size = size_of_val(values);
         // SAFETY: `sysconf` has no preconditions. The range is whole pages of this mapping, whose
         // values may become zero at any time.
         unsafe {
             let page = libc::sysconf(libc::_SC_PAGESIZE).max(1) as usize;
-            if start.addr() % page == 0 && size % page == 0 {
+            if start.addr().is_multiple_of(page) && size.is_multiple_of(page) {
                 libc::madvise(start.cast(), size, libc::MADV_DONTNEED);
             }
         }

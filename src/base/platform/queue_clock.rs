@@ -1,10 +1,11 @@
 //! How long a thread has been runnable but waiting for a core, from Linux's `schedstat` file.
 
 use std::fs::{self, File};
-use std::mem::ManuallyDrop;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::descriptors::Descriptor;
 use super::os::thread_id;
 
 /// Each clock keeps a file open. Together they take at most one in this many of the descriptors
@@ -15,33 +16,35 @@ const MOST_FILES: u64 = 256;
 static OPEN_FILES: AtomicU64 = AtomicU64::new(0);
 
 /// The clock of the thread that opened it, which is quick to read.
-pub(crate) struct OwnQueueClock {
-    file: ManuallyDrop<File>,
-    identity: Option<(u64, u64)>,
-}
+pub(crate) struct OwnQueueClock(Descriptor);
 
 impl OwnQueueClock {
     /// Gives nothing if the system has no such clock, or too many threads have theirs open.
     pub(crate) fn open() -> Option<Self> {
         let most = (file_limit() / SHARE_OF_FILES).min(MOST_FILES);
         OPEN_FILES.fetch_update(Relaxed, Relaxed, |open| (open < most).then_some(open + 1)).ok()?;
-        let file = File::open("/proc/thread-self/schedstat");
-        let file = file.inspect_err(|_| _ = OPEN_FILES.fetch_sub(1, Relaxed)).ok()?;
-        Some(Self { identity: identity(&file), file: ManuallyDrop::new(file) })
+        // A daemon that has closed its standard streams expects to get their numbers back.
+        let descriptor = File::open("/proc/thread-self/schedstat")
+            .ok()
+            .filter(|file| file.as_raw_fd() > libc::STDERR_FILENO)
+            .and_then(|file| Descriptor::at(file.into_raw_fd()));
+        if descriptor.is_none() {
+            OPEN_FILES.fetch_sub(1, Relaxed);
+        }
+        descriptor.map(Self)
     }
 
     /// Nanoseconds so far.
     pub(crate) fn read(&self) -> Option<u64> {
-        queue_time(&self.file)
+        queue_time(self.0.file()?)
     }
 }
 
 impl Drop for OwnQueueClock {
     fn drop(&mut self) {
-        // A daemon may close every descriptor, and then get this one's number for a file of its own.
-        if identity(&self.file) == self.identity {
-            // SAFETY: the file is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.file) };
+        if let Some(file) = self.0.file() {
+            // SAFETY: the descriptor is still the one that `open` made, and is not used again.
+            unsafe { libc::close(file.as_raw_fd()) };
         }
         OPEN_FILES.fetch_sub(1, Relaxed);
     }
@@ -75,13 +78,10 @@ fn queue_time(file: &File) -> Option<u64> {
     let mut text = [0; 64];
     let length = file.read_at(&mut text, 0).ok()?;
     let mut numbers = str::from_utf8(&text[..length]).ok()?.split_ascii_whitespace();
-    let (time, turns) = (numbers.nth(1)?.parse().ok()?, numbers.next()?);
+    let time = numbers.nth(1)?.parse().ok()?;
+    let turns = numbers.next()?;
     // A kernel that keeps no such account answers with zeroes.
     (turns != "0").then_some(time)
-}
-
-fn identity(file: &File) -> Option<(u64, u64)> {
-    file.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
 fn file_limit() -> u64 {

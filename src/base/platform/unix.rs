@@ -1,11 +1,13 @@
 //! Linux, macOS and other Unix systems.
 
-use std::fs::File;
+use std::ffi::CStr;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::AsFd;
+use std::os::fd::AsRawFd;
 
 pub(crate) use thread_clock::ThreadCpuClock;
+
+use super::descriptors::Descriptor;
 
 /// How far a thread's CPU clock may lag behind the truth, in nanoseconds.
 pub(crate) const CPU_CLOCK_STEP: u64 = 1_000;
@@ -15,22 +17,44 @@ pub(crate) fn process_cpu() -> Option<u64> {
     read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
+/// CPU time of the child processes that have ended and been waited for, in nanoseconds.
+pub(crate) fn children_cpu() -> Option<u64> {
+    let usage = usage(libc::RUSAGE_CHILDREN)?;
+    let nanos =
+        |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1_000;
+    Some(nanos(usage.ru_utime) + nanos(usage.ru_stime))
+}
+
+/// The most memory that the process has had resident, in bytes.
+pub(crate) fn peak_rss() -> Option<u64> {
+    // There, `getrusage` also counts what the parent had when it started this program.
+    if cfg!(any(target_os = "linux", target_os = "android")) {
+        let status = std::fs::read("/proc/self/status").ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let kibibytes = status.rsplit_once("\nVmHWM:")?.1.split_whitespace().next()?;
+        return kibibytes.parse::<u64>().ok()?.checked_mul(1024);
+    }
+    let unit = if cfg!(target_vendor = "apple") { 1 } else { 1024 };
+    Some(usage(libc::RUSAGE_SELF)?.ru_maxrss as u64 * unit).filter(|&bytes| bytes > 0)
+}
+
 /// How often the calling thread has blocked, and how often it has been preempted, where the
 /// system can tell.
 pub(crate) fn thread_switches() -> Option<[u64; 2]> {
     #[cfg(target_os = "linux")]
     {
-        let mut usage = MaybeUninit::uninit();
-        // SAFETY: the pointer is valid for a write, and success means that it was written.
-        let usage = unsafe {
-            (libc::getrusage(libc::RUSAGE_THREAD, usage.as_mut_ptr()) == 0)
-                .then(|| usage.assume_init())?
-        };
+        let usage = usage(libc::RUSAGE_THREAD)?;
         // Some sandboxes count nothing, and always answer zero.
         Some([usage.ru_nvcsw as u64, usage.ru_nivcsw as u64]).filter(|&switches| switches != [0, 0])
     }
     #[cfg(not(target_os = "linux"))]
     None
+}
+
+fn usage(who: libc::c_int) -> Option<libc::rusage> {
+    let mut usage = MaybeUninit::zeroed();
+    // SAFETY: the pointer is valid for a write, and all zeroes is valid for what is not written.
+    unsafe { (libc::getrusage(who, usage.as_mut_ptr()) == 0).then(|| usage.assume_init()) }
 }
 
 /// The kernel's number for the calling thread.
@@ -52,10 +76,25 @@ pub(crate) fn in_forked_child(hook: extern "C" fn()) {
     unsafe { libc::pthread_atfork(None, None, Some(hook)) };
 }
 
-/// A writer to a standard stream that does not need the lock, which another thread may hold
-/// for good.
-pub(crate) fn unlocked(stream: impl AsFd) -> io::Result<File> {
-    stream.as_fd().try_clone_to_owned().map(File::from)
+/// A writer to a standard stream. It needs no free descriptor, and it does not need the stream's
+/// lock, which another thread may hold for good.
+pub(crate) fn unlocked(stream: impl AsRawFd) -> io::Result<Descriptor> {
+    Descriptor::of_stream(stream.as_raw_fd())
+}
+
+/// The width of the terminal that a stream goes to.
+pub(crate) fn columns(stream: impl AsRawFd) -> Option<usize> {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: this request writes one `winsize`.
+    unsafe { libc::ioctl(stream.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
+    (size.ws_col > 0).then_some(size.ws_col.into())
+}
+
+pub(crate) fn host_name() -> Option<String> {
+    let mut name = [0_u8; 256];
+    // SAFETY: the pointer is valid for so many bytes.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    Some(CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy().into_owned())
 }
 
 /// Runs `write` so that a broken pipe or a limit on file size is an error, and not a signal
@@ -71,7 +110,8 @@ pub(crate) fn without_fatal_signals<R>(write: impl FnOnce() -> R) -> R {
             signals.iter().for_each(|&signal| _ = libc::sigaddset(set.as_mut_ptr(), signal));
             set.assume_init()
         };
-        let (mut before, mut pending) = (set_of(&[]), set_of(&[]));
+        let mut before = set_of(&[]);
+        let mut pending = set_of(&[]);
         libc::pthread_sigmask(libc::SIG_BLOCK, &set_of(&SIGNALS), &mut before);
         let result = write();
         libc::sigpending(&mut pending);
@@ -93,7 +133,8 @@ pub(super) fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
     // SAFETY: `sigfillset` initialises the one set and `pthread_sigmask` the other, the signal
     // numbers are valid, and only this thread's mask changes.
     unsafe {
-        let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        let mut all = MaybeUninit::uninit();
+        let mut before = MaybeUninit::uninit();
         libc::sigfillset(all.as_mut_ptr());
         // These report a thread's own fault, and must reach the handler that explains it.
         for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGSYS] {
@@ -106,7 +147,7 @@ pub(super) fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
     }
 }
 
-fn read_clock(clock: libc::clockid_t) -> Option<u64> {
+pub(super) fn read_clock(clock: libc::clockid_t) -> Option<u64> {
     let mut time = MaybeUninit::uninit();
     // SAFETY: the pointer is valid for a write, and success means that it was written.
     let time = unsafe {

@@ -1,13 +1,21 @@
 //! Windows.
 
-use std::io::{self, Write};
-use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, OwnedHandle};
 
 use windows_sys::Win32::Foundation::FILETIME;
+use windows_sys::Win32::System::ProcessStatus::{K32GetProcessMemoryInfo, PROCESS_MEMORY_COUNTERS};
 use windows_sys::Win32::System::Threading::{
     GetCurrentProcess, GetCurrentThreadId, GetProcessTimes, GetThreadTimes, OpenThread,
     THREAD_QUERY_LIMITED_INFORMATION,
 };
+
+#[path = "windows_exit.rs"]
+mod exit;
+#[path = "windows_stream.rs"]
+mod stream;
+
+pub(crate) use exit::{at_exit, holds_up_other_threads};
+pub(crate) use stream::unlocked;
 
 /// How far a thread's CPU clock may lag behind the truth: one tick of the scheduler.
 pub(crate) const CPU_CLOCK_STEP: u64 = 15_625_000;
@@ -39,6 +47,20 @@ pub(crate) fn process_cpu() -> Option<u64> {
     cpu_time(|[a, b, c, d]| unsafe { GetProcessTimes(GetCurrentProcess(), a, b, c, d) })
 }
 
+/// Windows adds that up only for the processes of a job object.
+pub(crate) fn children_cpu() -> Option<u64> {
+    None
+}
+
+pub(crate) fn peak_rss() -> Option<u64> {
+    let mut counters = PROCESS_MEMORY_COUNTERS::default();
+    let size = size_of_val(&counters) as u32;
+    // SAFETY: the pseudo handle is always valid, and the pointer is valid for a write of that size.
+    let succeeded =
+        unsafe { K32GetProcessMemoryInfo(GetCurrentProcess(), &mut counters, size) } != 0;
+    succeeded.then_some(counters.PeakWorkingSetSize as u64)
+}
+
 /// Windows keeps no count that a thread can read cheaply.
 pub(crate) fn thread_switches() -> Option<[u64; 2]> {
     None
@@ -52,18 +74,11 @@ fn cpu_time(query: impl FnOnce(&mut [FILETIME; 4]) -> i32) -> Option<u64> {
     succeeded.then(|| (kernel + user) * 100)
 }
 
-/// Runs `hook` when `main` returns. `process::exit` bypasses the C runtime on Windows.
-pub(crate) fn at_exit(hook: extern "C" fn()) {
-    // SAFETY: `hook` is a safe function that lives as long as the code that registers it.
-    unsafe { libc::atexit(hook) };
-}
-
 /// Windows has no `fork`.
 pub(crate) fn in_forked_child(_hook: extern "C" fn()) {}
 
-/// The stream itself: only the standard library's writer converts UTF-8 for the console.
-pub(crate) fn unlocked(stream: impl Write) -> io::Result<impl Write> {
-    Ok(stream)
+pub(crate) fn columns(stream: impl AsHandle) -> Option<usize> {
+    terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into())
 }
 
 /// A failed write raises no signal here.
@@ -73,4 +88,8 @@ pub(crate) fn without_fatal_signals<R>(write: impl FnOnce() -> R) -> R {
 
 pub(super) fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
     work()
+}
+
+pub(crate) fn host_name() -> Option<String> {
+    Some(gethostname::gethostname().to_string_lossy().into_owned())
 }

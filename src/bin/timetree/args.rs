@@ -1,17 +1,21 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 use tracing_timetree::report::{Options, Order, Sort, View};
 use tracing_timetree::{Error, Format, Metric, Profile};
 
-use crate::values::{COLUMNS, FORMATS, METRICS, Named, VIEWS, levels, percentage, share};
+use crate::values::{
+    COLUMNS, FORMATS, METRICS, Named, VIEWS, duration, levels, percentage, runs, share,
+};
 
 const FOR_ONE_VIEW: &str = "For one view";
 
-/// Read, compare and merge the profiles that tracing-timetree saves
+/// Profile and compare programs that use tracing-timetree
 #[derive(Parser)]
 #[command(
     name = "timetree",
@@ -19,14 +23,14 @@ const FOR_ONE_VIEW: &str = "For one view";
     max_term_width = 100,
     after_help = "\
 To begin:
-  TIMETREE=info TIMETREE_OUTPUT=run.json ./my-program
-  timetree report run.json                      where the time went
-  timetree report run.json --view why           what the largest rows did with it
-  timetree report run.json --output run.html    a page to share
-  timetree diff before.json after.json          whether a change helped
+  timetree run -- ./my-program                  where the time went
+  timetree run --open -- cargo test             the same in a browser, for every process
+  timetree run -o run.json -- ./my-program      keep the profile
+  timetree report run.json --view why           what the largest rows did with their time
+  timetree diff --run ./before ./after          whether a change helped
 
 A FILE of - is standard input, and a profile may be up to 1 GiB.
-The exit status is 0 for success, 1 for a regression and 2 for an error."
+The exit status is 0 for success, 1 for a regression and 2 for an error. That of run is the program's."
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -35,6 +39,15 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a program with timing on, and report on all of its processes
+    #[command(after_help = "\
+The report goes to stderr. The TIMETREE variables that you have set still count.
+
+Examples:
+  timetree run -- ./my-program input.txt
+  timetree run --output run.html --output run.trace -- cargo test --release
+  TIMETREE=debug timetree run --runs 5 -- ./my-program")]
+    Run(RunArgs),
     /// Show a profile, or convert it to another format
     #[command(after_help = "\
 Examples:
@@ -45,12 +58,15 @@ Examples:
     /// Compare runs, and fail on a regression
     #[command(
         override_usage = "timetree diff [OPTIONS] <BASE> <NEW>\n       \
-                          timetree diff [OPTIONS] --base <FILE>... --new <FILE>...",
+                          timetree diff [OPTIONS] --base <FILE>... --new <FILE>...\n       \
+                          timetree diff [OPTIONS] --run <BASE COMMAND> <NEW COMMAND>",
         after_help = "\
-Give five runs a side, made in turns, so that a change can be told from noise. On a shared machine,
-gate on --metric cpu, which is far steadier than wall time.
+With --run, the commands run in turns until the verdict is clear. With files, give five runs a side, so
+that a change can be told from noise. On a shared machine, gate on --metric cpu, which is far steadier
+than wall time.
 
 Examples:
+  timetree diff --run './before input.txt' './after input.txt' --fail-over 10%
   timetree diff before.json after.json
   timetree diff --base base-*.json --new new-*.json --metric cpu --fail-over 10% -o comment.md"
     )]
@@ -70,6 +86,25 @@ Examples:
         #[arg(ignore_case = true)]
         shell: Shell,
     },
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+    /// Run it this many times, and add the profiles up
+    #[arg(short, long, value_name = "N", default_value = "1", value_parser = runs)]
+    pub runs: u64,
+    /// Also write to this file: .trace for a timeline, or any format of `timetree report`
+    #[arg(short, long = "output", value_name = "PATH", value_hint = ValueHint::FilePath)]
+    pub outputs: Vec<PathBuf>,
+    /// Show the report as a page in the browser
+    #[arg(long)]
+    pub open: bool,
+    /// Views, separated by commas [default: the tree, the findings, and others that the profile calls for]
+    #[arg(short, long = "view", visible_alias = "views", value_name = "VIEW", value_delimiter = ',', value_parser = Named::<View>::new(VIEWS))]
+    pub views: Vec<View>,
 }
 
 #[derive(Args)]
@@ -100,7 +135,7 @@ pub struct ReportArgs {
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("runs").required(true).args(["pair", "base"]))]
+#[command(group = ArgGroup::new("sides").required(true).args(["pair", "base", "commands"]))]
 pub struct DiffArgs {
     /// One run a side
     #[arg(value_names = ["BASE", "NEW"], num_args = 2, action = clap::ArgAction::Set, conflicts_with = "new", value_hint = ValueHint::FilePath)]
@@ -111,6 +146,15 @@ pub struct DiffArgs {
     /// Runs from after it
     #[arg(long, value_name = "FILE", num_args = 1.., requires = "base", value_hint = ValueHint::FilePath)]
     new: Vec<PathBuf>,
+    /// Run these two shell commands in turns, and compare them
+    #[arg(long = "run", value_names = ["BASE COMMAND", "NEW COMMAND"], num_args = 2, action = clap::ArgAction::Set, conflicts_with = "new", value_hint = ValueHint::CommandString)]
+    pub commands: Vec<String>,
+    /// Run each this many times after its warm-up [default: until the verdict is clear]
+    #[arg(long, value_name = "N", conflicts_with_all = ["pair", "base"], value_parser = runs)]
+    pub runs: Option<u64>,
+    /// Start no further round after this long, even if the verdict is not clear
+    #[arg(long, value_name = "TIME", default_value = "5m", conflicts_with_all = ["pair", "base", "runs"], value_parser = duration)]
+    pub budget: Duration,
     /// The figure to compare
     #[arg(short, long, default_value_t, value_parser = Named::<Metric>::new(METRICS))]
     pub metric: Metric,

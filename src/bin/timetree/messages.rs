@@ -10,9 +10,19 @@ const MOST_QUOTED: usize = 120;
 
 /// Says something in one line. It may quote a file or a row, whose name must not drive the terminal.
 pub fn say(message: impl Display) {
+    let _ = writeln!(io::stderr(), "timetree: {}", escaped(&message.to_string()));
+}
+
+/// Repeats some lines of another program's output.
+pub fn quote(lines: &[String]) {
+    for line in lines {
+        let _ = writeln!(io::stderr(), "| {}", escaped(&line.replace('\t', "    ")));
+    }
+}
+
+fn escaped(text: &str) -> String {
     let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
-    let message: String = message.to_string().chars().map(escape).collect();
-    let _ = writeln!(io::stderr(), "timetree: {message}");
+    text.chars().map(escape).collect()
 }
 
 /// `error`, with any long argument in it cut short.

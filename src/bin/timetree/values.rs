@@ -3,15 +3,13 @@
 use std::ffi::OsStr;
 use std::marker::PhantomData;
 use std::str::FromStr;
+use std::time::Duration;
 
 use clap::builder::{PossibleValue, TypedValueParser};
-use tracing_timetree::report::Sort;
+use tracing_timetree::report::{Sort, View};
 use tracing_timetree::{Error, Metric};
 
-pub const VIEWS: &[&str] = &[
-    "pipeline", "findings", "why", "list", "latency", "slowest", "threads", "category", "ranks",
-    "layers", "tuning",
-];
+pub const VIEWS: &[&str] = View::NAMES;
 pub const COLUMNS: &[&str] = Sort::NAMES;
 pub const METRICS: &[&str] = Metric::NAMES;
 /// The first three can hold a diff.
@@ -59,6 +57,15 @@ pub fn share(text: &str) -> Result<f64, &'static str> {
 
 pub fn levels(text: &str) -> Result<usize, &'static str> {
     text.trim().parse().ok().filter(|&levels| levels > 0).ok_or("use a whole number from 1")
+}
+
+pub fn runs(text: &str) -> Result<u64, &'static str> {
+    let runs = text.trim().parse().ok().filter(|runs| (1..=1_000_000).contains(runs));
+    runs.ok_or("use a whole number from 1 to 1000000")
+}
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(&text.trim().to_lowercase()).or(Err("use a time, such as 90s or 10m"))
 }
 
 #[cfg(test)]

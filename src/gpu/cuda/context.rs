@@ -7,7 +7,6 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
-use std::thread::ThreadId;
 
 use cudarc::driver::{CudaContext, result, sys};
 use rustc_hash::FxHashMap;
@@ -17,7 +16,7 @@ use crate::base::clock::Nanos;
 use crate::base::fork::Process;
 use crate::base::sync::lock;
 use crate::gpu::shutdown::may_call_driver;
-use crate::gpu::work::{Gap, QueueId};
+use crate::gpu::work::{NoDeviceTime, QueueId};
 
 /// Past this many clocks in a context, those of streams with no pending work are forgotten.
 const MOST_CLOCKS: usize = 256;
@@ -34,7 +33,7 @@ unsafe impl<T> Sync for Raw<T> {}
 pub(super) type RawEvent = Raw<sys::CUevent_st>;
 
 /// A stream's handle, and the thread if that handle means a different stream on each.
-pub(super) type StreamKey = (usize, Option<ThreadId>);
+pub(super) type StreamKey = (usize, Option<u64>);
 
 #[derive(Debug)]
 pub(super) struct Context {
@@ -63,9 +62,13 @@ impl Context {
         contexts.retain(|(_, context)| context.strong_count() > 0);
         let known = contexts.iter().filter(|it| it.0 == raw.addr()).find_map(|it| it.1.upgrade());
         known.unwrap_or_else(|| {
-            let (owner, free, clocks) = Default::default();
-            let context =
-                Arc::new(Self { raw: Raw(raw), owner, free, clocks, process: Process::current() });
+            let context = Arc::new(Self {
+                raw: Raw(raw),
+                owner: Mutex::default(),
+                free: Mutex::default(),
+                clocks: Mutex::default(),
+                process: Process::current(),
+            });
             contexts.push((raw.addr(), Arc::downgrade(&context)));
             context
         })
@@ -75,8 +78,8 @@ impl Context {
     pub(super) fn clock(
         &self,
         key: StreamKey,
-        name: impl FnOnce() -> Result<String, Gap>,
-    ) -> Result<Arc<StreamClock>, Gap> {
+        name: impl FnOnce() -> Result<String, NoDeviceTime>,
+    ) -> Result<Arc<StreamClock>, NoDeviceTime> {
         static CLOCKS_MADE: AtomicUsize = AtomicUsize::new(0);
         if let Some(clock) = lock(&self.clocks).get(&key) {
             return Ok(Arc::clone(clock));
@@ -92,41 +95,44 @@ impl Context {
     }
 
     /// Runs `calls` with this context current, and leaves the thread's contexts as they were.
-    pub(super) fn enter<R>(&self, calls: impl FnOnce() -> Result<R, Gap>) -> Result<R, Gap> {
+    pub(super) fn enter<R>(
+        &self,
+        calls: impl FnOnce() -> Result<R, NoDeviceTime>,
+    ) -> Result<R, NoDeviceTime> {
         catching(|| self.make_current().and_then(|_current| calls()))
     }
 
     /// Lets this thread ask about events and destroy them, until the result is dropped. In the
     /// default capture mode, that would break a graph that any thread is capturing.
-    pub(super) fn enter_relaxed(&self) -> Result<(Relaxation, Visit), Gap> {
+    pub(super) fn enter_relaxed(&self) -> Result<(Relaxation, ContextGuard), NoDeviceTime> {
         catching(|| {
-            let visit = self.make_current()?;
+            let guard = self.make_current()?;
             let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
             // SAFETY: the pointer is valid for a read and a write.
             unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }
                 .result()
                 .map_err(errors::from("cuThreadExchangeStreamCaptureMode"))?;
-            Ok((Relaxation { mode }, visit))
+            Ok((Relaxation { mode }, guard))
         })
     }
 
     /// Lets `destroy` have `value`, or leaks it where the driver may not be called.
     pub(super) fn dispose<T>(&self, value: T, destroy: impl FnOnce(T)) {
         let value = ManuallyDrop::new(value);
-        let Ok((_relaxation, mut visit)) = self.enter_relaxed() else { return };
+        let Ok((_relaxation, mut guard)) = self.enter_relaxed() else { return };
         let _ = catching(|| {
             destroy(ManuallyDrop::into_inner(value));
             // Destroying the context itself pops it too.
-            visit.has_pushed = visit.has_pushed && self.is_current()?;
+            guard.has_pushed = guard.has_pushed && self.is_current()?;
             Ok(())
         });
     }
 
     /// The thread's own context may have been destroyed, and then cannot be bound again. Pushing
     /// ours on top of it never touches it.
-    fn make_current(&self) -> Result<Visit, Gap> {
+    fn make_current(&self) -> Result<ContextGuard, NoDeviceTime> {
         if !may_call_driver() || !self.process.is_current() {
-            return Err(Gap::Skipped);
+            return Err(NoDeviceTime::Skipped);
         }
         let has_pushed = !self.is_current()?;
         if has_pushed {
@@ -135,10 +141,10 @@ impl Context {
                 .result()
                 .map_err(errors::from("cuCtxPushCurrent"))?;
         }
-        Ok(Visit { has_pushed })
+        Ok(ContextGuard { has_pushed })
     }
 
-    fn is_current(&self) -> Result<bool, Gap> {
+    fn is_current(&self) -> Result<bool, NoDeviceTime> {
         Ok(result::ctx::get_current().map_err(errors::from("cuCtxGetCurrent"))? == Some(self.raw.0))
     }
 }
@@ -162,11 +168,11 @@ impl StreamClock {
 }
 
 /// Pops the context when it is dropped, if that had to be pushed.
-pub(super) struct Visit {
+pub(super) struct ContextGuard {
     has_pushed: bool,
 }
 
-impl Drop for Visit {
+impl Drop for ContextGuard {
     fn drop(&mut self) {
         if self.has_pushed {
             // SAFETY: the pointer is valid for a write.

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUresult;
 
-use crate::gpu::work::Gap;
+use crate::gpu::work::NoDeviceTime;
 
-pub(super) const OLD_DRIVER: Gap = Gap::lost("a function that the CUDA driver lacks");
+pub(super) const OLD_DRIVER: NoDeviceTime =
+    NoDeviceTime::lost("a function that the CUDA driver lacks");
 
 /// These mean that a graph is being captured or a host callback is running, and nothing is broken.
 const REFUSALS: [CUresult; 3] = [
@@ -39,20 +40,25 @@ const NAMED: [CUresult; 16] = [
 ];
 
 /// Turns an error of the driver's `function` into the reason why an entry has no time.
-pub(super) fn from(function: &'static str) -> impl Fn(DriverError) -> Gap {
+pub(super) fn from(function: &'static str) -> impl Fn(DriverError) -> NoDeviceTime {
     move |DriverError(error)| {
         let code = error as u32;
         let among = |known: &[CUresult]| known.iter().copied().find(|&known| known as u32 == code);
         match (among(&REFUSALS), among(&NAMED)) {
-            (Some(_), _) => Gap::Skipped,
-            (_, Some(name)) => Gap::Lost(format!("{name:?} ({code}) from {function}").into()),
-            _ => Gap::Lost(format!("CUDA error {code} from {function}").into()),
+            (Some(_), _) => NoDeviceTime::Skipped,
+            (_, Some(name)) => {
+                NoDeviceTime::Lost(format!("{name:?} ({code}) from {function}").into())
+            }
+            _ => NoDeviceTime::Lost(format!("CUDA error {code} from {function}").into()),
         }
     }
 }
 
-/// cudarc panics on a symbol that the driver lacks. Once is enough.
-pub(super) fn catching<R>(calls: impl FnOnce() -> Result<R, Gap>) -> Result<R, Gap> {
+/// Runs `calls`, and catches the panic with which cudarc reports a symbol that the driver lacks.
+/// After one such panic, no more calls are tried.
+pub(super) fn catching<R>(
+    calls: impl FnOnce() -> Result<R, NoDeviceTime>,
+) -> Result<R, NoDeviceTime> {
     static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
     if HAS_PANICKED.load(Relaxed) {
         return Err(OLD_DRIVER);

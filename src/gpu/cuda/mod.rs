@@ -33,10 +33,10 @@ use std::sync::{Arc, Mutex};
 
 use cudarc::driver::CudaStream;
 
-pub(super) use self::pair::Pair;
+pub(super) use self::pair::EventPair;
 use self::queue::Queue;
 use super::DeviceLimits;
-use super::work::Gap;
+use super::work::NoDeviceTime;
 use crate::base::clock::Nanos;
 use crate::base::sync::lock;
 
@@ -92,8 +92,8 @@ impl Stream {
     }
 
     /// Records the first event of an entry that begins `now`.
-    pub(super) fn start(self, now: Nanos) -> Result<Pair, Gap> {
-        Pair::start(self.0, now)
+    pub(super) fn start(self, now: Nanos) -> Result<EventPair, NoDeviceTime> {
+        EventPair::start(self.0, now)
     }
 }
 
@@ -148,12 +148,12 @@ fn choose(choice: Choice) -> Choice {
 }
 
 /// The stream that this thread's device spans are timed on, if there is one.
-pub(super) fn current_stream() -> Result<Option<Stream>, Gap> {
+pub(super) fn current_stream() -> Result<Option<Stream>, NoDeviceTime> {
     let choice = choose(Choice::Programs);
     choose(choice.clone());
     match choice {
         Choice::Programs => Ok(lock(&PROGRAM_STREAM).clone()),
         Choice::Own(stream) => Ok(Some(stream)),
-        Choice::Untimed => Err(Gap::Skipped),
+        Choice::Untimed => Err(NoDeviceTime::Skipped),
     }
 }

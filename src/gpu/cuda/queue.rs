@@ -1,6 +1,7 @@
 //! A stream, and the events that are recorded on it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{CudaStream, DriverError, result};
@@ -9,8 +10,9 @@ use super::context::{Context, Raw, RawEvent, StreamClock};
 use super::errors::{self, catching};
 use crate::base::clock::Nanos;
 use crate::base::sync::lock;
+use crate::base::thread::current_name;
 use crate::gpu::DeviceLimits;
-use crate::gpu::work::Gap;
+use crate::gpu::work::NoDeviceTime;
 
 /// The handles with a meaning of their own. A null handle is the legacy stream too.
 const LEGACY: usize = 1;
@@ -24,7 +26,7 @@ pub(super) struct Queue {
 }
 
 /// An event that has been recorded. Dropping it makes it free for reuse.
-pub(super) struct Event {
+pub(super) struct RecordedEvent {
     /// Absent only once a clock has kept it.
     raw: Option<RawEvent>,
     context: Arc<Context>,
@@ -49,12 +51,13 @@ impl Queue {
     }
 
     /// The clock of the stream that the handle means on this thread.
-    pub(super) fn clock(&self) -> Result<Arc<StreamClock>, Gap> {
-        let thread = self.is_per_thread().then(std::thread::current);
-        self.context.clock((self.handle(), thread.as_ref().map(|thread| thread.id())), || {
-            let stream = match (&thread, self.handle()) {
-                (Some(it), _) => {
-                    format!("stream of {} {:?}", it.name().unwrap_or("thread"), it.id())
+    pub(super) fn clock(&self) -> Result<Arc<StreamClock>, NoDeviceTime> {
+        let thread = self.is_per_thread().then(thread_serial);
+        self.context.clock((self.handle(), thread), || {
+            let stream = match (thread, self.handle()) {
+                (Some(serial), _) => {
+                    let name = current_name();
+                    format!("stream of {} ({serial})", name.as_deref().unwrap_or("thread"))
                 }
                 (None, LEGACY) => "default stream".to_owned(),
                 (None, handle) => format!("stream {handle:#x}"),
@@ -64,13 +67,13 @@ impl Queue {
     }
 
     /// Records an event, unless the stream is capturing a graph, where it could not be read.
-    pub(super) fn record(&self) -> Result<Event, Gap> {
+    pub(super) fn record(&self) -> Result<RecordedEvent, NoDeviceTime> {
         self.context.enter(|| {
             self.refuse_capture()?;
             let free = lock(&self.context.free).pop();
             let create = || result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).map(Raw);
             let raw = free.map_or_else(create, Ok).map_err(errors::from("cuEventCreate"))?;
-            let event = Event { raw: Some(raw), context: Arc::clone(&self.context) };
+            let event = RecordedEvent { raw: Some(raw), context: Arc::clone(&self.context) };
             // SAFETY: the event and the stream are valid, and of the same context.
             unsafe { result::event::record(event.handle(), self.stream.0) }
                 .map_err(errors::from("cuEventRecord"))?;
@@ -83,21 +86,21 @@ impl Queue {
         })
     }
 
-    fn refuse_capture(&self) -> Result<(), Gap> {
+    fn refuse_capture(&self) -> Result<(), NoDeviceTime> {
         let none = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         let mut status = none;
         // SAFETY: the stream is valid, and the pointer is valid for a write.
         unsafe { sys::cuStreamIsCapturing(self.stream.0, &mut status) }
             .result()
             .map_err(errors::from("cuStreamIsCapturing"))?;
-        if status == none { Ok(()) } else { Err(Gap::Skipped) }
+        if status == none { Ok(()) } else { Err(NoDeviceTime::Skipped) }
     }
 
     fn handle(&self) -> usize {
         self.stream.0.addr().max(LEGACY)
     }
 
-    pub(super) fn device_limits(&self) -> Result<DeviceLimits, Gap> {
+    pub(super) fn device_limits(&self) -> Result<DeviceLimits, NoDeviceTime> {
         self.context.enter(|| {
             let device = current_device()?;
             let get = |attribute| {
@@ -132,7 +135,16 @@ impl Drop for Queue {
     }
 }
 
-fn current_device() -> Result<sys::CUdevice, Gap> {
+/// A number that no other thread has had. Unlike a `ThreadId`, it can be had while a thread ends.
+fn thread_serial() -> u64 {
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    thread_local! {
+        static SERIAL: u64 = THREADS.fetch_add(1, Relaxed) + 1;
+    }
+    SERIAL.with(|serial| *serial)
+}
+
+fn current_device() -> Result<sys::CUdevice, NoDeviceTime> {
     let mut device = 0;
     // SAFETY: the pointer is valid for a write.
     unsafe { sys::cuCtxGetDevice(&mut device) }.result().map_err(errors::from("cuCtxGetDevice"))?;
@@ -140,9 +152,9 @@ fn current_device() -> Result<sys::CUdevice, Gap> {
 }
 
 /// These need the thread to be in [`Context::enter_relaxed`].
-impl Event {
+impl RecordedEvent {
     /// Whether the stream is known to have reached it.
-    pub(super) fn is_complete(&self) -> Result<bool, Gap> {
+    pub(super) fn is_complete(&self) -> Result<bool, NoDeviceTime> {
         use CUresult::{CUDA_ERROR_NOT_PERMITTED, CUDA_ERROR_NOT_READY};
         // SAFETY: the event is valid, and was not recorded into a graph that is being captured.
         catching(|| match unsafe { result::event::query(self.handle()) } {
@@ -152,12 +164,16 @@ impl Event {
     }
 
     /// The nanoseconds from `start`, where both are complete.
-    pub(super) fn since(&self, start: &Self) -> Result<i64, Gap> {
+    pub(super) fn since(&self, start: &Self) -> Result<i64, NoDeviceTime> {
         nanos_between(start.handle(), self.handle())
     }
 
     /// The time of this complete event on `clock`, or `if_first` if it is the first there.
-    pub(super) fn place_on(mut self, clock: &StreamClock, if_first: Nanos) -> Result<Nanos, Gap> {
+    pub(super) fn place_on(
+        mut self,
+        clock: &StreamClock,
+        if_first: Nanos,
+    ) -> Result<Nanos, NoDeviceTime> {
         let mut latest = lock(&clock.latest);
         let time = match &*latest {
             Some((event, time)) => {
@@ -175,19 +191,19 @@ impl Event {
     }
 }
 
-impl Drop for Event {
+impl Drop for RecordedEvent {
     fn drop(&mut self) {
         lock(&self.context.free).extend(self.raw.take());
     }
 }
 
-fn nanos_between(start: sys::CUevent, end: sys::CUevent) -> Result<i64, Gap> {
+fn nanos_between(start: sys::CUevent, end: sys::CUevent) -> Result<i64, NoDeviceTime> {
     // SAFETY: the callers' events are valid, complete and of one context.
     let elapsed = || unsafe { result::event::elapsed(start, end) };
     let millis = catching(|| elapsed().map_err(errors::from("cuEventElapsedTime")))?;
     if millis.is_finite() {
         Ok((f64::from(millis) * 1e6).round() as i64)
     } else {
-        Err(Gap::TOO_LONG)
+        Err(NoDeviceTime::TOO_LONG)
     }
 }

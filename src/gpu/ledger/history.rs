@@ -18,14 +18,14 @@ use crate::tree::RowId;
 const EXACT: usize = 512;
 /// Past this many, stretches are merged whatever has yet to be charged.
 const MOST_STRETCHES: usize = 1 << 16;
-/// The most owners that a stretch remembers. They only decide which rows are marked as shared.
-const MOST_OWNERS: usize = 16;
+/// The most recipients that a stretch remembers. They only decide which rows are marked as shared.
+const MOST_RECIPIENTS: usize = 16;
 
 /// A row that has been given time, and the thread that launched the work.
-pub(super) type Owner = (RowId, ThreadNumber);
+pub(super) type Recipient = (RowId, ThreadNumber);
 
 #[derive(Default)]
-pub(super) struct History {
+pub(super) struct QueueHistory {
     /// In order, and not overlapping.
     stretches: Vec<Stretch>,
     /// How many were left by the last merging.
@@ -39,21 +39,24 @@ struct Stretch {
     free: Nanos,
     /// Jobs from this number on were launched after the entries that own it had ended.
     ended_before: u64,
-    owners: SmallVec<[Owner; 2]>,
+    recipients: SmallVec<[Recipient; 2]>,
 }
 
-impl History {
-    /// Gives `owners` what is still free between `start` and `end`, and returns how much that is.
+impl QueueHistory {
+    /// Gives `recipients` the time that is still free between `start` and `end`, and returns how
+    /// much that is.
     pub(super) fn claim<'a>(
         &mut self,
         start: Nanos,
         end: Nanos,
-        owners: impl Iterator<Item = &'a Piece>,
+        recipients: impl Iterator<Item = &'a Piece>,
     ) -> Nanos {
-        let mut new = Stretch { start, end, free: 0, ended_before: 0, owners: SmallVec::new() };
-        owners.for_each(|piece| new.add_owners([(piece.row, piece.thread)], piece.ended_before));
+        let mut new = Stretch { start, end, free: 0, ended_before: 0, recipients: SmallVec::new() };
+        recipients
+            .for_each(|piece| new.add_recipients([(piece.row, piece.thread)], piece.ended_before));
         let overlapping = self.overlapping(start, end);
-        let (mut claimed, mut replaced) = (end - start, overlapping.clone());
+        let mut claimed = end - start;
+        let mut replaced = overlapping.clone();
         for old in &mut self.stretches[overlapping] {
             let overlap = old.overlap(start, end);
             let taken = overlap.min(old.free);
@@ -61,11 +64,13 @@ impl History {
             claimed -= overlap - taken;
             // One that sticks out at either end stays, and the new stretch makes way for it.
             if old.start < start {
-                (new.start, replaced.start) = (old.end, replaced.start + 1);
+                new.start = old.end;
+                replaced.start += 1;
             } else if old.end > end {
-                (new.end, replaced.end) = (old.start, replaced.end - 1);
+                new.end = old.start;
+                replaced.end -= 1;
             } else {
-                new.add_owners(old.owners.iter().copied(), old.ended_before);
+                new.add_recipients(old.recipients.iter().copied(), old.ended_before);
             }
         }
         if new.start < new.end {
@@ -80,9 +85,10 @@ impl History {
         &self,
         start: Nanos,
         end: Nanos,
-    ) -> impl Iterator<Item = (Nanos, &[Owner])> {
+    ) -> impl Iterator<Item = (Nanos, &[Recipient])> {
         let stretches = self.stretches[self.overlapping(start, end)].iter();
-        stretches.map(move |old| (old.overlap(start, end).saturating_sub(old.free), &*old.owners))
+        stretches
+            .map(move |old| (old.overlap(start, end).saturating_sub(old.free), &*old.recipients))
     }
 
     /// Merges old stretches, once there are enough of them. `is_uncharged` says whether a job with
@@ -95,11 +101,13 @@ impl History {
         let recent = self.stretches.split_off(length - EXACT);
         self.stretches.dedup_by(|next, kept| {
             let free = kept.free + (next.start - kept.end) + next.free;
-            let (a, b) = (kept.ended_before, next.ended_before);
-            let merges = free == 0 || length > MOST_STRETCHES || !is_uncharged(a.min(b)..a.max(b));
+            let first = kept.ended_before.min(next.ended_before);
+            let last = kept.ended_before.max(next.ended_before);
+            let merges = free == 0 || length > MOST_STRETCHES || !is_uncharged(first..last);
             if merges {
-                (kept.end, kept.free) = (next.end, free);
-                kept.add_owners(next.owners.drain(..), next.ended_before);
+                kept.end = next.end;
+                kept.free = free;
+                kept.add_recipients(next.recipients.drain(..), next.ended_before);
             }
             merges
         });
@@ -118,11 +126,15 @@ impl Stretch {
         self.end.min(end).saturating_sub(self.start.max(start))
     }
 
-    fn add_owners(&mut self, owners: impl IntoIterator<Item = Owner>, ended_before: u64) {
+    fn add_recipients(
+        &mut self,
+        recipients: impl IntoIterator<Item = Recipient>,
+        ended_before: u64,
+    ) {
         self.ended_before = self.ended_before.max(ended_before);
-        for owner in owners {
-            if self.owners.len() < MOST_OWNERS && !self.owners.contains(&owner) {
-                self.owners.push(owner);
+        for recipient in recipients {
+            if self.recipients.len() < MOST_RECIPIENTS && !self.recipients.contains(&recipient) {
+                self.recipients.push(recipient);
             }
         }
     }
@@ -132,8 +144,9 @@ impl Stretch {
 mod tests {
     use super::*;
 
-    fn claim(history: &mut History, start: Nanos, end: Nanos, number: u64) -> Nanos {
-        let (row, ended_before) = (RowId::ROOT, number + 1);
+    fn claim(history: &mut QueueHistory, start: Nanos, end: Nanos, number: u64) -> Nanos {
+        let row = RowId::ROOT;
+        let ended_before = number + 1;
         let piece = Piece { start, end, row, thread: 1, number, ended_before, recorded_inside: 0 };
         history.claim(start, end, [&piece].into_iter())
     }
@@ -142,7 +155,8 @@ mod tests {
     fn a_claim_gets_what_no_earlier_one_covered() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
-            let (mut history, mut is_given) = (History::default(), [false; 120]);
+            let mut history = QueueHistory::default();
+            let mut is_given = [false; 120];
             for number in 0..30 {
                 let start = random.usize(0..100);
                 let end = start + random.usize(1..20);
@@ -156,7 +170,7 @@ mod tests {
     #[test]
     fn a_long_entry_gets_exactly_its_gaps_from_a_short_history() {
         const OUTER: u64 = 30_000;
-        let mut history = History::default();
+        let mut history = QueueHistory::default();
         for number in (0..100_000).filter(|&number| number != OUTER) {
             claim(
                 &mut history,

@@ -10,9 +10,10 @@
 //!           0    5    10        20   25   30
 //! ```
 
-use super::history::History;
-use super::piece::{Piece, Relation};
+use super::history::QueueHistory;
+use super::piece::{Piece, PieceRelation};
 use crate::base::clock::Nanos;
+use crate::base::sorting::Sorting;
 use crate::record::GpuShare;
 use crate::tree::{RowId, Rows};
 
@@ -35,7 +36,7 @@ struct Standing {
 /// Shares out the time of `pieces` that `history` has not given away, and adds it to `history`.
 pub(super) fn divide(
     pieces: &[Piece],
-    history: &mut History,
+    history: &mut QueueHistory,
     rows: &Rows,
     mut charge: impl FnMut(RowId, GpuShare),
 ) {
@@ -47,8 +48,10 @@ pub(super) fn divide(
     let mut edges: Vec<_> = with_length
         .flat_map(|(index, piece)| [(piece.start, 1, index), (piece.end, -1, index)])
         .collect();
-    edges.sort_unstable();
-    let (mut running, mut innermost, mut reached) = (Vec::<usize>::new(), Vec::new(), 0);
+    edges.order();
+    let mut running = Vec::<usize>::new();
+    let mut innermost = Vec::new();
+    let mut reached = 0;
     for (moment, change, index) in edges {
         if moment > reached && !running.is_empty() {
             innermost.clear();
@@ -69,13 +72,15 @@ pub(super) fn divide(
         running.retain(|&other| other != index);
         for &other in &running {
             let mut pair = [index, other];
-            pair.sort_unstable_by_key(|&it| pieces[it].number);
+            pair.order_by_key(|&it| pieces[it].number);
             let relation = pieces[pair[0]].relation_to(&pieces[pair[1]], rows);
             if let Ok([earlier, later]) = standings.get_disjoint_mut(pair) {
                 earlier.meet(later, relation, change);
             }
         }
-        running.extend((change > 0).then_some(index));
+        if change > 0 {
+            running.push(index);
+        }
     }
 
     for (piece, Standing { mut share, contested, .. }) in pieces.iter().zip(standings) {
@@ -89,15 +94,15 @@ impl Standing {
     /// How `piece` stands against the rows that have been given some of its time already. Those keep
     /// their time, and only get their marks.
     fn after(
-        history: &History,
+        history: &QueueHistory,
         piece: &Piece,
         rows: &Rows,
         charge: &mut impl FnMut(RowId, GpuShare),
     ) -> Self {
         let mut standing = Self::default();
-        for (given, owners) in history.given_during(piece.start, piece.end) {
+        for (given, recipients) in history.given_during(piece.start, piece.end) {
             let mut has_rival = false;
-            for &(row, _) in owners.iter().filter(|&&(_, thread)| thread != piece.thread) {
+            for &(row, _) in recipients.iter().filter(|&&(_, thread)| thread != piece.thread) {
                 let mut marks = GpuShare::default();
                 if piece.is_above(row, rows) {
                     standing.share.has_workers = true;
@@ -117,18 +122,21 @@ impl Standing {
 
     /// Notes that this piece and one that was launched later have begun to overlap, with a `change`
     /// of 1, or have stopped, with -1.
-    fn meet(&mut self, later: &mut Self, relation: Relation, change: isize) {
+    fn meet(&mut self, later: &mut Self, relation: PieceRelation, change: isize) {
         match relation {
-            Relation::Nested => self.inner += change,
-            Relation::Worker => {
+            PieceRelation::Nested => self.inner += change,
+            PieceRelation::Worker => {
                 self.inner += change;
-                (self.share.has_workers, later.share.is_worker) = (true, true);
+                self.share.has_workers = true;
+                later.share.is_worker = true;
             }
-            Relation::Part => {
-                (self.inner, self.rivals) = (self.inner + change, self.rivals + change)
+            PieceRelation::Part => {
+                self.inner += change;
+                self.rivals += change;
             }
-            Relation::Rival => {
-                (self.rivals, later.rivals) = (self.rivals + change, later.rivals + change);
+            PieceRelation::Rival => {
+                self.rivals += change;
+                later.rivals += change;
             }
         }
     }

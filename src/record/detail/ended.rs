@@ -3,6 +3,7 @@
 use crate::base::clock::Nanos;
 use crate::base::thread::ThreadNumber;
 use crate::profile::{Slice, SliceKind};
+use crate::record::endings::Ending;
 use crate::span::{Span, SpanId};
 use crate::tree::RowId;
 
@@ -13,8 +14,8 @@ pub(crate) struct PastEntry {
     pub row: RowId,
     pub start: Nanos,
     pub end: Nanos,
-    /// The time that it adds to its row. That is none if the thread is still in the row, as with
-    /// recursion, and leaves out any time in which the thread had taken up other work.
+    /// The time that the entry adds to its row, less any time in which it was suspended. It is zero
+    /// for a recursive entry, whose time is part of the outer entry's.
     pub busy: Nanos,
     /// Whether entries that began inside it may still be open.
     pub is_early: bool,
@@ -28,26 +29,32 @@ impl PastEntry {
     }
 }
 
-/// The life of a span that has closed, from its first entry to the end of its last poll.
+/// The life of a span: from its first entry to its last exit, or to the moment at which it was cut
+/// off.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Life {
     /// The row of its first entry.
     pub row: RowId,
     pub start: Nanos,
     pub end: Nanos,
-    /// For a future, the time from `end` until it was dropped.
-    pub unpolled: Nanos,
+    pub ending: Ending,
+    /// For a call that was cut off, the time from its last exit to `end`.
+    pub last_wait: Nanos,
 }
 
 impl Life {
-    /// Up to the span's last exit, if it has been entered.
+    /// The span's life up to its last exit. There is none if it has never been entered.
     pub(crate) fn of(span: &Span) -> Option<Self> {
         let history = span.presence().was_ever_entered().then(|| span.history())?;
-        let (row, start) = (history.first_row, history.first_entry);
-        Some(Self { row, start, end: history.last_exit, unpolled: 0 })
+        Some(Self {
+            row: history.first_row,
+            start: history.first_entry,
+            end: history.last_exit,
+            ..Self::default()
+        })
     }
 
-    /// It belongs to no thread.
+    /// The call's bar on the timeline, which belongs to no thread.
     pub(crate) fn slice(self) -> Slice {
         Slice::new(SliceKind::Call, self.row.0, 0, (self.start, self.end))
     }

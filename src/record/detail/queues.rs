@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 use crate::base::clock::Nanos;
 use crate::profile::QueueTrack;
 
-/// Work on later queues than these is left out, so that their names take bounded memory.
+/// The most queues that get a track. Work on any others is left out, so that the names take bounded
+/// memory.
 const MOST_QUEUES: usize = 1024;
 /// The tracks of threads have lower numbers.
 const FIRST_TRACK: u32 = 1 << 30;
@@ -16,13 +17,14 @@ pub(super) struct Queues {
 }
 
 impl Queues {
-    /// The track for work that was `launched` at a time of the layer's, and began at `start` on the
-    /// clock of `queue`.
+    /// Returns the track for some work on `queue`. The work was `launched` at a time on the layer's
+    /// clock, and began at `start` on the queue's clock.
     ///
     /// Drivers do not say how the two clocks relate. But no work begins before it is launched, so
-    /// the offset between them is taken to be the least at which that holds for all of it.
+    /// we use the least offset between the clocks at which that holds for all the work so far.
     pub(super) fn track(&mut self, queue: &str, launched: Nanos, start: Nanos) -> Option<u32> {
-        let (least_offset, known) = (i128::from(launched) - i128::from(start), self.by_name.len());
+        let least_offset = i128::from(launched) - i128::from(start);
+        let known = self.by_name.len();
         if known < MOST_QUEUES && !self.by_name.contains_key(queue) {
             self.by_name.insert(queue.to_owned(), (FIRST_TRACK + known as u32, least_offset));
         }

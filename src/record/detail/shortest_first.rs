@@ -11,7 +11,7 @@ use crate::base::clock::Nanos;
 use crate::profile::{Slice, SliceBlock, bucket_of, start_of};
 
 const BLOCK_LENGTH: usize = 32;
-/// With what the allocator and the lists of blocks need for each.
+/// The memory for one block, with its overhead in the allocator and in the lists of blocks.
 const BLOCK_BYTES: usize = BLOCK_LENGTH * size_of::<Slice>() + 96;
 
 #[derive(Default)]
@@ -56,7 +56,8 @@ impl ShortestFirst {
         }
     }
 
-    /// Gives `bucket` an empty block to fill, and says so, unless that bucket has to go itself.
+    /// Gives `bucket` an empty block to fill, dropping the lowest buckets if need be. Returns false
+    /// if `bucket` itself has been dropped.
     #[cold]
     fn make_room(&mut self, bucket: u16) -> bool {
         while bucket >= self.lowest {
@@ -66,7 +67,9 @@ impl ShortestFirst {
             };
             let Bucket { full, filling } = &mut self.buckets[usize::from(bucket)];
             let filled = std::mem::replace(filling, empty);
-            full.extend((!filled.is_empty()).then(|| Arc::new(filled)));
+            if !filled.is_empty() {
+                full.push(Arc::new(filled));
+            }
             return true;
         }
         false
@@ -74,7 +77,8 @@ impl ShortestFirst {
 
     fn empty_block(&mut self) -> Option<Vec<Slice>> {
         let mut block = match self.spare.pop() {
-            // A timeline that is being written may still be reading it.
+            // A timeline that is being written may still be reading the block. A new one then takes
+            // its place.
             Some(spare) => Arc::into_inner(spare).unwrap_or_default(),
             None => {
                 self.allowance = self.allowance.checked_sub(1)?;
@@ -86,13 +90,15 @@ impl ShortestFirst {
         Some(block)
     }
 
-    /// Only for when there are no spare blocks.
+    /// Drops the bucket of the shortest slices, and makes its blocks the spare ones. There must be
+    /// no spare blocks left.
     #[cold]
     fn drop_lowest(&mut self) {
         let Bucket { full, filling } = std::mem::take(&mut self.buckets[usize::from(self.lowest)]);
         self.dropped += (full.len() * BLOCK_LENGTH + filling.len()) as u64;
         self.allowance += usize::from(!filling.is_empty());
-        (self.spare, self.lowest) = (full, self.lowest + 1);
+        self.spare = full;
+        self.lowest += 1;
     }
 
     /// All the slices, with the blocks of the shortest first.

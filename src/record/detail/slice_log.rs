@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crate::profile::Slice;
 
-/// The thread takes the shared lock once for this many slices.
+/// The thread hands over its log, and starts another, once it has this many slices.
 const CAPACITY: usize = 256;
 
-/// Only its own thread writes to it. Reading it and clearing it both need the lock of `Slices`.
+/// Only its own thread writes to it.
 pub(super) struct SliceLog {
     length: AtomicUsize,
     /// How many slices the thread has left out because they were too short.
@@ -18,11 +18,14 @@ pub(super) struct SliceLog {
 
 impl SliceLog {
     pub(super) fn new() -> Self {
-        let (length, dropped) = Default::default();
-        Self { length, dropped, slices: std::array::from_fn(|_| Default::default()) }
+        Self {
+            length: AtomicUsize::new(0),
+            dropped: AtomicU64::new(0),
+            slices: std::array::from_fn(|_| Default::default()),
+        }
     }
 
-    /// Adds a slice, and says whether the log is now full and has to be cleared.
+    /// Adds a slice, and says whether the log is now full.
     #[inline]
     pub(super) fn push(&self, slice: Slice) -> bool {
         let length = self.length.load(Relaxed);
@@ -46,9 +49,5 @@ impl SliceLog {
     pub(super) fn after(&self, skipped: usize) -> impl ExactSizeIterator<Item = Slice> {
         let slices = self.slices[skipped..self.length.load(Acquire)].iter();
         slices.map(|words| Slice::from_words(words.each_ref().map(|word| word.load(Relaxed))))
-    }
-
-    pub(super) fn clear(&self) {
-        self.length.store(0, Relaxed);
     }
 }

@@ -6,7 +6,7 @@ use super::calls::Calls;
 use super::ended::{Life, PastEntry};
 use super::slice_log::SliceLog;
 use super::slices::Slices;
-use super::steps::{Step, Steps};
+use super::steps::{StepSums, Steps};
 pub(crate) use super::visits::NewEntry;
 use super::visits::{Visits, call_above};
 use crate::base::thread::{Thread, ThreadNumber};
@@ -28,19 +28,26 @@ impl SharedDetail {
             slices.add(entry.slice(thread));
         }
         if let Some((calls, call)) = self.calls.as_ref().zip(span.call()) {
-            let (step, mut steps) = (Step::of(entry, span), Steps::default());
+            let step = StepSums::of(entry, span);
+            let mut steps = Steps::default();
             steps.add(&step);
             calls.add(call, &steps, step.own_idle(span));
         }
     }
 }
 
-/// Its methods may take a lock, so they are kept out of the usual writes to the thread's buffer.
+/// One thread's part of the timeline and the slowest calls.
+///
+/// Its methods may take a lock. The collector has to wait for a write to the thread's buffer, so
+/// they are normally called outside such a write.
 pub(crate) struct ThreadDetail {
-    /// Whether [`Self::exited`] has anything to do. When it has not, testing this is all it costs.
+    /// Whether [`Self::exited`] has anything to do. If not, testing this flag is the only cost of
+    /// an exit.
     pub wants_exits: bool,
     /// The call that the thread is working for, which the spans that it creates belong to.
     pub call: Option<CallId>,
+    /// A copy of [`Calls::are_top_level`], for the short cuts.
+    pub follows_top_level: bool,
     thread: Arc<Thread>,
     log: Option<Arc<SliceLog>>,
     visits: Visits,
@@ -49,18 +56,27 @@ pub(crate) struct ThreadDetail {
 impl ThreadDetail {
     pub(crate) fn new(shared: &SharedDetail, thread: &Arc<Thread>) -> Self {
         let log = shared.slices.as_ref().map(|slices| slices.start_thread(thread));
-        let (thread, visits) = (Arc::clone(thread), Visits::default());
-        Self { wants_exits: log.is_some(), call: None, thread, log, visits }
+        Self {
+            wants_exits: log.is_some(),
+            call: None,
+            follows_top_level: shared.calls.as_ref().is_some_and(|calls| calls.are_top_level),
+            thread: Arc::clone(thread),
+            log,
+            visits: Visits::default(),
+        }
     }
 
-    /// Gives a new span its own call if it is named, and else that of its parent. `current` is
-    /// the span that the thread is in.
+    /// Gives a new span a call of its own if it is followed, and otherwise its parent's call.
+    /// `current` is the span that the thread is in.
     pub(crate) fn created(
         &self,
         (calls, places): (&Calls, &PlacementState),
         span: &Span,
         current: Option<SpanId>,
     ) {
+        if calls.are_top_level && span.parent().span.is_none() {
+            span.set(SpanFlag::Followed, true);
+        }
         span.set_call(match span.parent().span {
             _ if span.has(SpanFlag::Followed) => Some(calls.create()),
             parent if parent == current => self.call,
@@ -74,7 +90,8 @@ impl ThreadDetail {
         call_above(places, span, link).is_some()
     }
 
-    /// Must hear of every entry that has a link, or whose span is named.
+    /// Notes an entry. It must be called for every entry that has a link, or whose span is
+    /// followed.
     pub(crate) fn entered(&mut self, shared: (&Calls, &PlacementState), entry: NewEntry<'_>) {
         self.visits.entered(shared, &self.thread, entry);
         self.note_visits();
@@ -104,17 +121,19 @@ impl ThreadDetail {
     }
 
     /// Notes the close of a span that was entered more than once.
-    pub(crate) fn closed(&self, shared: &SharedDetail, life: Life) {
+    pub(crate) fn closed(&mut self, shared: &SharedDetail, life: Life) {
         self.log(shared, life.slice());
     }
 
     pub(crate) fn end(&self, shared: &SharedDetail) {
-        shared.slices.as_ref().inspect(|slices| slices.end_thread(self.thread.number));
+        if let Some(slices) = &shared.slices {
+            slices.end_thread(self.thread.number);
+        }
     }
 
     #[inline(always)]
-    fn log(&self, shared: &SharedDetail, slice: Slice) {
-        if let (Some(slices), Some(log)) = (&shared.slices, &self.log) {
+    fn log(&mut self, shared: &SharedDetail, slice: Slice) {
+        if let (Some(slices), Some(log)) = (&shared.slices, &mut self.log) {
             slices.log(log, self.thread.number, slice);
         }
     }

@@ -1,30 +1,30 @@
-//! Follows which call one thread is working for.
+//! Keeps track of which call one thread is working for.
 //!
-//! A visit begins when the thread enters a named span, or a span that belongs under one on another
-//! thread, and lasts as long as that entry. The entries nested in it are summed by the thread
-//! alone, and reach the call's shared record only when the visit ends.
+//! A *visit* begins when the thread enters a followed span, or a span that belongs under a followed
+//! span of another thread. It lasts as long as that entry. The thread sums the entries that are
+//! nested in it by itself, and adds them to the call's shared record only when the visit ends.
 
 use std::sync::Arc;
 
 use super::calls::Calls;
 use super::ended::PastEntry;
-use super::steps::{Step, Steps};
+use super::steps::{StepSums, Steps};
 use crate::base::clock::Nanos;
+use crate::base::keyed_list::KeyedList;
 use crate::base::thread::Thread;
 use crate::place::{Link, PlacementState, Relation};
 use crate::span::{CallId, PlacedBy, Span, SpanId};
 use crate::tree::{RowFlag, RowId, SpanFlag};
 
 struct Visit {
-    span: SpanId,
     /// Absent while the thread has taken up work that belongs to no call.
     call: Option<CallId>,
     steps: Steps,
 }
 
-/// One thread's visits, outermost first.
+/// One thread's visits, outermost first. The key of each is the span whose entry began it.
 #[derive(Default)]
-pub(super) struct Visits(Vec<Visit>);
+pub(super) struct Visits(KeyedList<Visit>);
 
 /// An entry that has just begun.
 pub(crate) struct NewEntry<'a> {
@@ -45,7 +45,8 @@ impl Visits {
         self.0.is_empty()
     }
 
-    /// Begins a visit, unless the entry is a plain child of the span that the thread is in.
+    /// Begins a visit if the entry's span is followed, or if it has a link that may lead to another
+    /// call. A plain child of the span that the thread is in stays in the present visit.
     pub(super) fn entered(
         &mut self,
         (calls, places): (&Calls, &PlacementState),
@@ -67,34 +68,41 @@ impl Visits {
             return;
         };
         if call.or(self.call()).is_some() {
-            self.0.push(Visit { span: id, call, steps: Steps::default() });
+            self.0.push(id, Visit { call, steps: Steps::default() });
         }
     }
 
     /// Adds an entry to its visit, and ends the visit if the entry began it.
     #[inline]
     pub(super) fn exited(&mut self, calls: &Calls, entry: &PastEntry, span: &Span) {
-        let own = self.0.iter().rposition(|visit| visit.span == entry.span);
-        let Some(index) = own.or(self.0.len().checked_sub(1)) else { return };
-        let step = Step::of(entry, span);
-        self.0[index].steps.add(&step);
-        if own.is_some() {
-            self.end(calls, index, step.own_idle(span));
+        if self.is_empty() {
+            return;
+        }
+        let step = StepSums::of(entry, span);
+        if let Some((_, mut visit)) = self.0.remove(entry.span) {
+            visit.steps.add(&step);
+            visit.end(calls, step.own_idle(span));
+        } else if let Some(visit) = self.0.iter_mut().next_back() {
+            visit.steps.add(&step);
         }
     }
 
     /// Ends the visit, if there is one, of an entry that another thread has ended.
     pub(super) fn forget(&mut self, calls: &Calls, span: SpanId) {
-        if let Some(index) = self.0.iter().rposition(|visit| visit.span == span) {
-            self.end(calls, index, 0);
+        if let Some((_, visit)) = self.0.remove(span) {
+            visit.end(calls, 0);
         }
     }
+}
 
-    /// `idle` is the call's own wait before the visit.
+impl Visit {
+    /// Adds the visit to its call. `idle` is how long the followed span itself was idle before the
+    /// visit.
     #[inline(never)]
-    fn end(&mut self, calls: &Calls, index: usize, idle: Nanos) {
-        let Visit { call, steps, .. } = self.0.remove(index);
-        call.inspect(|&call| calls.add(call, &steps, idle));
+    fn end(self, calls: &Calls, idle: Nanos) {
+        if let Some(call) = self.call {
+            calls.add(call, &self.steps, idle);
+        }
     }
 }
 
@@ -106,7 +114,9 @@ pub(super) fn call_above(places: &PlacementState, span: &Span, link: &Link) -> O
     let call_of = |id: SpanId| places.spans.get(id)?.call();
     if span.placed_by() == Some(PlacedBy::Inference) && link.relation != Relation::Joiner {
         let rows = &places.rows;
-        rows.upwards(link.parent).find(|&row| rows.has(row, RowFlag::HasFollowedCalls))?;
+        if !rows.upwards(link.parent).any(|row| rows.has(row, RowFlag::HasFollowedCalls)) {
+            return None;
+        }
         let mut calls = places.owners_in(link.parent).map(call_of);
         let first = calls.next()?;
         first.filter(|_| calls.all(|other| other == first))

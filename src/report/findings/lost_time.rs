@@ -1,7 +1,7 @@
 //! Findings on time that goes to long polls, launching or measuring, or that no span explains.
 
 use super::study::{Finding, LONG_PHASE, MS, Study, as_wall};
-use crate::profile::{Profile, Row};
+use crate::profile::{Profile, Row, RowKind};
 use crate::report::notes::{is_too_short, time_per_entry};
 use crate::report::text::{count, counted, duration, share};
 use crate::report::tokio_tasks::is_meant_to_block;
@@ -17,8 +17,8 @@ impl Study<'_> {
         let has_host_children = self.children(index).any(|child| child.wall_ns > 0);
         (is_large && stake >= LONG_PHASE && has_host_children && row.threads.is_empty()).then(|| {
             (stake, format!(
-                "{} spends {} of its {} in no span under it; more spans there would show where.",
-                self.name(index), duration(row.self_ns), duration(row.user_ns),
+                "spends {} of its {} in no span under it; more spans there would show where.",
+                duration(row.self_ns), duration(row.user_ns),
             ))
         })
     }
@@ -53,10 +53,11 @@ impl Study<'_> {
         });
         // One slow poll among thousands is more likely the machine's doing than the code's.
         let is_typical = share(time as f64, row.durations.total_ns() as f64) >= 20.0;
+        // `block_in_place` hands the other tasks to another thread, and leaves no trace in the spans.
         (is_typical && !is_a_childs && self.queued[index] < time / 2).then(|| {
             (time, format!(
-                "{} had {} of {} or more, the longest {}; no other task can run on that thread meanwhile.",
-                self.name(index), counted(polls, "poll", "polls"), duration(LONG_POLL), duration(longest),
+                "had {} of {} or more, the longest {}; outside `block_in_place`, that holds up any task that shares its thread.",
+                counted(polls, "poll", "polls"), duration(LONG_POLL), duration(longest),
             ))
         })
     }
@@ -70,27 +71,28 @@ impl Study<'_> {
             .any(|child| child.is_launch_bound() && child.wall_ns >= row.wall_ns / 2);
         (row.is_launch_bound() && !is_a_childs && self.matters(row.wall_ns)).then(|| {
             (row.wall_ns, format!(
-                "{} is launch-bound: its median entry takes the host {} and the device {}, over {} in all.",
-                self.name(index), duration(medians.0), duration(medians.1), duration(row.wall_ns),
+                "is launch-bound: its median entry takes the host {} and the device {}, over {} in all.",
+                duration(medians.0), duration(medians.1), duration(row.wall_ns),
             ))
         })
     }
 
     pub(super) fn short_spans(&self, index: usize) -> Option<Finding> {
         let row = self.row(index);
-        let (each, mean) = (self.profile.span_cost_ns?, time_per_entry(row)?);
+        let each = self.profile.span_cost_ns?;
+        let mean = time_per_entry(row)?;
         let cost = each.saturating_mul(row.enters);
         let is_large = cost >= MS && share(cost as f64, self.profile.total_user_ns() as f64) >= 2.0;
         (is_too_short(self.profile, row) && is_large).then(|| {
             (cost, format!(
-                "{} has {} entries of about {}, and timing them took about {}; add [{}]=off to TIMETREE to hide them.",
-                self.name(index), count(row.enters), duration(mean), duration(cost), row.span.as_ref().unwrap_or(&row.name),
+                "has {} entries of about {}, and timing them took about {}; add [{}]=off to TIMETREE to hide them.",
+                count(row.enters), duration(mean), duration(cost), row.span.as_ref().unwrap_or(&row.name),
             ))
         })
     }
 }
 
-/// Whether other tasks have to wait while one of the row's is polled.
+/// Whether other tasks may have to wait while one of the row's is polled.
 fn shares_an_executor(row: &Row) -> bool {
-    row.is_future() && !is_meant_to_block(row)
+    row.kind() == RowKind::Future && !is_meant_to_block(row)
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::study::{Finding, LONG_PHASE, Study, computes};
+use crate::base::sorting::Sorting;
 use crate::profile::Row;
 use crate::report::notes::is_too_short;
 use crate::report::ranks::lag_ns;
@@ -17,13 +18,13 @@ impl Study<'_> {
     ) -> Option<(usize, Finding)> {
         let mut phases = self.find_serial_phases();
         phases.retain(|&(index, ..)| !is_explained(index));
-        phases.sort_by_key(|&(index, ..)| Reverse(self.row(index).wall_ns));
+        phases.order_by_key(|&(index, ..)| Reverse(self.row(index).wall_ns));
         let (&(index, cores, available), others) = phases.split_first()?;
         let row = self.row(index);
         let saving = (row.wall_ns as f64 * (1.0 - cores / f64::from(available))) as u64;
         let worker =
-            self.lone_worker(index).map(|child| format!(", mostly in `{}`", self.names.of(child)));
-        let others: Vec<_> = others.iter().map(|phase| self.names.in_words(phase.0)).collect();
+            self.lone_worker(index).map(|child| format!(", mostly in `{}`", self.tree.name(child)));
+        let others: Vec<_> = others.iter().map(|phase| self.tree.in_words(phase.0)).collect();
         let others = (!others.is_empty())
             .then(|| format!(" The same goes for {}.", others.join(", and for ")));
         let sentence = format!(
@@ -44,7 +45,8 @@ impl Study<'_> {
         let mut phases = Vec::new();
         let mut pending = self.tree.children(None).to_vec();
         while let Some(index) = pending.pop() {
-            let (row, children) = (self.row(index), self.tree.children(Some(index)));
+            let row = self.row(index);
+            let children = self.tree.children(Some(index));
             let holds_it = |&child: &usize| {
                 is_most_of(self.row(child), row) && self.serial_cores(child).is_some()
             };
@@ -59,8 +61,8 @@ impl Study<'_> {
     /// The cores that a long row uses and could use, if one thread computes for most of it.
     fn serial_cores(&self, index: usize) -> Option<(f64, u32)> {
         let row = self.row(index);
-        // Ranks keep the other cores busy.
-        let is_alone = self.profile.ranks().is_none();
+        // Other processes keep the other cores busy.
+        let is_alone = !self.profile.has_neighbours();
         let available = self.profile.available_cores.filter(|&cores| cores > 1 && is_alone)?;
         let cores = row.cores.filter(|&cores| cores <= 1.15)?;
         let is_long = row.wall_ns >= LONG_PHASE && self.share_of_run(row.wall_ns) >= 20.0;
@@ -84,19 +86,20 @@ impl Study<'_> {
     }
 
     pub(super) fn slow_rank(&self, index: usize) -> Option<Finding> {
-        let (row, ranks) = (self.row(index), self.profile.ranks()?);
-        let (lag, spread) = (lag_ns(ranks, row)?, row.spread.as_ref()?);
+        let row = self.row(index);
+        let ranks = self.profile.ranks()?;
+        let lag = lag_ns(ranks, row)?;
+        let spread = row.spread.as_ref()?;
         let is_a_childs = self.children(index).any(|child| lag_ns(ranks, child) >= Some(lag / 2));
         (self.matters(lag) && !is_a_childs).then(|| {
             (
                 lag,
                 format!(
-                    "{} takes {} on {}, against a mean of {} over {} ranks.",
-                    self.name(index),
+                    "takes {} on {}, against a mean of {} over {} ranks.",
                     duration(spread.max_ns),
                     spread.slowest,
                     duration(ranks.mean_ns(spread)),
-                    count(ranks.elapsed.count),
+                    count(ranks.ranks.len() as u64),
                 ),
             )
         })
@@ -104,7 +107,7 @@ impl Study<'_> {
 
     /// Workers' times are summed over ranks, and wall time is not, so this needs one process.
     pub(super) fn straggler(&self, index: usize) -> Option<Finding> {
-        let row = Some(self.row(index)).filter(|_| self.profile.ranks().is_none())?;
+        let row = Some(self.row(index)).filter(|_| !self.profile.has_neighbours())?;
         let (longest, even) =
             row.balance.as_ref().map(|balance| (balance.longest_ns, balance.even_ns))?;
         // However the work is shared, it cannot be done faster than all the cores can do it.
@@ -124,8 +127,8 @@ impl Study<'_> {
         // Where no other thread does the same work, there are no shares to even out.
         (waits_for_them && is_uneven && self.serial_cores(index).is_none()).then(|| {
             (saving, format!(
-                "{} is held up by its busiest worker, which takes {} against a mean of {}; even shares could save at most {}.",
-                self.name(index), duration(longest), duration(even), duration(saving),
+                "is held up by its busiest worker, which takes {} against a mean of {}; even shares could save at most {}.",
+                duration(longest), duration(even), duration(saving),
             ))
         })
     }
@@ -143,12 +146,14 @@ impl Study<'_> {
                 .max_by_key(|&child| self.excess(child))
         };
         let slow = std::iter::successors(Some(index), slowest_child).skip(1).last()?;
-        let (calls, saving) = (&self.row(slow).durations, self.excess(slow).min(idle));
-        let (longest, median) = (calls.max_ns()?, calls.quantile_ns(0.5)?);
+        let calls = &self.row(slow).durations;
+        let saving = self.excess(slow).min(idle);
+        let longest = calls.max_ns()?;
+        let median = calls.quantile_ns(0.5)?;
         self.matters(saving).then(|| {
             (saving, format!(
-                "{} is held up by one call of {}, which takes {} against a median of {}; splitting it could save at most {}.",
-                self.name(index), self.name(slow), duration(longest), duration(median), duration(saving),
+                "is held up by one call of {}, which takes {} against a median of {}; splitting it could save at most {}.",
+                self.name(slow), duration(longest), duration(median), duration(saving),
             ))
         })
     }

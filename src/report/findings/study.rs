@@ -1,8 +1,8 @@
 //! What the rules that make findings have in common.
 
-use crate::profile::{Profile, Row, Tree};
-use crate::report::names::{Names, location_in_brackets};
-use crate::report::self_time::SelfTime;
+use crate::profile::{Profile, Row, summed_upwards};
+use crate::report::analysis::Analysis;
+use crate::report::named_tree::{NamedTree, location_in_brackets};
 use crate::report::text::{percent, share};
 
 pub(super) const MS: u64 = 1_000_000;
@@ -10,35 +10,32 @@ pub(super) const MS: u64 = 1_000_000;
 pub(super) const LEAST_STAKE: u64 = 20 * MS;
 pub(super) const LONG_PHASE: u64 = 100 * MS;
 
-/// The time at stake, and what to say.
+/// The time at stake, and what to say. A rule for one row leaves out the subject of its sentence,
+/// which is either the row's name or "It".
 pub(super) type Finding = (u64, String);
 
 /// A profile under study. Each rule is a method of it.
 pub(super) struct Study<'a> {
     pub profile: &'a Profile,
-    pub tree: Tree,
-    pub names: Names<'a>,
-    /// For each row, what its self time consists of.
-    pub self_times: Vec<Option<SelfTime>>,
+    pub analysis: &'a Analysis<'a>,
+    pub tree: &'a NamedTree<'a>,
     /// For each row, the time queued for a core in it and under it.
     pub queued: Vec<u64>,
 }
 
 impl<'a> Study<'a> {
-    pub(super) fn new(profile: &'a Profile) -> Self {
-        let rows = &profile.rows;
-        let mut queued: Vec<_> = rows.iter().map(|row| row.self_queued_ns.unwrap_or(0)).collect();
-        for (index, row) in rows.iter().enumerate().rev() {
-            if let Some(parent) = row.parent.filter(|&parent| parent < index) {
-                queued[parent] = queued[parent].saturating_add(queued[index]);
-            }
-        }
-        let self_times = SelfTime::of_rows(profile);
-        Self { profile, tree: Tree::new(rows), names: Names::new(rows), self_times, queued }
+    pub(super) fn new(analysis: &'a Analysis<'a>) -> Self {
+        let Analysis { profile, rows, ref tree, .. } = *analysis;
+        let queued = summed_upwards(rows, rows.iter().map(|row| row.self_queued_ns.unwrap_or(0)));
+        Self { profile, analysis, tree, queued }
     }
 
     pub(super) fn matters(&self, stake: u64) -> bool {
-        stake >= LEAST_STAKE && self.share_of_run(stake) >= 5.0
+        Self::is_large(stake, self.profile.elapsed_ns)
+    }
+
+    pub(super) fn is_large(stake: u64, whole: u64) -> bool {
+        stake >= LEAST_STAKE && share(stake as f64, whole as f64) >= 5.0
     }
 
     /// Whether the row waited so much for a core that its times say little about its code.
@@ -64,12 +61,12 @@ impl<'a> Study<'a> {
 
     /// The row's name, with its parent's and its place in the source.
     pub(super) fn name(&self, index: usize) -> String {
-        self.names.in_words(index) + &location_in_brackets(self.row(index))
+        self.tree.in_words(index) + &location_in_brackets(self.row(index))
     }
 
     /// The same without its parent, for a sentence that has named a row above it.
     pub(super) fn short_name(&self, index: usize) -> String {
-        format!("`{}`{}", self.names.of(index), location_in_brackets(self.row(index)))
+        format!("`{}`{}", self.tree.name(index), location_in_brackets(self.row(index)))
     }
 }
 

@@ -8,26 +8,30 @@ use crate::report::why::cores_of_pool;
 
 /// One part of the bars. Its class is in `web/page/bars.css`.
 #[derive(Serialize)]
-pub(super) struct Part {
+#[serde(rename_all = "camelCase")]
+pub(super) struct BarPart {
     class: &'static str,
     label: &'static str,
+    /// Whether it is a part of the row's self time, or in a diff of its change. The longest such
+    /// part gives the row its colour in the flame graph.
+    is_own: bool,
 }
 
-pub(super) const PARTS_OF_TIME: [Part; 8] = [
-    Part { class: "computing", label: "computing" },
-    Part { class: "pool", label: "waiting while other threads compute" },
-    Part { class: "blocked", label: "blocked" },
-    Part { class: "queued", label: "queued for a core" },
-    Part { class: "off-cpu", label: "off CPU" },
-    Part { class: "own", label: "self" },
-    Part { class: "children", label: "in children" },
-    Part { class: "idle", label: "waiting between polls" },
+pub(super) const PARTS_OF_TIME: [BarPart; 8] = [
+    BarPart { class: "computing", label: "computing", is_own: true },
+    BarPart { class: "pool", label: "waiting while other threads compute", is_own: true },
+    BarPart { class: "blocked", label: "blocked", is_own: true },
+    BarPart { class: "queued", label: "queued for a core", is_own: true },
+    BarPart { class: "off-cpu", label: "off CPU", is_own: true },
+    BarPart { class: "own", label: "self", is_own: true },
+    BarPart { class: "children", label: "in children", is_own: false },
+    BarPart { class: "idle", label: "waiting between polls", is_own: false },
 ];
 
-pub(super) const PARTS_OF_CHANGE: [Part; 3] = [
-    Part { class: "kept", label: "unchanged, or within noise" },
-    Part { class: "grew", label: "grew" },
-    Part { class: "shrank", label: "shrank" },
+pub(super) const PARTS_OF_CHANGE: [BarPart; 3] = [
+    BarPart { class: "kept", label: "unchanged, or within noise", is_own: false },
+    BarPart { class: "grew", label: "grew", is_own: true },
+    BarPart { class: "shrank", label: "shrank", is_own: true },
 ];
 
 /// A bar as long as the row's wall time, split as its user time is. In a service it is as long

@@ -2,27 +2,32 @@
 
 use serde::Serialize;
 
-use crate::profile::{Call, Distribution, Function, Row, Tree};
-use crate::report::names::location;
-use crate::report::self_time::SelfTime;
-use crate::report::slowest::explanations;
+use crate::profile::{Call, Distribution, Function, Row};
+use crate::report::analysis::Analysis;
+use crate::report::comparison::Comparison;
+use crate::report::named_tree::location;
 use crate::report::text::{self, printable};
-use crate::report::why;
+use crate::report::{callers, memory, waits, why};
 
 const MOST_BINS: f64 = 32.0;
 /// Finer bins would show the edges of the distribution's own buckets.
 const BINS_PER_DOUBLING: f64 = 8.0;
 
 #[derive(Default, Serialize)]
-pub(super) struct Detail {
+pub(super) struct RowDetail {
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<String>,
+    /// Each as `name=value`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    fields: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     facts: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     histograms: Vec<Histogram>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     functions: Vec<Sampled>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    frames: Vec<Frame>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     slowest: Vec<SlowCall>,
 }
@@ -43,7 +48,31 @@ struct Sampled {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<String>,
+    /// With those of the functions that it called.
     samples: u64,
+    /// Those in which it was running itself.
+    running: u64,
+}
+
+/// A function in the tree of a row's stacks.
+#[derive(Serialize)]
+struct Frame {
+    name: String,
+    parent: Option<usize>,
+    /// With those of the frames under it.
+    samples: u64,
+}
+
+fn frames(row: &Row) -> Vec<Frame> {
+    let tree = row.stack_tree();
+    let frames = tree.nodes.iter().zip(tree.totals());
+    frames
+        .map(|(node, samples)| Frame {
+            name: printable(node.name).into(),
+            parent: node.parent,
+            samples,
+        })
+        .collect()
 }
 
 #[derive(Serialize)]
@@ -54,30 +83,55 @@ struct SlowCall {
     fields: Vec<String>,
 }
 
-impl Detail {
+impl RowDetail {
     /// Only where the row's span is written.
     pub(super) fn of_source(row: &Row) -> Self {
         Self { source: location(row).map(|place| printable(&place).into()), ..Self::default() }
     }
 
-    pub(super) fn of_row(rows: &[Row], tree: &Tree, index: usize, own: Option<SelfTime>) -> Self {
-        let row = &rows[index];
-        let slowest = row.slowest.iter().zip(explanations(rows, tree, index));
+    pub(super) fn of_row(analysis: &Analysis<'_>, index: usize) -> Self {
+        let row = &analysis.rows[index];
+        let slow_call =
+            |call| SlowCall::new(call, &Comparison::new(&analysis.tree, index, call).sentence());
+        let own = analysis.self_time(index);
         let time = own.filter(|_| row.self_ns > 0).map(|own| why::time(row, Some(own)));
-        let facts = [time, waits(row), why::allocations(row)].into_iter().flatten();
+        let facts = [
+            gain(analysis, index),
+            time,
+            waits::listed(row),
+            mean_call(row),
+            why::allocations(row),
+            memory::held(row),
+        ]
+        .into_iter()
+        .flatten();
         Self {
+            fields: row.fields.iter().map(|(name, value)| field(name, value)).collect(),
             facts: facts.chain(why::counts(row)).collect(),
             histograms: histograms(row),
             functions: row.functions.iter().map(Sampled::new).collect(),
-            slowest: slowest.map(|(call, sentence)| SlowCall::new(call, &sentence)).collect(),
+            frames: frames(row),
+            slowest: row.slowest.iter().map(slow_call).collect(),
             ..Self::of_source(row)
         }
     }
 }
 
-fn waits(row: &Row) -> Option<String> {
-    let times = [row.busy_ns(), row.idle_ns].map(|time| time / row.calls.max(1));
-    let [busy, waiting] = times.map(text::duration);
+fn field(name: &str, value: &str) -> String {
+    printable(&format!("{name}={value}")).into_owned()
+}
+
+fn gain(analysis: &Analysis<'_>, index: usize) -> Option<String> {
+    let whole = analysis.path.as_ref()?.whole_of(analysis.profile, index);
+    let gain = analysis.rows[index].gain_ns?;
+    let each = if analysis.request_of(index).is_some() { " a request" } else { "" };
+    let time = text::duration(gain / analysis.calls_of_path(index));
+    Some(format!("twice as fast, it would save {time}{each} ({})", text::percent(gain, whole)))
+}
+
+fn mean_call(row: &Row) -> Option<String> {
+    let (busy, waiting) = row.mean_call_ns();
+    let [busy, waiting] = [busy, waiting].map(text::duration);
     row.is_async().then(|| format!("a mean call is busy for {busy} and waits for {waiting}"))
 }
 
@@ -96,7 +150,8 @@ impl Histogram {
     /// There is none of fewer than two durations.
     fn new(what: &str, of: &str, durations: &Distribution) -> Option<Self> {
         let count = Some(durations.count()).filter(|&count| count > 1)?;
-        let (min, max) = (durations.min_ns()?, durations.max_ns()?);
+        let min = durations.min_ns()?;
+        let max = durations.max_ns()?;
         let start = min.max(1) as f64;
         let ratio = (max as f64 / start).max(1.0);
         let bins = (BINS_PER_DOUBLING * ratio.log2()).ceil().clamp(1.0, MOST_BINS) as u32;
@@ -116,8 +171,7 @@ impl Histogram {
 
 impl SlowCall {
     fn new(call: &Call, explanation: &str) -> Self {
-        let field = |(name, value)| printable(&format!("{name}={value}")).into_owned();
-        let fields = call.fields.iter().map(field).collect();
+        let fields = call.fields.iter().map(|(name, value)| field(name, value)).collect();
         Self { explanation: printable(explanation).into(), fields }
     }
 }
@@ -126,8 +180,9 @@ impl Sampled {
     fn new(function: &Function) -> Self {
         Self {
             name: printable(&function.name).into(),
-            source: why::place(function).map(|place| printable(&place).into()),
-            samples: function.samples,
+            source: callers::place(function).map(|place| printable(&place).into()),
+            samples: function.total(),
+            running: function.samples,
         }
     }
 }

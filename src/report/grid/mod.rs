@@ -5,6 +5,8 @@
 mod bar;
 mod detail;
 mod measure;
+mod path;
 mod tree;
 
+pub(crate) use path::write_critical_path;
 pub(crate) use tree::Grid;

@@ -2,18 +2,18 @@
 
 use serde::Serialize;
 
-use super::bar::{self, Part};
-use super::detail::Detail;
+use super::bar::{self, BarPart};
+use super::detail::RowDetail;
 use super::measure::Measure;
-use crate::profile::{Diff, Figure, Profile, Row, Tree, with_ancestors_of};
-use crate::report::diff::DiffView;
+use crate::profile::{Figure, Profile, Row, with_ancestors_of};
+use crate::report::analysis::Analysis;
+use crate::report::diff::{self, DiffView};
+use crate::report::document::{Column, Line, Table, Tone};
+use crate::report::named_tree::NamedTree;
 use crate::report::options::Options;
-use crate::report::origins::Origins;
 use crate::report::pipeline::{self, Pipeline};
-use crate::report::self_time::SelfTime;
+use crate::report::render::html;
 use crate::report::sort::Sort;
-use crate::report::table::content::{Column, Line};
-use crate::report::table::style::{GOOD, HOT};
 use crate::report::text;
 
 /// The columns that a profile with async rows has besides the usual ones.
@@ -28,12 +28,12 @@ pub(crate) struct Grid {
     pub notes: Vec<String>,
     columns: Vec<String>,
     /// In a narrow window, the column with the highest of these is the first to go.
-    spare: Vec<u8>,
+    spare: Vec<i16>,
     sorted_by: Option<&'static str>,
     compares: bool,
     /// What the length of a bar stands for.
     bar_length: &'static str,
-    bar_parts: &'static [Part],
+    bar_parts: &'static [BarPart],
     measures: Vec<Measure>,
     /// The top-level rows.
     roots: Vec<usize>,
@@ -55,48 +55,47 @@ struct GridLine {
 struct GridRow {
     #[serde(flatten)]
     line: GridLine,
-    /// What each cell is sorted by.
-    keys: Vec<f32>,
+    /// What each cell is sorted by, unless it is empty.
+    keys: Vec<Option<f64>>,
     parent: Option<usize>,
     children: Vec<usize>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     unfolded: bool,
     bar: Vec<u64>,
     #[serde(flatten)]
-    detail: Detail,
+    detail: RowDetail,
 }
 
-/// What a profile or a diff has to say of one row.
+/// What a profile or a diff has to say of one row, besides its line.
 struct Described {
-    line: Line,
     /// Whether the tree starts unfolded down to it.
     matters: bool,
     bar: Vec<u64>,
-    detail: Detail,
+    detail: RowDetail,
 }
 
 impl Grid {
-    pub(crate) fn of_profile(profile: &Profile, options: &Options) -> Self {
-        let (rows, is_service) = (&profile.rows, profile.is_mostly_async());
+    pub(crate) fn of_profile(analysis: &Analysis<'_>, options: &Options) -> Self {
+        let Analysis { profile, rows, is_service, .. } = *analysis;
         let sorted_by = options.sort.and_then(Sort::figure);
-        let mut view = Pipeline::new(profile, further_figures(profile, sorted_by).into_iter());
-        let (origins, own) = (Origins::in_tree(rows), SelfTime::of_rows(profile));
-        let (tree, matters) = (Tree::new(rows), pipeline::matters(profile, options));
-        let described = rows.iter().enumerate().map(|(index, row)| Described {
-            line: view.row(row, origins.of(index).to_owned()),
-            matters: matters(index),
-            bar: bar::of_time(row, own[index], is_service),
-            detail: Detail::of_row(rows, &tree, index, own[index]),
-        });
-        let described = described.collect();
-        let mut columns = view.columns();
-        columns.iter_mut().for_each(|column| column.spare = spare(column, is_service));
-        let mut totals = view.totals();
-        totals.iter_mut().for_each(|total| keep_sums(total, &columns));
-        let grid = Self::new(rows, described, &columns, &totals, options.sort);
+        let mut view = Pipeline::new(analysis, further_figures(profile, sorted_by));
+        let mut lines: Vec<_> = (0..rows.len()).map(|row| view.row(row)).collect();
+        lines.extend(view.totals());
+        let columns = view.columns().into_iter().map(|column| for_page(column, is_service));
+        let table = Table::new(columns.collect::<Vec<_>>(), "Name", lines);
 
+        let matters = pipeline::matters(analysis, options);
+        let described = rows.iter().enumerate().map(|(index, row)| Described {
+            matters: matters(index),
+            bar: bar::of_time(row, analysis.self_time(index), is_service),
+            detail: RowDetail::of_row(analysis, index),
+        });
+        let grid = Self::new(&analysis.tree, &table, described.collect(), options.sort);
+
+        let has_overlap = analysis.path.as_ref().is_some_and(|path| path.has_overlap);
+        let whole = if has_overlap { "the critical path" } else { "the total" };
         let has_hot = grid.rows.iter().any(|row| row.line.tone.is_some());
-        let hot = has_hot.then(|| "Red rows have over 10% of the total by themselves.".to_owned());
+        let hot = has_hot.then(|| format!("Red rows have over 10% of {whole} by themselves."));
         let heading = options.sort.map(|_| sorted_by.map_or("Name", |figure| figure.about().title));
         Self {
             title: pipeline::title(profile),
@@ -104,21 +103,21 @@ impl Grid {
             sorted_by: heading,
             bar_length: if is_service { "latency of all calls" } else { "wall time" },
             bar_parts: &bar::PARTS_OF_TIME,
-            measures: Measure::of_profile(profile, sorted_by),
+            measures: Measure::of_profile(analysis, sorted_by),
             ..grid
         }
     }
 
-    pub(crate) fn of_diff(diff: &Diff, options: &Options) -> Self {
-        let (view, origins) = (DiffView(diff), Origins::in_tree(&diff.rows));
-        let described = diff.compared.iter().enumerate().map(|(index, compared)| {
-            let line = view.row(index, origins.of(index).to_owned());
-            Described {
-                matters: compared.share_of_spans >= options.threshold || tone(&line).is_some(),
-                line,
-                bar: bar::of_change(compared.change),
-                detail: Detail::of_source(&diff.rows[index]),
-            }
+    pub(crate) fn of_diff(view: &DiffView<'_>, options: &Options) -> Self {
+        let diff = view.diff;
+        let mut lines: Vec<_> = (0..diff.rows.len()).map(|row| view.row(row)).collect();
+        lines.extend(view.totals());
+        let table = Table::new(diff::COLUMNS, "Name", lines);
+        let described = diff.compared.iter().enumerate().map(|(index, compared)| Described {
+            matters: compared.share_of_spans >= options.threshold
+                || table.lines[index].tone != Tone::Plain,
+            bar: bar::of_change(compared.change),
+            detail: RowDetail::of_source(&diff.rows[index]),
         });
         let colors = "Red rows grew by more than noise, and green rows shrank.";
         Self {
@@ -131,32 +130,32 @@ impl Grid {
             compares: true,
             bar_length: "the larger side",
             bar_parts: &bar::PARTS_OF_CHANGE,
-            measures: Measure::of_diff(diff),
-            ..Self::new(&diff.rows, described.collect(), &DiffView::columns(), &view.totals(), None)
+            measures: Measure::of_diff(view),
+            ..Self::new(&view.tree, &table, described.collect(), None)
         }
     }
 
+    /// `table` has a line for each row of `tree`, and then the totals.
     fn new(
-        rows: &[Row],
+        tree: &NamedTree<'_>,
+        table: &Table,
         described: Vec<Described>,
-        columns: &[Column],
-        totals: &[Line],
         sort: Option<Sort>,
     ) -> Self {
-        let tree = Tree::new(rows);
+        let rows = tree.rows;
         let under = |parent| {
             let mut children = tree.children(parent).to_vec();
-            sort.inspect(|sort| sort.apply(rows, &mut children));
+            if let Some(sort) = sort {
+                sort.apply(rows, &mut children);
+            }
             children
         };
-        let lines = || described.iter().map(|row| &row.line).chain(totals);
-        let used: Vec<_> = (0..columns.len())
-            .filter(|&column| lines().any(|line| !line.cell(column).is_empty()))
-            .collect();
+        let (used, columns): (Vec<_>, Vec<_>) = table.used_columns().into_iter().unzip();
+        let (lines, totals) = table.lines.split_at(rows.len());
         let is_shown = with_ancestors_of(rows, described.iter().map(|row| row.matters).collect());
         let grid_rows = described.into_iter().enumerate().map(|(index, row)| GridRow {
-            line: GridLine::new(&row.line, &used),
-            keys: used.iter().map(|&column| row.line.keys[column]).collect(),
+            line: GridLine::new(&lines[index], &used),
+            keys: used.iter().map(|&column| lines[index].cell(column).value()).collect(),
             parent: rows[index].parent.filter(|&parent| parent < index),
             children: under(Some(index)),
             unfolded: tree.children(Some(index)).iter().any(|&child| is_shown[child]),
@@ -164,8 +163,8 @@ impl Grid {
             detail: row.detail,
         });
         Self {
-            columns: used.iter().map(|&column| columns[column].title.to_string()).collect(),
-            spare: used.iter().map(|&column| columns[column].spare).collect(),
+            columns: columns.iter().map(|column| column.title.to_string()).collect(),
+            spare: columns.iter().map(|column| html::spare(column)).collect(),
             roots: under(None),
             rows: grid_rows.collect(),
             totals: totals.iter().map(|line| GridLine::new(line, &used)).collect(),
@@ -175,52 +174,38 @@ impl Grid {
 }
 
 /// The figures that the page has room for, and a terminal does not.
-fn further_figures(profile: &Profile, sorted_by: Option<Figure>) -> Vec<Figure> {
-    let usual = Pipeline::new(profile, std::iter::empty()).columns();
+fn further_figures(profile: &Profile, sorted_by: Option<Figure>) -> impl Iterator<Item = Figure> {
     let has_async = profile.rows.iter().any(Row::is_async);
-    let counters: Vec<_> = Figure::counters_in(&profile.rows).collect();
-    let is_wanted = |figure: &Figure| {
+    let mut counters: Vec<_> = Figure::counters_in(&profile.rows).collect();
+    // The usual columns have it as a share, where it says more than self time does.
+    counters.retain(|&counter| counter != Figure::Critical);
+    Figure::ALL.iter().copied().filter(move |figure| {
         sorted_by == Some(*figure)
             || counters.contains(figure)
             || (has_async && LATENCY.contains(figure))
-    };
-    let is_new = |figure: &Figure| usual.iter().all(|column| !shows(column, &[*figure]));
-    Figure::ALL.iter().copied().filter(is_wanted).filter(is_new).collect()
+    })
 }
 
-/// Counters go first, since the bar and the detail have them too. A service's latency goes last.
-fn spare(column: &Column, is_service: bool) -> u8 {
-    match column.spare {
-        _ if shows(column, Figure::COUNTERS) || shows(column, &[Figure::Enters]) => u8::MAX,
-        _ if is_service && shows(column, &[Figure::P50, Figure::P99]) => 0,
-        in_a_terminal => in_a_terminal + 1,
-    }
-}
-
-/// Empties the cells of a total that would add up means or quantiles.
-fn keep_sums(total: &mut Line, columns: &[Column]) {
-    for (cell, column) in total.cells.iter_mut().zip(columns) {
-        if shows(column, &LATENCY) || shows(column, &[Figure::Min, Figure::Max]) {
-            cell.clear();
+/// Says how readily a column gives way on the page. Counters go first, since the bar and the
+/// detail have them too. A service's latency goes last.
+fn for_page(column: Column, is_service: bool) -> Column {
+    match column.figure {
+        Some(figure) if figure == Figure::Enters || Figure::COUNTERS.contains(&figure) => {
+            Column { spare: u8::MAX, ..column }
         }
+        Some(Figure::P99) if is_service => Column { is_answer: true, ..column },
+        Some(Figure::P50) if is_service => column,
+        _ => Column { spare: column.spare + 1, ..column },
     }
-}
-
-fn shows(column: &Column, any_of: &[Figure]) -> bool {
-    any_of.iter().any(|figure| column.title == figure.about().title)
-}
-
-fn tone(line: &Line) -> Option<&'static str> {
-    [(HOT, "hot"), (GOOD, "good")].into_iter().find(|tone| tone.0 == line.style).map(|tone| tone.1)
 }
 
 impl GridLine {
     fn new(line: &Line, columns: &[usize]) -> Self {
         Self {
-            name: text::printable(&line.name).into_owned(),
+            name: text::printable(&line.name.own).into_owned(),
             marks: text::printable(&line.marks).into_owned(),
-            tone: tone(line),
-            cells: columns.iter().map(|&column| line.cell(column).to_owned()).collect(),
+            tone: matches!(line.tone, Tone::Hot | Tone::Good).then(|| html::class(line.tone)),
+            cells: columns.iter().map(|&column| line.cell(column).text()).collect(),
         }
     }
 }

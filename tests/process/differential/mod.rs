@@ -7,10 +7,12 @@
 mod program;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::{env, fs};
 
 use tracing::Subscriber;
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::Identity;
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::{EnvFilter, Layer, fmt, prelude::*, registry};
 use tracing_timetree::{Profile, from_env, layer};
@@ -92,6 +94,8 @@ const FULL: Promise = Promise {
 const GLOBAL: Promise = Promise { limit: Some("global filter"), ..FULL };
 const SECOND: Promise = Promise { always_raises_level: true, ..FULL };
 const FIRST: Promise = Promise { limit: Some("and_then"), ..SECOND };
+/// Beside a layer that is `None`, a log filter loses lines by itself. Timing cures that while it is on.
+const ALWAYS_ON: Promise = Promise { can_be_off: false, ..FULL };
 const UNFILTERED: Promise = Promise { timing_filters: &["trace"], can_be_off: false, ..FULL };
 /// The user's filter hides from the layer some of the questions that fields ask.
 const OWN_FILTER: Promise = Promise { can_be_off: false, fields: &[Fields::None], ..FULL };
@@ -102,6 +106,20 @@ pub(crate) const CASES: &[Case] = &[
         |timing| registry().with(timing).with(logs()), registry().with(logs())),
     composition!("after_them", FULL, from_env,
         |timing| registry().with(logs()).with(timing), registry().with(logs())),
+    // These are never told of their dispatcher, and so cannot count the registry's filters either.
+    composition!("in_a_box", FULL, from_env,
+        |timing| Box::new(registry().with(timing).with(logs())), registry().with(logs())),
+    composition!("in_an_arc", FULL, from_env,
+        |timing| Arc::new(registry().with(logs()).with(timing)), registry().with(logs())),
+    composition!("in_a_box_between_two_log_layers", FULL, from_env,
+        |timing| Box::new(registry().with(logs()).with(timing).with(logs())),
+        registry().with(logs()).with(logs())),
+    composition!("after_an_absent_layer", ALWAYS_ON, from_env,
+        |timing| registry().with(None::<Identity>).with(timing).with(logs()),
+        registry().with(logs())),
+    composition!("in_a_box_after_an_absent_layer", ALWAYS_ON, from_env,
+        |timing| Box::new(registry().with(None::<Identity>).with(timing).with(logs())),
+        registry().with(logs())),
     composition!("in_a_vector", FULL, from_env,
         |timing| registry().with(vec![timing.boxed(), logs().boxed()]), registry().with(logs())),
     composition!("second_of_a_pair", SECOND, from_env,

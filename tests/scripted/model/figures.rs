@@ -12,6 +12,8 @@ pub struct Figures {
     /// How many inferred rows moved, and how many of those joined a larger top-level row.
     pub moved: usize,
     pub joined: usize,
+    /// How many moved because another call site of their thread had.
+    pub followed: usize,
     /// Whether the place of any row depended on which of two wall times is longer.
     pub compared_walls: bool,
 }
@@ -43,8 +45,7 @@ pub struct Totals {
 }
 
 impl Model {
-    /// The figures of every row, unless the manual allows more than one tree or a known fault
-    /// changes it.
+    /// The figures of every row, unless the manual allows more than one tree.
     pub fn figures(&self) -> Option<Figures> {
         let moves = self.moves()?;
         let mut rows = BTreeMap::<Path, RowFigures>::new();
@@ -65,7 +66,13 @@ impl Model {
         }
         self.add_times(&moves, &mut rows);
         let moved = places.iter().filter(|place| moves.has_moved(place)).count();
-        Some(Figures { rows, moved, joined: moves.joined, compared_walls: moves.compared_walls })
+        Some(Figures {
+            rows,
+            moved,
+            joined: moves.joined,
+            followed: moves.followed,
+            compared_walls: moves.compared_walls,
+        })
     }
 
     pub fn totals_by_name(&self) -> BTreeMap<&'static str, Totals> {

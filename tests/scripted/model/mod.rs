@@ -3,9 +3,9 @@
 //! This file places each entry as `docs/threads.md` says, and logs what every thread does at every
 //! moment. The others work out the profile afterwards, with the whole log in hand.
 
-mod faults;
 mod figures;
 mod moves;
+mod parents;
 mod waits;
 
 pub use figures::{Figures, RowFigures};
@@ -35,12 +35,8 @@ pub struct Model {
     slices: Vec<Slice>,
     /// Counts enters and exits, so that those at the same time still have an order.
     moment: usize,
-    /// The moment before each snapshot.
-    snapshots: Vec<usize>,
     /// Whether some entry could be placed in two ways without breaking the manual's rules.
     is_ambiguous: bool,
-    /// Whether a span that was never entered may have been given an inferred parent.
-    may_infer_a_grouping: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -203,10 +199,6 @@ impl Model {
         self.slices.push(Slice { time, threads: self.threads.clone() });
     }
 
-    pub fn snapshot(&mut self) {
-        self.snapshots.push(self.moment);
-    }
-
     fn event(&mut self, thread: usize) -> usize {
         self.moment += 1;
         self.threads[thread].last_event = self.moment;
@@ -248,8 +240,8 @@ impl Model {
             }
             (_, Some(entry)) => self.entries[entry].place.clone(),
             (_, None) => {
-                self.may_infer_a_grouping |=
-                    self.spans[span].creator != HOME && self.guess().is_some();
+                // The manual does not say where a span that is never entered is inferred to be.
+                self.is_ambiguous |= self.spans[span].creator != HOME && self.guess().is_some();
                 Place::new()
             }
         };
@@ -296,6 +288,14 @@ impl Model {
 
     fn all_entered(&self) -> impl Iterator<Item = &Entry> {
         (0..self.threads.len()).flat_map(|thread| self.entered(thread))
+    }
+
+    fn name_of(&self, entry: &Entry) -> &'static str {
+        self.spans[entry.span].name
+    }
+
+    fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Entry> + Clone {
+        self.entries.iter().filter(move |entry| self.name_of(entry) == name)
     }
 
     fn innermost(&self, thread: &Thread) -> Option<&Entry> {

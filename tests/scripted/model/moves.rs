@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Entry, Guess, HOME, Level, Model, Path, Place, Reason, Slice};
+use super::{Entry, Guess, HOME, Level, Model, Path, Place, Reason, common_ancestor};
 
 /// Where the inferred rows end up.
 #[derive(PartialEq)]
@@ -11,6 +11,8 @@ pub struct Moves {
     depths: BTreeMap<Place, usize>,
     /// The rows that joined a larger top-level row.
     pub joined: usize,
+    /// The rows that moved because another call site of their thread had.
+    pub followed: usize,
     /// Whether the place of any row depended on which of two wall times is longer.
     pub compared_walls: bool,
 }
@@ -45,15 +47,14 @@ impl Moves {
 }
 
 impl Model {
-    /// The moves, unless the manual allows more than one tree or a known fault changes it.
+    /// The moves, unless the manual allows more than one tree.
     pub(super) fn moves(&self) -> Option<Moves> {
         let [eager, reluctant] = [Reading::Eager, Reading::Reluctant].map(|how| self.moves_by(how));
         let is_open = self.is_ambiguous
-            || self.may_outlast_while_paused()
-            || self.may_run_in_the_background();
-        let is_open =
-            is_open || self.may_follow_its_thread(&eager) || self.may_be_a_fork_or_a_stage();
-        (!is_open && eager.depths == reluctant.depths).then_some(eager)
+            || eager.depths != reluctant.depths
+            || self.may_run_in_the_background()
+            || self.may_be_a_fork_or_a_stage();
+        (!is_open).then_some(eager)
     }
 
     /// How many levels of an entry's inferred parent lead to the nearest row that held the entry.
@@ -75,99 +76,109 @@ impl Model {
         (1..=guess.parent.len()).rfind(|&depth| held(&guess.parent[..depth])).unwrap_or(0)
     }
 
-    pub(super) fn outlasts(&self, entry: &Entry, guess: &Guess) -> bool {
-        self.held_depth(entry, guess, Reading::Eager) < guess.parent.len()
+    fn entries_in<'a>(&'a self, place: &'a [Level]) -> impl Iterator<Item = &'a Entry> + Clone {
+        self.entries.iter().filter(move |entry| entry.place == place)
     }
 
-    /// Whether a call site has one thread, and enough guessed entries to be taken for a heartbeat.
-    /// That depends on wall times that the model only has bounds for.
-    fn may_run_in_the_background(&self) -> bool {
-        self.entries.iter().any(|entry| {
-            let name = self.spans[entry.span].name;
-            let same = || self.entries.iter().filter(|other| self.spans[other.span].name == name);
-            let guessed = same()
-                .filter(|other| matches!(&other.reason, Reason::Inferred(guess) if guess.by_home));
-            guessed.count() >= 3
-                && same().all(|other| other.thread == entry.thread)
-                && same().any(|other| other.place != entry.place)
-        })
-    }
-
-    /// The entries with no parent of the call sites that one thread runs, other than the home thread.
-    fn lone_entries(&self) -> impl Iterator<Item = &Entry> + Clone {
-        self.entries.iter().filter(|entry| {
-            let name = self.spans[entry.span].name;
-            let mut same = self.entries.iter().filter(|other| self.spans[other.span].name == name);
-            (entry.place.len() == 1 || matches!(entry.reason, Reason::Inferred(_)))
+    /// The rows at the top level or under a guess whose call site only one thread runs, other than
+    /// the home thread. With each comes that thread.
+    fn lone_rows(&self) -> BTreeMap<&Place, usize> {
+        let lone = self.entries.iter().filter(|entry| {
+            let is_guess = matches!(&entry.reason, Reason::Inferred(guess) if guess.by_home);
+            (entry.place.len() == 1 || (is_guess && is_inferred(&entry.place)))
                 && entry.thread != HOME
-                && same.all(|other| other.thread == entry.thread)
+                && self.named(self.name_of(entry)).all(|other| other.thread == entry.thread)
+        });
+        lone.map(|entry| (&entry.place, entry.thread)).collect()
+    }
+
+    /// Whether a lone thread runs a call site in several rows, and three times for each entry of
+    /// their parents. It is then a heartbeat or not by wall times that the model only has bounds for.
+    fn may_run_in_the_background(&self) -> bool {
+        let lone = self.lone_rows();
+        lone.keys().any(|place| {
+            let same = || lone.keys().filter(|other| name(other) == name(place));
+            let guessed = || same().filter(|place| place.len() > 1);
+            let entries: usize = guessed().map(|place| self.entries_in(place).count()).sum();
+            let parents = guessed().map(|place| self.entries_in(&place[..place.len() - 1]).count());
+            same().count() > 1 && entries > 0 && entries >= 3 * parents.sum::<usize>()
         })
     }
 
-    /// Whether a row may move because another call site of its thread works for nobody.
-    fn may_follow_its_thread(&self, moves: &Moves) -> bool {
-        let is_independent =
-            |entry: &&Entry| entry.place.len() == 1 || moves.has_moved(&entry.place);
-        self.lone_entries().filter(is_independent).any(|entry| {
-            self.lone_entries().any(|other| {
-                other.thread == entry.thread
-                    && self.spans[other.span].name != self.spans[entry.span].name
-                    && moves.parent_depth(&other.place) > 0
-            })
-        })
-    }
-
-    /// Whether a lone thread's row may be taken for half of a fork, or for a stage of a pipeline.
-    /// That depends on wall times, and on how often a thread has blocked.
+    /// Whether a lone thread runs a row once for each parent, and it may be taken for half of a fork
+    /// or for a stage of a pipeline. That depends on wall times, and on how often a thread has blocked.
     fn may_be_a_fork_or_a_stage(&self) -> bool {
-        let inferred = self.lone_entries().filter(|entry| entry.place.len() > 1);
-        inferred.clone().any(|entry| {
-            let parent = &entry.place[..entry.place.len() - 1];
-            let is_in_parent = |slice: &&Slice| {
-                self.innermost(&slice.threads[HOME]).is_some_and(|home| home.place == parent)
-            };
-            let mut slices = self.slices.iter().filter(is_in_parent).peekable();
-            let only_computes =
-                slices.peek().is_some() && slices.all(|slice| slice.threads[HOME].computes);
-            (parent.len() > 1 && only_computes)
-                || inferred.clone().any(|other| other.thread != entry.thread)
+        let (lone, held) = (self.lone_rows(), self.held_depths(Reading::Eager));
+        let parents = lone.iter().filter_map(|(&place, &thread)| {
+            let parent = &place[..*held.get(place)?];
+            (!parent.is_empty()).then_some((place, parent, thread))
+        });
+        parents.clone().any(|(place, parent, thread)| {
+            let is_repeated = self.entries_in(place).count() > self.entries_in(parent).count();
+            let may_be_stage = parents.clone().any(|other| other.1 == parent && other.2 != thread);
+            !is_repeated && (may_be_stage || self.may_be_half_of_a_fork(parent))
         })
     }
 
-    /// The manual does not say whether an entry outlasts its parent if it is paused meanwhile.
-    fn may_outlast_while_paused(&self) -> bool {
-        self.entries.iter().any(|entry| {
-            let Reason::Inferred(guess) = &entry.reason else { return false };
-            let pauses_it = |other: &Entry| {
-                other.thread == entry.thread
-                    && entry.lasts_over(other.moments.0)
-                    && !other.place.starts_with(&entry.place)
-            };
-            self.entries.iter().any(pauses_it) && self.outlasts(entry, guess)
-        })
+    /// Whether a row is under another, has no children of its own, and may never have blocked.
+    fn may_be_half_of_a_fork(&self, place: &[Level]) -> bool {
+        let is_child = |entry: &Entry| {
+            entry.place[..entry.place.len() - 1] == *place && !is_inferred(&entry.place)
+        };
+        let threads = self.slices.iter().flat_map(|slice| &slice.threads);
+        let mut in_it = threads
+            .filter(|thread| self.innermost(thread).is_some_and(|entry| entry.place == place))
+            .peekable();
+        place.len() > 1
+            && !self.entries.iter().any(is_child)
+            && in_it.peek().is_some()
+            && in_it.all(|thread| thread.computes)
+    }
+
+    /// For each inferred row, how many levels lead to the nearest ancestor that held all its entries.
+    fn held_depths(&self, reading: Reading) -> BTreeMap<Place, usize> {
+        let mut depths = BTreeMap::new();
+        for entry in self.entries.iter().filter(|entry| is_inferred(&entry.place)) {
+            let Reason::Inferred(guess) = &entry.reason else { continue };
+            let depth = depths.entry(entry.place.clone()).or_insert(entry.place.len() - 1);
+            *depth = self.held_depth(entry, guess, reading).min(*depth);
+        }
+        depths
+    }
+
+    /// A lone thread's row goes no deeper than where its other call sites have moved to.
+    fn follow_threads(&self, moves: &mut Moves) {
+        let lone = self.lone_rows();
+        let independent: Vec<_> = lone
+            .iter()
+            .filter(|(place, _)| place.len() == 1 || moves.has_moved(place))
+            .map(|(place, thread)| (name(place), thread, &place[..moves.parent_depth(place)]))
+            .collect();
+        for (&place, thread) in lone.iter().filter(|(place, _)| place.len() > 1) {
+            let others =
+                independent.iter().filter(|other| other.0 != name(place) && other.1 == thread);
+            let before = &place[..moves.parent_depth(place)];
+            let parent = others.fold(before, |parent, other| common_ancestor(parent, other.2));
+            moves.followed += usize::from(parent != before);
+            moves.depths.insert(place.clone(), parent.len());
+        }
     }
 
     fn moves_by(&self, reading: Reading) -> Moves {
-        let mut moves = Moves { depths: BTreeMap::new(), joined: 0, compared_walls: false };
-        let mut guessed_by_home = BTreeSet::new();
+        let depths = self.held_depths(reading);
+        let mut moves = Moves { depths, joined: 0, followed: 0, compared_walls: false };
+        let by_home =
+            |entry: &&Entry| matches!(&entry.reason, Reason::Inferred(guess) if guess.by_home);
+        let guessed = self.entries.iter().filter(by_home).map(|entry| &entry.place);
+        let guessed_by_home: BTreeSet<_> = guessed.filter(|place| is_inferred(place)).collect();
 
-        // A row moves up to the nearest ancestor that held all its entries.
-        for entry in &self.entries {
-            let Reason::Inferred(guess) = &entry.reason else { continue };
-            if entry.place.last().is_some_and(|level| level.inferred) {
-                let depth =
-                    moves.depths.entry(entry.place.clone()).or_insert(entry.place.len() - 1);
-                *depth = self.held_depth(entry, guess, reading).min(*depth);
-                guessed_by_home.extend(guess.by_home.then_some(&entry.place));
-            }
-        }
-
-        // A row under the home thread's span joins a top-level row that has more time.
         let places: BTreeSet<_> = self.entries.iter().map(|entry| &entry.place).collect();
         let top_level: Vec<_> =
             places.into_iter().filter(|place| moves.parent_depth(place) == 0).collect();
+        self.follow_threads(&mut moves);
+
+        // A row under the home thread's span joins a top-level row that has more time.
         for place in guessed_by_home.into_iter().filter(|place| !top_level.contains(place)) {
-            let name = |place: &Place| place.last().map(|level| level.name);
             let twins: Vec<_> =
                 top_level.iter().copied().filter(|twin| name(twin) == name(place)).collect();
             let joins = match reading {
@@ -204,4 +215,12 @@ impl Model {
         }
         (if is_exact { union } else { by_thread.into_iter().max().unwrap_or(0) }, union)
     }
+}
+
+fn name(place: &[Level]) -> Option<&'static str> {
+    place.last().map(|level| level.name)
+}
+
+fn is_inferred(place: &[Level]) -> bool {
+    place.last().is_some_and(|level| level.inferred)
 }

@@ -69,17 +69,28 @@ impl Model {
         match &worker.reason {
             Reason::TopLevel => false,
             Reason::Inside(outer) => self.may_work_for(&self.entries[*outer], waiter),
-            Reason::Inferred(guess) if self.may_be_judged_early(worker, guess) => {
-                guess.parent.starts_with(&waiter.place)
-            }
             Reason::Inferred(guess) => {
-                let depth = self.held_depth(worker, guess, Reading::Reluctant);
+                let depth =
+                    self.held_depth(&self.until_interrupted(worker), guess, Reading::Reluctant);
                 guess.parent[..depth].starts_with(&waiter.place)
             }
             Reason::Shared | Reason::ChildOf(_) | Reason::AsBefore => {
                 worker.place.starts_with(&waiter.place)
             }
         }
+    }
+
+    /// The part of an entry before its thread first takes up work for another parent. The manual
+    /// lets that part count as work for any row that has held it.
+    fn until_interrupted(&self, entry: &Entry) -> Entry {
+        let interrupts = |other: &&Entry| {
+            other.thread == entry.thread
+                && entry.lasts_over(other.moments.0)
+                && matches!(other.reason, Reason::ChildOf(_))
+        };
+        let end =
+            self.entries.iter().find(interrupts).map_or(entry.moments.1, |other| other.moments.0);
+        Entry { moments: (entry.moments.0, end), ..entry.clone() }
     }
 
     /// Whether the waiter's own span is the one that the worker shares, names or is inferred under.
@@ -112,7 +123,6 @@ impl Model {
                     && waiter.holds(worker)
                     && stays_under
                     && !self.may_not_count(worker, waiter, moves)
-                    && !self.may_be_judged_early(worker, guess)
             }
         }
     }

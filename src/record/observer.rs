@@ -1,0 +1,87 @@
+//! Takes the watcher's looks at what each thread is doing, which the critical path is found from.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::shared::Shared;
+use crate::base::clock::Nanos;
+use crate::base::platform::{Activity, SystemThread};
+use crate::measure::{Census, ThreadKey};
+use crate::path::{Look, Looks, Seen};
+use crate::profile::OWN_THREADS;
+use crate::tree::RowId;
+
+pub(super) struct Observer {
+    looks: Looks,
+    /// When the last look was.
+    looked_at: Nanos,
+    /// For each thread that was blocked then, its CPU time and what it waited for. While its CPU
+    /// time stays the same it has not run, so the system need not be asked again.
+    blocked: FxHashMap<ThreadKey, (Nanos, Activity)>,
+}
+
+/// What there is to look at.
+pub(super) struct Sight<'a> {
+    pub shared: &'a Shared,
+    /// It must have been scanned a moment ago.
+    pub census: &'a Census,
+    /// Gives the index of a thread's public stack, if it has one.
+    pub stack_of: &'a dyn Fn(ThreadKey) -> Option<u32>,
+    pub has_children: bool,
+}
+
+impl Observer {
+    /// There is none unless the system says what threads are doing. The first look will stand for
+    /// the time since the moment `began`.
+    pub(super) fn new(began: Nanos) -> Option<Self> {
+        let new =
+            || Self { looks: Looks::default(), looked_at: began, blocked: FxHashMap::default() };
+        SystemThread::has_known_activities().then(new)
+    }
+
+    pub(super) fn look(&mut self, sight: &Sight<'_>) {
+        let now = sight.shared.time.now(self.looked_at);
+        let duration = now - std::mem::replace(&mut self.looked_at, now);
+        let threads = self.see(sight);
+        self.looks.push(Look { duration, threads });
+    }
+
+    /// The looks since the last call, with one more at this moment.
+    pub(super) fn take(&mut self, sight: &Sight<'_>) -> Looks {
+        self.looks.last = self.see(sight);
+        std::mem::take(&mut self.looks)
+    }
+
+    fn see(&mut self, sight: &Sight<'_>) -> Box<[Seen]> {
+        let mut threads = Vec::new();
+        let mut latest_start = 0;
+        for (thread, name, cpu) in sight.census.alive().filter(|it| **it.1 != *OWN_THREADS) {
+            let Some(activity) = self.activity(thread, cpu, sight.has_children) else { continue };
+            let entry = (sight.stack_of)(thread).and_then(|it| sight.shared.places.innermost(it));
+            if entry.is_none() && activity == Activity::Thread {
+                continue;
+            }
+            self.looks.names.insert(thread, Arc::clone(name));
+            threads.push(Seen { thread, row: entry.map_or(RowId::ROOT, |it| it.row), activity });
+            if let Some(entry) = entry.filter(|entry| entry.start >= latest_start) {
+                latest_start = entry.start;
+                let newest = threads.len() - 1;
+                threads.swap(0, newest);
+            }
+        }
+        self.blocked.retain(|&thread, _| sight.census.is_alive(thread));
+        threads.into()
+    }
+
+    fn activity(&mut self, thread: ThreadKey, cpu: Nanos, has_children: bool) -> Option<Activity> {
+        if let Some(&(_, activity)) = self.blocked.get(&thread).filter(|known| known.0 == cpu) {
+            return Some(activity);
+        }
+        let activity = SystemThread(thread).activity(has_children)?;
+        if activity != Activity::Computing {
+            self.blocked.insert(thread, (cpu, activity));
+        }
+        Some(activity)
+    }
+}
