@@ -7,6 +7,7 @@
 //! |---|---|---|
 //! | `sample`, `timeline` | The command | These are wanted |
 //! | `STEM.started` | The layer, when it is built | There is a layer. If it times no spans, the file says why |
+//! | `STEM.ancestors` | The layer, when it is built | The ids of the processes above its own, one on each line, nearest first |
 //! | `STEM.json`, `STEM.trace` | The layer, when it reports | The profile and the timeline |
 
 use std::fs::{self, File};
@@ -30,7 +31,7 @@ impl Runner {
         loop {
             let marker = folder.join(format!("{}-{number}.started", platform::process_id()));
             match File::create_new(&marker) {
-                Ok(_) => return Some(Self { marker }),
+                Ok(_) => return Some(Self { marker }).inspect(Self::name_ancestors),
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
                 Err(error) => {
                     let folder = folder.display();
@@ -39,6 +40,12 @@ impl Runner {
                 }
             }
         }
+    }
+
+    /// Lets the command tell which other profiles count this process among their child processes.
+    fn name_ancestors(&self) {
+        let lines: String = platform::ancestors().iter().map(|id| format!("{id}\n")).collect();
+        let _ = fs::write(self.marker.with_extension("ancestors"), lines);
     }
 
     pub(crate) fn wants_samples(&self) -> bool {

@@ -89,6 +89,31 @@ pub(crate) const CASES: &[Case] = &[
         assert_eq!(profile.rows[0].wall_ns, profile.rows[0].user_ns);
         assert!(outcome.stderr.contains("4 processes in 2 runs"), "{}", outcome.stderr);
     }),
+    case(
+        "run_counts_the_cpu_time_of_a_timed_child_once",
+        || {
+            let _guard = tracing_timetree::init();
+            if variable("IS_CHILD").is_some() {
+                let start = cpu_time::ThreadTime::now();
+                let _work = info_span!("work").entered();
+                while start.elapsed() < Duration::from_millis(300) {}
+            } else {
+                // The shell stays between the two, since it has another command to run.
+                let mut shell = std::process::Command::new("sh");
+                shell.args(["-c", r#"IS_CHILD=1 "$0"; true"#]).arg(env::current_exe().unwrap());
+                info_span!("build").in_scope(|| shell.status().unwrap());
+            }
+        },
+        |child| {
+            let profile = shell(&child, r#"timetree run -o run.json "$0""#).profile();
+            let process = profile.process.unwrap();
+            let waited_for = profile.find(["build"]).unwrap().self_child_cpu_ns.unwrap();
+            let work = profile.find(["work"]).unwrap().cpu_ns.unwrap();
+            assert!((200_000_000..process.cpu_ns).contains(&work), "{profile}");
+            // What is left is the shell, and the child's start and report.
+            assert!(process.children_cpu_ns.unwrap() <= waited_for - work, "{profile}");
+        },
+    ),
     case("repeated_runs_stop_at_one_that_fails", shipped, |child| {
         let script = r#"timetree run --runs 5 -o run.json -- sh -c '"$0"; mkdir once 2>&-' "$0""#;
         let outcome = shell(&child.exiting_with(1), script);

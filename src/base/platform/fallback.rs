@@ -17,6 +17,10 @@ pub(crate) fn children_cpu() -> Option<u64> {
     None
 }
 
+pub(crate) fn ancestors() -> Vec<u32> {
+    Vec::new()
+}
+
 pub(crate) fn peak_rss() -> Option<u64> {
     None
 }

@@ -84,8 +84,8 @@ pub(crate) use descriptors::{note_streams, pipe_writer, use_own_descriptors};
 pub(crate) use fences::Fences;
 pub(crate) use last_call::LastCall;
 pub(crate) use os::{
-    CPU_CLOCK_STEP, ThreadCpuClock, at_exit, children_cpu, columns, host_name, in_forked_child,
-    peak_rss, process_cpu, thread_switches, unlocked, without_fatal_signals,
+    CPU_CLOCK_STEP, ThreadCpuClock, ancestors, at_exit, children_cpu, columns, host_name,
+    in_forked_child, peak_rss, process_cpu, thread_switches, unlocked, without_fatal_signals,
 };
 pub(crate) use owed_report::OwedReport;
 pub(crate) use own_threads::{is_own_thread, join, spawn, with_own_descriptors};

@@ -25,17 +25,28 @@ pub(crate) fn children_cpu() -> Option<u64> {
     Some(nanos(usage.ru_utime) + nanos(usage.ru_stime))
 }
 
+/// The ids of the processes whose [`children_cpu`] this one may be added to: its parent and those
+/// above that, nearest first. Only Linux names more than the parent.
+pub(crate) fn ancestors() -> Vec<u32> {
+    let parent_of = |id: &u32| status_number(&id.to_string(), "PPid")?.try_into().ok();
+    std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of).collect()
+}
+
 /// The most memory that the process has had resident, in bytes.
 pub(crate) fn peak_rss() -> Option<u64> {
     // There, `getrusage` also counts what the parent had when it started this program.
     if cfg!(any(target_os = "linux", target_os = "android")) {
-        let status = std::fs::read("/proc/self/status").ok()?;
-        let status = String::from_utf8_lossy(&status);
-        let kibibytes = status.rsplit_once("\nVmHWM:")?.1.split_whitespace().next()?;
-        return kibibytes.parse::<u64>().ok()?.checked_mul(1024);
+        return status_number("self", "VmHWM")?.checked_mul(1024);
     }
     let unit = if cfg!(target_vendor = "apple") { 1 } else { 1024 };
     Some(usage(libc::RUSAGE_SELF)?.ru_maxrss as u64 * unit).filter(|&bytes| bytes > 0)
+}
+
+/// The number after `key` in Linux's status file for a process.
+fn status_number(process: &str, key: &str) -> Option<u64> {
+    let status = std::fs::read(format!("/proc/{process}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status.rsplit_once(&format!("\n{key}:"))?.1.split_whitespace().next()?.parse().ok()
 }
 
 /// How often the calling thread has blocked, and how often it has been preempted, where the

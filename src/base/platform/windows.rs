@@ -52,6 +52,10 @@ pub(crate) fn children_cpu() -> Option<u64> {
     None
 }
 
+pub(crate) fn ancestors() -> Vec<u32> {
+    Vec::new()
+}
+
 pub(crate) fn peak_rss() -> Option<u64> {
     let mut counters = PROCESS_MEMORY_COUNTERS::default();
     let size = size_of_val(&counters) as u32;

@@ -2,7 +2,6 @@
 //!
 //! `session/runner.rs` of the library is the other end, and lists the files that pass between them.
 
-use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -10,9 +9,10 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use tempfile::TempDir;
-use tracing_timetree::{Merger, Profile};
+use tracing_timetree::Profile;
 
 use crate::interrupt::{self, Place};
+use crate::processes::{Process, merge};
 
 /// As long as a layer may take for its report after a signal.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -85,21 +85,21 @@ impl Run {
 
     /// The profile of all the processes that timed spans, or else a sentence on why there is none.
     pub fn profile(&self) -> io::Result<Result<Profile, String>> {
-        let mut profiles = Vec::new();
+        let mut processes = Vec::new();
         let mut reasons = Vec::new();
         for marker in &self.markers {
             let file = marker.with_extension("json");
             match file.exists().then(|| Profile::load(file)).transpose()? {
                 Some(profile) if !profile.rows.is_empty() => {
-                    profiles.push((process_of(marker).unwrap_or(0), profile));
+                    processes.push(describe(marker, profile)?)
                 }
                 _ => reasons.push(fs::read_to_string(marker)?),
             }
         }
-        if profiles.is_empty() {
+        if processes.is_empty() {
             return Ok(Err(self.why_no_profile(reasons)));
         }
-        merge(profiles).map(Ok)
+        merge(processes).map(Ok)
     }
 
     fn why_no_profile(&self, reasons: Vec<String>) -> String {
@@ -139,21 +139,13 @@ fn process_of(marker: &Path) -> Option<u32> {
     marker.file_name()?.to_str()?.split_once('-')?.0.parse().ok()
 }
 
-/// Each profile comes with the id of its process.
-fn merge(mut profiles: Vec<(u32, Profile)>) -> io::Result<Profile> {
-    if profiles.len() == 1 {
-        return Ok(profiles.remove(0).1);
-    }
-    profiles.sort_by(|(_, a), (_, b)| a.started_at.cmp(&b.started_at));
-    let mut merger = Merger::of_one_run();
-    let mut seen = HashSet::new();
-    for (process, mut profile) in profiles {
-        // Each layer of one process counts the CPU time of all its threads, so a sum would be wrong.
-        if !seen.insert((profile.host.clone(), process)) {
-            profile.process = None;
-        }
-        let program = profile.program.as_deref().unwrap_or("process");
-        merger.add(&format!("{program} {process}"), &profile)?;
-    }
-    Ok(merger.finish())
+/// The process that has made a marker, and `profile`.
+fn describe(marker: &Path, profile: Profile) -> io::Result<Process> {
+    let ancestors = fs::read_to_string(marker.with_extension("ancestors")).unwrap_or_default();
+    Ok(Process {
+        id: process_of(marker).unwrap_or(0),
+        ancestors: ancestors.lines().filter_map(|id| id.parse().ok()).collect(),
+        reported_at: marker.with_extension("json").metadata()?.modified()?,
+        profile,
+    })
 }

@@ -6,6 +6,7 @@ mod files;
 mod interrupt;
 mod launch;
 mod messages;
+mod processes;
 mod rounds;
 mod run;
 mod sides;
