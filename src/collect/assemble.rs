@@ -20,8 +20,8 @@ use crate::base::clock::Nanos;
 use crate::base::identity::Identity;
 use crate::place::{RowWaits, ShownRow, TreeLayout};
 use crate::profile::{Balance, GpuTime, OTHER, Profile, Row, sum};
-use crate::record::{RowSums, Shared};
-use crate::tree::{RowFlag, Rows, Sites};
+use crate::record::{Ending, RowSums, Shared};
+use crate::tree::{RowFlag, RowId, Rows, Sites};
 
 /// What the figures of a profile's rows are made from. Those rows have the same indexes as the
 /// layout's.
@@ -30,6 +30,45 @@ struct Assembly<'a> {
     totals: &'a Totals,
     open: &'a OpenRows,
     layout: &'a TreeLayout,
+}
+
+/// Rows with their names, times and calls, which is all that it takes to describe single calls.
+pub(super) struct TimedRows {
+    pub layout: TreeLayout,
+    /// These have the same indexes as the layout's.
+    pub rows: Vec<Row>,
+    /// For each row, the endings that mean that a call was cancelled.
+    pub cancellations: Vec<&'static [Ending]>,
+}
+
+impl TimedRows {
+    /// Makes the `wanted` rows, and all the rows that they are shown under.
+    pub(super) fn new(
+        shared: &Shared,
+        totals: &Totals,
+        open: &OpenRows,
+        open_calls: &OpenCalls,
+        wanted: &[RowId],
+    ) -> Self {
+        let recorded = shared.rows();
+        let mut layout = TreeLayout::new(recorded, &totals.moves(recorded), wanted);
+        let walls = shown_walls(recorded, totals, open, &mut layout.shown);
+        let assembly = Assembly { rows: recorded, totals, open, layout: &layout };
+        let index_of = |row| layout.index_of(row);
+
+        let mut rows: Vec<Row> =
+            layout.shown.iter().zip(walls).map(|(shown, wall)| assembly.row(shown, wall)).collect();
+        assembly.name(&shared.sites, &mut rows);
+        assembly.derive_times(&mut rows);
+
+        // Whether a row is a future depends on its open calls. Whether the other rows have open
+        // calls depends on there being futures.
+        open_calls.give_to_reentered(&mut rows, index_of);
+        let signs = layout.shown.iter().map(|shown| assembly.signs_of_futures(shown));
+        let cancellations = mark_futures(&mut rows, signs);
+        open_calls.give_to_others(&mut rows, index_of);
+        Self { layout, rows, cancellations }
+    }
 }
 
 pub(super) fn assemble(
@@ -41,28 +80,16 @@ pub(super) fn assemble(
     run_start: RunStart,
     identity: &Identity,
 ) -> Profile {
-    let rows = shared.rows();
-    let mut layout = lay_out(rows, totals, open);
-    let walls = shown_walls(rows, totals, open, &mut layout.shown);
-    let assembly = Assembly { rows, totals, open, layout: &layout };
+    let TimedRows { layout, rows: mut profile, cancellations } =
+        TimedRows::new(shared, totals, open, open_calls, &rows_to_show(totals, open));
+    let assembly = Assembly { rows: shared.rows(), totals, open, layout: &layout };
     let index_of = |row| layout.index_of(row);
 
-    let mut profile: Vec<Row> =
-        layout.shown.iter().zip(walls).map(|(shown, wall)| assembly.row(shown, wall)).collect();
-    assembly.name(&shared.sites, &mut profile);
-    assembly.derive_times(&mut profile);
     sum_device_time(&mut profile);
     let threads = assembly.add_threads(&mut profile);
     let waits = |index: usize| assembly.waits(&layout.shown[index]);
     let sampled = add_functions(&mut profile, &totals.samples, symbols, index_of, waits);
     assembly.add_child_cpu(&mut profile);
-
-    // Whether a row is a future depends on its open calls. Whether the other rows have open calls
-    // depends on there being futures.
-    open_calls.give_to_reentered(&mut profile, index_of);
-    let signs = layout.shown.iter().map(|shown| assembly.signs_of_futures(shown));
-    let cancellations = mark_futures(&mut profile, signs);
-    open_calls.give_to_others(&mut profile, index_of);
     totals.slowest.give_to(&mut profile, run_start, &cancellations, index_of);
 
     let covered = profile.iter().map(|row| row.wall_ns).fold(totals.in_any_span(), Nanos::max);
@@ -89,15 +116,15 @@ pub(super) fn assemble(
     profile
 }
 
-/// Lays out every row that has data or is open.
-fn lay_out(rows: &Rows, totals: &Totals, open: &OpenRows) -> TreeLayout {
+/// Every row that has data or is open.
+fn rows_to_show(totals: &Totals, open: &OpenRows) -> Vec<RowId> {
     let with_data = totals.rows.iter().filter(|(_, numbers)| numbers.has_data());
     let mut wanted: Vec<_> = with_data.map(|(row, _)| row).chain(open.keys().copied()).collect();
     // A row that ran before a `take` may still hold memory. That alone makes no profile.
     if let Some(reading) = totals.heap.as_ref().filter(|_| !wanted.is_empty()) {
         wanted.extend(large_holders(reading));
     }
-    TreeLayout::new(rows, &totals.moves(rows), &wanted)
+    wanted
 }
 
 impl Assembly<'_> {

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::assemble::assemble;
+use super::assemble::{TimedRows, assemble};
 use super::open_calls::OpenCalls;
 use super::outside::{process_between, process_so_far};
 use super::slow_calls::{self, SlowCalls};
@@ -163,12 +163,14 @@ impl Collector {
         let shared = self.recorder.shared();
         let queue = shared.detail.calls.as_ref()?.to_print.as_ref()?;
         let (calls, skipped) = self.recorder.without_recording(|| queue.take())?;
-        let name = |totals: &Totals| slow_calls::named(shared, totals, &calls, self.run_start());
-        // Only a guessed parent has to be checked against what the threads have recorded.
-        let is_guessed = |row| shared.rows().get(row).rests_on_inference;
-        let calls = match slow_calls::rows_of(&calls).into_iter().any(is_guessed) {
-            true => self.collect(|collected| name(&collected.totals)),
-            false => self.recorder.without_recording(|| name(&Totals::default())),
+        let name = |Collected { totals, open, open_calls, .. }: &mut Collected| {
+            let wanted = slow_calls::rows_of(&calls);
+            let timed = TimedRows::new(shared, totals, open, open_calls, &wanted);
+            slow_calls::named(shared, &timed, &calls, self.run_start())
+        };
+        let calls = match slow_calls::need_figures(shared, &calls) {
+            true => self.collect(name),
+            false => self.recorder.without_recording(|| name(&mut Collected::default())),
         };
         Some(SlowCalls { calls: calls?, skipped })
     }

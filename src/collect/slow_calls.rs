@@ -1,10 +1,9 @@
 //! Describes the calls that are printed as they end, without making a whole profile.
 
+use super::assemble::TimedRows;
 use super::slowest::{RunStart, describe};
-use super::totals::Totals;
-use crate::place::TreeLayout;
-use crate::profile::{Call, Row};
-use crate::record::{RecordedCall, Shared};
+use crate::profile::Call;
+use crate::record::{Ending, RecordedCall, Shared};
 use crate::tree::RowId;
 
 /// The calls that have ended since the last look, each with the name of its row.
@@ -21,23 +20,27 @@ pub(super) fn rows_of(calls: &[RecordedCall]) -> Vec<RowId> {
     calls.iter().map(|call| call.life.row).chain(steps).collect()
 }
 
-/// Names the calls and their steps. `totals` has the evidence for any parents that were guessed.
+/// Whether it takes the figures of their rows to describe these calls. Those are the evidence for a
+/// guessed parent, and tell a future that was cancelled from a span that was merely entered again.
+pub(super) fn need_figures(shared: &Shared, calls: &[RecordedCall]) -> bool {
+    let may_be_cancelled =
+        |call: &RecordedCall| matches!(call.life.ending, Ending::Late | Ending::CutOff);
+    let is_guessed = |row| shared.rows().get(row).rests_on_inference;
+    calls.iter().any(may_be_cancelled) || rows_of(calls).into_iter().any(is_guessed)
+}
+
+/// Names the calls and their steps. `timed` has been made from [`rows_of`] them.
 pub(super) fn named(
     shared: &Shared,
-    totals: &Totals,
+    timed: &TimedRows,
     calls: &[RecordedCall],
     run_start: RunStart,
 ) -> Vec<(String, Call)> {
-    let layout = TreeLayout::new(shared.rows(), &totals.moves(shared.rows()), &rows_of(calls));
-    let rows = layout.shown.iter().map(|shown| Row {
-        name: shared.sites.label(shown.site),
-        parent: shown.parent,
-        ..Row::default()
-    });
-    let rows: Vec<_> = rows.collect();
+    let TimedRows { layout, rows, cancellations } = timed;
     let are_top_level = shared.detail.calls.as_ref().is_some_and(|calls| calls.are_top_level);
     let index_of = |row| layout.index_of(row);
-    let described =
-        calls.iter().filter_map(|call| describe(call, are_top_level, &rows, run_start, &index_of));
+    let described = calls.iter().filter_map(|call| {
+        describe(call, are_top_level, rows, cancellations, run_start, &index_of)
+    });
     described.map(|(index, call)| (rows[index].name.clone(), call)).collect()
 }

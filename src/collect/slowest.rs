@@ -59,11 +59,11 @@ impl Slowest {
         index_of: impl Fn(RowId) -> Option<usize>,
     ) {
         for recorded in &self.calls {
-            let described = describe(recorded, self.are_top_level, rows, run_start, &index_of);
+            let described =
+                describe(recorded, self.are_top_level, rows, cancellations, run_start, &index_of);
             let Some((index, call)) = described else { continue };
-            let cancelled = cancellations[index].contains(&recorded.life.ending);
             let slowest = &mut rows[index].slowest;
-            slowest.push(Call { cancelled, ..call });
+            slowest.push(call);
             Call::keep_slowest(slowest, self.most.unwrap_or(0));
         }
     }
@@ -75,12 +75,15 @@ pub(super) fn describe(
     recorded: &RecordedCall,
     must_be_top_level: bool,
     rows: &[Row],
+    cancellations: &[&[Ending]],
     run_start: RunStart,
     index_of: &dyn Fn(RowId) -> Option<usize>,
 ) -> Option<(usize, Call)> {
     let index = index_of(recorded.life.row)?;
     (!must_be_top_level || rows[index].parent.is_none()).then(|| {
-        (index, Call { steps: steps(recorded, rows, index, index_of), ..call(recorded, run_start) })
+        let cancelled = cancellations[index].contains(&recorded.life.ending);
+        let steps = steps(recorded, rows, index, index_of);
+        (index, Call { cancelled, steps, ..call(recorded, run_start) })
     })
 }
 

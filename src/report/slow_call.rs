@@ -40,7 +40,8 @@ pub(crate) fn document(name: &str, call: &Call, threshold: f64) -> Document {
     });
 
     let took = text::duration(call.duration_ns);
-    let mut document = Document::titled(format!("Slow call: `{name}` took {took}"));
+    let ended = if call.cancelled { "was cancelled after" } else { "took" };
+    let mut document = Document::titled(format!("Slow call: `{name}` {ended} {took}"));
     document.sentence(identity(call));
     document.table(Table::new(COLUMNS, "Name", lines));
     document.gap();

@@ -75,6 +75,36 @@ pub(crate) const CASES: &[Case] = &[
         }
     }),
     case(
+        "a_printed_call_says_if_it_was_cancelled",
+        || {
+            let (clock, _guard) = Manual::init();
+            // Each item is a wait in microseconds and then an entry. A future's last entry drops it.
+            let enter_after = |span: Span, entries: &[(u64, u64)]| {
+                for &(wait, work) in entries {
+                    clock.0.fetch_add(wait, Relaxed);
+                    clock.run(span.clone(), work);
+                }
+            };
+            let request = || info_span!("request");
+            for wait in [1_000, 1_000, 1_000, 59_000] {
+                enter_after(request(), &[(0, 500), (wait, 500), (0, 0)]);
+            }
+            enter_after(request(), &[(0, 500), (299_500, 0)]);
+            enter_after(info_span!("entered_twice"), &[(0, 500), (299_500, 0)]);
+        },
+        |child| {
+            let stderr = child.env("TIMETREE_SLOWEST", "over=50ms").run().stderr;
+            let titles: Vec<_> =
+                stderr.lines().filter_map(|line| line.strip_prefix("Slow call: ")).collect();
+            let expected = [
+                "`request` took 60.00 ms",
+                "`request` was cancelled after 300.0 ms",
+                "`entered_twice` took 300.0 ms",
+            ];
+            assert_eq!(titles, expected);
+        },
+    ),
+    case(
         "a_flood_of_slow_calls_is_limited_and_the_rest_are_counted",
         || {
             let (clock, _guard) = Manual::init();
