@@ -40,6 +40,25 @@ pub const SHAPES: &[Shape] = &[
             wait!("query", 40).await;
         })
     }),
+    Shape::new("request with a task that ends shortly before it", &["audit", "query"], || {
+        serve(|_| async {
+            spawn(wait!("audit", 68));
+            wait!("query", 80).await;
+        })
+    }),
+    Shape::new("request with a task beside many short steps", &["audit", "query"], || {
+        serve(|_| async {
+            spawn(wait!("audit", 60));
+            for _ in 0..6 {
+                wait!("query", 16).await;
+            }
+        })
+    }),
+    Shape::new("request that computes in one branch of a join", &["fetch", "render"], || {
+        serve_clients(1, |_| async {
+            join!(wait!("fetch", 10), async { compute!("render", 30) });
+        })
+    }),
     Shape::new("request that a spawned task outlasts", &["audit", "query"], || {
         serve(|_| async {
             wait!("query", 30).await;
@@ -78,10 +97,25 @@ pub const SHAPES: &[Shape] = &[
         runtime.block_on(main.instrument(info_span!("main")));
         None
     }),
+    Shape::new("batch of downloads, and then computing", &["get", "index"], || {
+        let download = |_| async { wait!("get", 50).await }.instrument(info_span!("download"));
+        let runtime = Builder::new_multi_thread().enable_all().build().unwrap();
+        runtime.block_on(async { (0..100).map(download).collect::<JoinSet<_>>().join_all().await });
+        compute!("index", 700);
+        None
+    }),
 ];
 
 /// Makes 40 requests, four at a time, and returns their latency in all.
 fn serve<F: Future<Output = ()> + Send + 'static>(handle: fn(u32) -> F) -> Option<Duration> {
+    serve_clients(4, handle)
+}
+
+/// The same for so many clients, of which each makes ten requests in turn.
+fn serve_clients<F: Future<Output = ()> + Send + 'static>(
+    clients: u32,
+    handle: fn(u32) -> F,
+) -> Option<Duration> {
     let client = move |client: u32| async move {
         let start = Instant::now();
         for number in 0..10 {
@@ -90,7 +124,7 @@ fn serve<F: Future<Output = ()> + Send + 'static>(handle: fn(u32) -> F) -> Optio
         start.elapsed()
     };
     let runtime = Builder::new_multi_thread().enable_all().build().unwrap();
-    let latencies =
-        runtime.block_on(async { (0..4).map(client).collect::<JoinSet<_>>().join_all().await });
+    let latencies = runtime
+        .block_on(async { (0..clients).map(client).collect::<JoinSet<_>>().join_all().await });
     Some(latencies.iter().sum())
 }

@@ -9,6 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use rayon::prelude::*;
+use tokio::runtime::Builder;
 use tracing::info_span;
 
 use crate::experiment::Shape;
@@ -118,6 +119,45 @@ pub const SHAPES: &[Shape] = &[
         thread::spawn(|| repeat(usize::MAX, || sleep!("beat", 50)));
         join()
     }),
+    Shape::new("ticker that is stopped and joined", &["work", "ticker"], || {
+        let is_done = AtomicBool::new(false);
+        thread::scope(|scope| {
+            let tick = || {
+                while !is_done.load(Relaxed) {
+                    thread::sleep(time("ticker", 150.0));
+                }
+            };
+            thread::Builder::new().name("ticker".to_owned()).spawn_scoped(scope, tick).unwrap();
+            sleep!("work", 800);
+            is_done.store(true, Relaxed);
+        });
+        None
+    }),
+    Shape::new("ticker beside an idle thread of the same name", &["work"], || {
+        let (_sender, never) = mpsc::channel::<()>();
+        thread::spawn(move || repeat(usize::MAX, || never.recv_timeout(Duration::from_secs(1))));
+        start_ticker();
+        repeat(1, || compute!("work", 600))
+    }),
+    Shape::new("block_on beside a ticker", &["fetch", "parse"], || {
+        start_ticker();
+        fetch(Builder::new_current_thread(), 600.0);
+        repeat(1, || compute!("parse", 200))
+    }),
+    Shape::new("block_on with a runtime's threads", &["fetch", "parse"], || {
+        fetch(Builder::new_multi_thread(), 600.0);
+        repeat(1, || compute!("parse", 200))
+    }),
+    Shape::new("block_on in a join", &["fetch", "hash"], || {
+        both(|| fetch(Builder::new_current_thread(), 600.0), || compute!("hash", 400))
+    }),
+    Shape::new("wait with a timeout for a worker", &["plan", "solve"], || {
+        let (sender, results) = mpsc::channel();
+        compute!("plan", 200);
+        thread::spawn(move || (compute!("solve", 500), sender.send(())));
+        info_span!("wait").in_scope(|| results.recv_timeout(Duration::from_secs(60))).unwrap();
+        None
+    }),
     Shape::new("a library's thread", &["prepare", "indexer"], || {
         let (sender, items) = mpsc::sync_channel(4);
         let index = move || items.iter().for_each(|()| burn(time("indexer", 8.0)));
@@ -169,6 +209,18 @@ fn both<A, B>(
         scope.spawn(|| drop(other()));
     });
     None
+}
+
+/// Starts a thread with no spans that does nothing but sleep.
+fn start_ticker() {
+    thread::spawn(|| repeat(usize::MAX, || thread::sleep(Duration::from_millis(100))));
+}
+
+/// A synchronous span around async code that waits for so many milliseconds.
+fn fetch(mut runtime: Builder, millis: f64) {
+    let runtime = runtime.enable_all().build().unwrap();
+    let wait = time("fetch", millis);
+    info_span!("fetch").in_scope(|| runtime.block_on(async { tokio::time::sleep(wait).await }));
 }
 
 fn join() -> Option<Duration> {

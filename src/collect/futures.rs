@@ -2,7 +2,6 @@
 //!
 //! A row is judged by all its calls together, so their order makes no difference.
 
-use crate::base::thread::Thread;
 use crate::profile::Row;
 use crate::record::{Ending, Endings, Resumptions};
 
@@ -13,9 +12,9 @@ pub(super) struct Signs {
     pub ran_on_runtime_thread: bool,
 }
 
-/// Whether the thread has the name that tokio gives to its own.
-pub(super) fn is_runtime_thread(thread: &Thread) -> bool {
-    matches!(thread.name(), Some("tokio-rt-worker" | "tokio-runtime-worker"))
+/// Whether this is a name that tokio gives to its threads, or what Linux keeps of one.
+pub(super) fn is_runtime_thread(name: &str) -> bool {
+    matches!(name, "tokio-rt-worker" | "tokio-runtime-worker" | "tokio-runtime-w")
 }
 
 /// Decides which of `rows` are futures, and counts their drops and their cancelled calls. `signs`

@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::futures::is_runtime_thread;
 use super::totals::{Totals, spanning};
 use crate::base::clock::Nanos;
 use crate::base::platform::Activity;
@@ -68,7 +69,7 @@ impl Places {
         let mut doing = |seen: &Seen| {
             let pool = pool(&mut places, seen.thread);
             let place = index_of(seen.row).map_or(pool, |row| places.of_rows[row]);
-            Doing { thread: seen.thread, pool, place, activity: seen.activity }
+            Doing { thread: seen.thread, pool, place, activity: seen.activity, wait: seen.wait }
         };
         let moment = |look: &Look| Moment {
             duration: look.duration as f64,
@@ -76,8 +77,13 @@ impl Places {
         };
         let watched: Vec<_> = looks.all.iter().map(moment).collect();
         let last = looks.last.iter().map(doing).collect();
-        let at_first =
-            Doing { thread: home, pool: at_home, place: at_home, activity: Activity::Computing };
+        let at_first = Doing {
+            thread: home,
+            pool: at_home,
+            place: at_home,
+            activity: Activity::Computing,
+            wait: 0,
+        };
         let mut moments = before_the_watcher(&facts, &watched, unwatched, at_first);
         moments.extend(watched);
 
@@ -88,7 +94,10 @@ impl Places {
             let parent = match *meaning {
                 Meaning::Row(row) => profile.rows[row].parent,
                 Meaning::SmallRows { parent, .. } => parent,
-                Meaning::Pool(ref name) => return Place { cpu: cpu_of(name), ..Place::default() },
+                Meaning::Pool(ref name) => {
+                    let is_runtime = is_runtime_thread(name);
+                    return Place { cpu: cpu_of(name), is_runtime, ..Place::default() };
+                }
             };
             let Facts { innermost, entries, longest_entry, .. } = facts[index];
             let parent = parent.map(|parent| places.of_rows[parent]);

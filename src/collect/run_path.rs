@@ -118,7 +118,7 @@ fn add_waits(rows: &mut [Row], places: &Places, path: &RunPath) {
             Activity::Timer => WaitCause::Timer,
             Activity::Io => WaitCause::Io,
             Activity::ChildProcess => WaitCause::ChildProcess,
-            Activity::Idle | Activity::Computing => WaitCause::Event,
+            Activity::Event | Activity::Idle | Activity::Computing => WaitCause::Event,
         };
         let row = other_row.map(|other| rows[other].name.clone());
         let thread = other.and_then(|other| places.pool_at(other)).map(str::to_owned);

@@ -58,7 +58,7 @@ impl<'a> Window<'a> {
         let rows = self.rows;
         let thread = &buffer.recorded_by.thread;
         let table = buffer.table();
-        let is_runtime_thread = is_runtime_thread(thread);
+        let is_runtime_thread = thread.name().is_some_and(is_runtime_thread);
         for recorded in table.rows() {
             let row = recorded.inside.row;
             let (numbers, rare) = (&recorded.numbers, table.rare(recorded));

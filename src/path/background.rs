@@ -60,8 +60,11 @@ pub(super) fn remove(scene: &mut Scene) {
     let awaiting = rows_that_wait(&scene.last);
     for (&thread, career) in running_on {
         let own: Vec<_> = career.moments.iter().map(|&index| (index, 1)).collect();
-        let is_awaited = is_for_another(scene, at_the_end[&thread], &awaiting);
-        if !is_awaited && time_alone(scene, &own, &working) <= TOLERANCE * career.time {
+        let last = at_the_end[&thread];
+        let mut telling = own.clone();
+        telling.retain(|&(index, _)| may_hold_up(scene, &scene.moments[index], last));
+        let is_awaited = is_for_another(scene, last, &awaiting);
+        if !is_awaited && time_alone(scene, &telling, &working) <= TOLERANCE * career.time {
             own.iter().for_each(|&(index, count)| working[index] -= count);
             removed.insert(thread);
         }
@@ -73,7 +76,7 @@ pub(super) fn remove(scene: &mut Scene) {
     let mut threads = FxHashSet::default();
     let mut allowance = 0.0_f64;
     for (&thread, career) in stopped {
-        if let Some(last_round) = last_round(scene, career)
+        if let Some(last_round) = last_round(scene, thread, career)
             && career.for_another < career.time / 2.0
             && was_told_to_stop(scene, thread, career, last_round, &endings)
         {
@@ -81,12 +84,31 @@ pub(super) fn remove(scene: &mut Scene) {
             allowance = allowance.max(last_round + TOLERANCE * career.time);
         }
     }
-    if time_alone(scene, &moments_of(scene, &threads), &working) <= allowance {
-        removed.extend(threads);
+    if time_alone(scene, &moments_of(scene, &threads), &working) > allowance {
+        threads.clear();
     }
-    for moment in &mut scene.moments {
-        moment.threads.retain(|doing| !(removed.contains(&doing.thread) && doing.is_work()));
+    for Moment { threads: all, .. } in &mut scene.moments {
+        all.retain(|doing| !(doing.is_work() && removed.contains(&doing.thread)));
+        // The run does wait for the rest of their last round, in which they are alone.
+        if all.iter().any(|doing| doing.is_work() && !threads.contains(&doing.thread)) {
+            all.retain(|doing| !(doing.is_work() && threads.contains(&doing.thread)));
+        }
     }
+}
+
+/// Whether the others may be waiting in this moment for the thread that is doing `last` at the end.
+///
+/// If it is in no span and does not compute, there are two signs that they are not. It may still be in
+/// the same wait at the end, as a listener is, and so has woken nobody. Or a span or a runtime may be
+/// waiting for the outside itself, which explains the moment better.
+fn may_hold_up(scene: &Scene, moment: &Moment, last: &Doing) -> bool {
+    let only_waits =
+        |doing: &&Doing| !doing.is_in_a_span() && doing.activity != Activity::Computing;
+    let explains = |other: &Doing| {
+        other.activity == Activity::Idle && other.is_in_a_span() || scene.is_idle_runtime(other)
+    };
+    let own = moment.working().find(|doing| doing.thread == last.thread).filter(only_waits);
+    own.is_none_or(|own| own.wait != last.wait && !moment.threads.iter().any(explains))
 }
 
 fn careers(scene: &Scene) -> FxHashMap<u32, Career> {
@@ -110,7 +132,8 @@ fn careers(scene: &Scene) -> FxHashMap<u32, Career> {
 }
 
 fn rows_that_wait(threads: &[Doing]) -> FxHashSet<usize> {
-    threads.iter().filter(|doing| !doing.is_work()).map(|doing| doing.place).collect()
+    let waiting = threads.iter().filter(|doing| doing.is_in_a_span() && !doing.is_work());
+    waiting.map(|doing| doing.place).collect()
 }
 
 /// Whether the thread is under one of the rows in which another thread is `awaiting` something.
@@ -138,11 +161,27 @@ fn time_alone(scene: &Scene, own: &[(usize, usize)], working: &[usize]) -> f64 {
 }
 
 /// How long the thread may take to notice that it should stop, if it is in a loop. One that makes
-/// no spans is taken to be in a quick one.
-fn last_round(scene: &Scene, career: &Career) -> Option<f64> {
+/// no spans is taken to be in a loop that is quick, apart from any sleep in it.
+fn last_round(scene: &Scene, thread: u32, career: &Career) -> Option<f64> {
     let rows = || career.places.iter().filter_map(|&place| scene.places[place].row);
     let rounds = rows().filter(|row| row.entries >= MANY_ENTRIES).map(|row| row.longest_entry);
-    rounds.reduce(f64::max).or_else(|| rows().next().is_none().then_some(0.0))
+    let round = rounds.reduce(f64::max).or_else(|| rows().next().is_none().then_some(0.0))?;
+    // A sleep that is most of the thread's life is its job, and not a pause between rounds.
+    let sleep = Some(last_sleep(scene, thread, career)).filter(|&it| it <= career.time / 2.0);
+    Some(round + sleep.unwrap_or(0.0))
+}
+
+/// How long the thread's last sleep in no span was, or zero if it had none.
+fn last_sleep(scene: &Scene, thread: u32, career: &Career) -> f64 {
+    let mut sleeps = (career.moments.iter().rev().map(|&index| &scene.moments[index]))
+        .filter_map(|moment| {
+            let doing = moment.working().find(|doing| doing.thread == thread)?;
+            let is_sleep = doing.activity == Activity::Timer && !doing.is_in_a_span();
+            is_sleep.then_some((doing.wait, moment.duration))
+        })
+        .peekable();
+    let last = sleeps.peek().map(|&(wait, _)| wait);
+    sleeps.take_while(|&(wait, _)| Some(wait) == last).map(|(_, duration)| duration).sum()
 }
 
 /// For each moment, the threads that are seen to work in some place for the last time.

@@ -21,9 +21,12 @@ use crate::base::sorting::Sorting;
 use crate::span::SpanId;
 use crate::tree::{RowId, Rows};
 
-/// A spawned task has woken its parent if the parent's next poll comes this close to the task's
-/// end. It may also come later than that, by up to a quarter of the task's duration.
+/// One event has led to another if that follows within this time, as when a task's end wakes its
+/// parent.
 const WAKE_UP: Nanos = 1_000_000;
+/// On a busy machine a parent may be polled this late, or a quarter of the task's duration if that
+/// is less. Such a poll counts only if nothing else explains it.
+const LATE_WAKE_UP: Nanos = 5_000_000;
 
 /// A call is replayed for only this many of its rows. The others have too little of its time to let
 /// another path take over.
@@ -39,6 +42,8 @@ pub(crate) struct CallSpan {
     pub end: Nanos,
     /// Whether it ran apart from its parent's polls, so that the parent may not have awaited it.
     pub is_spawned: bool,
+    /// Whether it waited between two polls. If not, it kept its thread from start to end.
+    pub has_waited: bool,
 }
 
 /// What has happened under one call.
@@ -116,10 +121,10 @@ impl CallSpan {
 }
 
 impl CallTree {
-    fn new(call: CallSpan, CallTrace { mut spans, mut polls }: CallTrace) -> Self {
+    fn new(call: CallSpan, CallTrace { mut spans, polls }: CallTrace) -> Self {
         spans.push(CallSpan { parent: None, ..call });
         spans.order_by_key(|span| (span.id, span.start));
-        polls.order();
+        let wakings = Wakings::new(polls, &spans);
         // Ids are used again, so a parent is the latest span with its id that had begun.
         let find = |id: SpanId, moment: Nanos| {
             let index = spans.partition_point(|span| (span.id, span.start) <= (id, moment));
@@ -132,7 +137,7 @@ impl CallTree {
             .filter_map(|index| {
                 let above = std::iter::successors(parent_of(&index), parent_of).take(spans.len());
                 let mut nodes =
-                    above.map(|parent| (parent, Node::new(spans[index], &spans[parent], &polls)));
+                    above.map(|parent| (parent, Node::new(spans[index], &spans[parent], &wakings)));
                 nodes.find_map(|(parent, node)| Some((parent, index, node?)))
             })
             .collect();
@@ -145,16 +150,57 @@ impl CallTree {
             let first = by_parent.partition_point(|child| child.0 < index);
             let start = nodes.len();
             for (_, index, node) in by_parent[first..].iter().take_while(|child| child.0 == index) {
-                // A task that woke its parent is cut off there, and so is all that is under it.
-                let end = node.span.end.min(nodes[next].span.end);
-                let span = CallSpan { start: node.span.start.min(end), end, ..node.span };
-                nodes.push(Node { span, ..node.clone() });
+                nodes.push(node.clone());
                 indexes.push(*index);
             }
             nodes[next].children = start..nodes.len();
             next += 1;
         }
-        Self(nodes)
+        let mut tree = Self(nodes);
+        tree.cut_off_delayed_steps();
+        tree.cut_off_at_parents();
+        tree
+    }
+
+    /// The futures of a `join!` share one task, so none is polled while another computes. One that
+    /// ends straight afterwards was only waiting for its turn, and is cut off where that began.
+    fn cut_off_delayed_steps(&mut self) {
+        // For each span that ended with a stretch of computing, when that began.
+        let mut busy_since = vec![None; self.0.len()];
+        for index in (0..self.0.len()).rev() {
+            let Node { span, children, .. } = self.0[index].clone();
+            let inline = children.filter(|&child| !self.0[child].span.is_spawned);
+            let mut stretches: Vec<(Nanos, Nanos)> = (inline.clone())
+                .filter_map(|child| Some((self.0[child].span.end, busy_since[child]?)))
+                .filter(|&(end, start): &(Nanos, Nanos)| end.saturating_sub(start) >= WAKE_UP)
+                .collect();
+            stretches.order();
+            let stretch_before = |moment: Nanos| {
+                let ended = &stretches[..stretches.partition_point(|it| it.0 <= moment)];
+                ended.last().filter(|&&(end, _)| moment - end <= WAKE_UP).map(|&(_, start)| start)
+            };
+            busy_since[index] =
+                if span.has_waited { stretch_before(span.end) } else { Some(span.start) };
+            for child in inline.collect::<Vec<_>>() {
+                let step = &mut self.0[child].span;
+                if busy_since[child].is_none()
+                    && let Some(start) = stretch_before(step.end).filter(|&it| it >= step.start)
+                {
+                    step.end = start;
+                }
+            }
+        }
+    }
+
+    /// Cuts off whatever is under a span that has been cut off.
+    fn cut_off_at_parents(&mut self) {
+        for index in 0..self.0.len() {
+            let Node { span: parent, children, .. } = self.0[index].clone();
+            for Node { span, .. } in &mut self.0[children] {
+                span.end = span.end.min(parent.end);
+                span.start = span.start.min(span.end);
+            }
+        }
     }
 
     /// The row and the own time of each span that is on the critical path.
@@ -233,23 +279,47 @@ impl CallTree {
 }
 
 impl Node {
-    /// The span as a child of `parent`, unless it outlasted that.
-    fn new(mut span: CallSpan, parent: &CallSpan, polls: &[(SpanId, Nanos)]) -> Option<Self> {
-        let mut is_awaited = !span.is_spawned;
-        if span.is_spawned {
-            let first_after = |moment: Nanos| {
-                let poll = polls.get(polls.partition_point(|&poll| poll < (parent.id, moment)))?;
-                (poll.0 == parent.id).then_some(poll.1)
-            };
-            let latest = span.end.saturating_add(WAKE_UP.max(span.duration() / 4));
-            // A task that sends its result wakes the parent a moment before its own span ends.
-            let earliest = span.end - WAKE_UP.min(span.duration() / 4);
-            if let Some(poll) = first_after(earliest).filter(|&poll| poll <= latest) {
-                span.end = span.end.min(poll);
-                is_awaited = true;
-            }
-        }
+    /// The span as a child of `parent`, unless it outlasted that. A task that woke its parent is cut
+    /// off there.
+    fn new(mut span: CallSpan, parent: &CallSpan, wakings: &Wakings) -> Option<Self> {
+        let woken_at = span.is_spawned.then(|| wakings.by(&span, parent.id)).flatten();
+        span.end = woken_at.map_or(span.end, |poll| span.end.min(poll));
+        let is_awaited = !span.is_spawned || woken_at.is_some();
         let fits = span.start >= parent.start && (!span.is_spawned || span.end <= parent.end);
         fits.then_some(Self { span, is_awaited, children: 0..0 })
+    }
+}
+
+/// When the spans of a call were polled, and what else than a task may have woken them.
+struct Wakings {
+    /// Each span's id and the start of a poll, in order.
+    polls: Vec<(SpanId, Nanos)>,
+    /// For each step that waited and was not spawned, its parent, its end and its start, in order.
+    steps: Vec<(SpanId, Nanos, Nanos)>,
+}
+
+impl Wakings {
+    fn new(mut polls: Vec<(SpanId, Nanos)>, spans: &[CallSpan]) -> Self {
+        let steps = spans.iter().filter(|span| span.has_waited && !span.is_spawned);
+        let mut steps: Vec<_> =
+            steps.filter_map(|span| Some((span.parent?, span.end, span.start))).collect();
+        polls.order();
+        steps.order();
+        Self { polls, steps }
+    }
+
+    /// The poll of `parent` that the end of `task` has caused, if there is one.
+    fn by(&self, task: &CallSpan, parent: SpanId) -> Option<Nanos> {
+        let quarter = task.duration() / 4;
+        // A task that sends its result wakes the parent a moment before its own span ends.
+        let earliest = task.end - WAKE_UP.min(quarter);
+        let &(polled, poll) =
+            self.polls.get(self.polls.partition_point(|&it| it < (parent, earliest)))?;
+        let next_step =
+            self.steps.get(self.steps.partition_point(|it| (it.0, it.1) < (parent, poll)));
+        let awaits_a_step =
+            next_step.is_some_and(|&(of, _, start)| of == parent && start < task.end);
+        let lateness = if awaits_a_step { WAKE_UP } else { quarter.clamp(WAKE_UP, LATE_WAKE_UP) };
+        (polled == parent && poll <= task.end.saturating_add(lateness)).then_some(poll)
     }
 }

@@ -21,6 +21,8 @@ pub(crate) struct Seen {
     /// Its innermost row, or the root if it was in no span.
     pub row: RowId,
     pub activity: Activity,
+    /// Tells a thread's waits apart: it stays the same for as long as the thread does not run.
+    pub wait: u32,
 }
 
 /// What the threads were doing at one moment. A thread that was in no span, and only waited for
@@ -113,7 +115,7 @@ mod tests {
             let row = RowId(step / (STEPS / 4));
             let thread = step / 100;
             looks.names.entry(thread).or_insert_with(|| "short-lived".into());
-            let threads = [Seen { thread, row, activity: Activity::Computing }].into();
+            let threads = [Seen { thread, row, activity: Activity::Computing, wait: step }].into();
             looks.push(Look { duration: 10_000_000, threads });
         }
         assert!((MOST_LOOKS / 3..=MOST_LOOKS).contains(&looks.all.len()));

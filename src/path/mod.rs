@@ -11,6 +11,7 @@ mod background;
 mod call;
 mod call_sums;
 mod chains;
+mod events;
 mod helpers;
 mod looks;
 mod run;

@@ -5,15 +5,16 @@
 //!
 //! 1. `helpers` gives a pool's work in no span to the row that it is for.
 //! 2. `background` takes out the threads that nothing waits for.
-//! 3. `chains` finds the work that has to run in sequence. The longest chain is the critical path.
-//! 4. `savings` shortens each chain by one row. The run then lasts as long as the longest of them.
+//! 3. `events` finds the spans that only seem to wait for a thread.
+//! 4. `chains` finds the work that has to run in sequence. The longest chain is the critical path.
+//! 5. `savings` shortens each chain by one row. The run then lasts as long as the longest of them.
 
 use rustc_hash::FxHashMap;
 
 use super::chains::{self, Chain, Piece, Step, Work};
 use super::savings::{ByPlace, Savings, on_path};
 use super::scene::{Doing, Moment, Scene};
-use super::{background, helpers};
+use super::{background, events, helpers};
 use crate::base::platform::Activity;
 use crate::base::sorting::in_key_order;
 
@@ -37,6 +38,7 @@ impl RunPath {
         scene.discount_yielding();
         helpers::move_to_their_rows(&mut scene);
         background::remove(&mut scene);
+        events::mark(&mut scene);
         let steps = steps(&scene, &corrections);
         let with_work = steps.iter().filter(|step| !step.work.is_empty());
         if with_work.map(|step| step.duration).sum::<f64>() < scene.elapsed / 2.0 {
@@ -134,7 +136,7 @@ fn waits(
             let (activity, other) = match doing.activity {
                 Activity::Thread => (Activity::Thread, critical),
                 // What an idle thread waits for is only known if no other thread could wake it.
-                Activity::Idle if !others_work => (Activity::Idle, None),
+                Activity::Idle if !others_work => (Activity::Event, None),
                 Activity::Computing | Activity::Idle => continue,
                 outside => (outside, None),
             };

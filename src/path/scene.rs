@@ -16,6 +16,8 @@ pub(crate) struct Place {
     pub row: Option<RowFacts>,
     /// The CPU time that was used in a place in no span, if that is known.
     pub cpu: Option<f64>,
+    /// Whether it is the pool of an async runtime.
+    pub is_runtime: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +36,8 @@ pub(crate) struct Doing {
     pub pool: usize,
     pub place: usize,
     pub activity: Activity,
+    /// See [`Seen::wait`](super::Seen::wait).
+    pub wait: u32,
 }
 
 /// One look, with its threads in the same order.
@@ -63,7 +67,8 @@ impl Place {
         entries: u64,
         longest_entry: f64,
     ) -> Self {
-        Self { parent, row: Some(RowFacts { innermost, entries, longest_entry }), cpu: None }
+        let row = Some(RowFacts { innermost, entries, longest_entry });
+        Self { parent, row, ..Self::default() }
     }
 }
 
@@ -88,6 +93,11 @@ impl Scene {
     /// A place, and then each place above it.
     pub(super) fn lineage(&self, place: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(place), |&place| self.places[place].parent)
+    }
+
+    /// Whether the thread is an async runtime's, and has nothing to do.
+    pub(super) fn is_idle_runtime(&self, doing: &Doing) -> bool {
+        doing.activity == Activity::Idle && self.places[doing.place].is_runtime
     }
 
     /// Marks threads in no span as idle, if they were seen to want a core but hardly used one.

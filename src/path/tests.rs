@@ -6,10 +6,11 @@
 //! |---|---|
 //! | A small letter | Computes in the row of that letter |
 //! | A capital | Sleeps in that row |
-//! | `#`, `=` | Computes or sleeps in no span |
+//! | `#`, `=` | Computes or sleeps in no span. `-` is another sleep, for when one follows another |
 //! | `.` | Waits for another thread, in no span |
 //! | `_` | Waits for another thread, in the row that its line names last before it, or in `lock` |
 //! | `?` | Is idle in no span, as a runtime is |
+//! | `!` | Is idle in the row that its line names last before it. `;` is another such wait |
 //!
 //! The first thread is the home thread. A line that ends in `>` goes on as the profile is taken.
 
@@ -28,6 +29,8 @@ struct Run {
     parents: &'static [(char, char)],
     /// The threads that share the first one's place in no span, as a pool does.
     pool: &'static [usize],
+    /// The thread that is an async runtime's.
+    runtime: Option<usize>,
     /// The row in which all waits are.
     lock: Option<char>,
     /// How often each row was entered.
@@ -40,6 +43,7 @@ fn run<const N: usize>(lines: [impl Into<String>; N]) -> Run {
         cores: 2.0,
         parents: &[],
         pool: &[],
+        runtime: None,
         lock: None,
         entries: 1,
     }
@@ -53,19 +57,20 @@ impl Run {
     fn doing(&self, thread: usize, look: usize) -> Option<Doing> {
         let line = &self.lines[thread];
         let pool = ROWS + if self.pool.contains(&thread) { self.pool[0] } else { thread };
-        let (place, activity) = match line.chars().nth(look)? {
+        let character = line.chars().nth(look)?;
+        let latest_row = || line[..look].chars().rfind(char::is_ascii_alphabetic);
+        let (place, activity) = match character {
             '.' | '>' => return None,
             '#' => (pool, Activity::Computing),
-            '=' => (pool, Activity::Timer),
+            '=' | '-' => (pool, Activity::Timer),
             '?' => (pool, Activity::Idle),
-            '_' => (
-                row(self.lock.or(line[..look].chars().rfind(char::is_ascii_alphabetic))?),
-                Activity::Thread,
-            ),
+            '!' | ';' => (row(latest_row()?), Activity::Idle),
+            '_' => (row(self.lock.or(latest_row())?), Activity::Thread),
             letter if letter.is_lowercase() => (row(letter), Activity::Computing),
             letter => (row(letter), Activity::Timer),
         };
-        Some(Doing { thread: thread as u32, pool, place, activity })
+        let wait = line[..look].trim_end_matches(character).len() as u32;
+        Some(Doing { thread: thread as u32, pool, place, activity, wait })
     }
 
     fn scene(&self) -> Scene {
@@ -83,9 +88,10 @@ impl Run {
             let parent = self.parents.iter().find(|it| row(it.0) == place).map(|it| row(it.1));
             Place::of_row(parent, time, self.entries, time / self.entries as f64)
         };
+        let pool = |thread| Place { is_runtime: self.runtime == Some(thread), ..Place::default() };
         let going_on = threads().filter(|&thread| self.lines[thread].ends_with('>'));
         Scene {
-            places: (0..ROWS).map(place).chain(threads().map(|_| Place::default())).collect(),
+            places: (0..ROWS).map(place).chain(threads().map(pool)).collect(),
             last: going_on.filter_map(|thread| self.doing(thread, looks - 1)).collect(),
             moments,
             home: 0,
@@ -210,9 +216,54 @@ fn nor_for_one_that_outlasts_the_row_that_it_was_taken_to_work_for() {
 #[test]
 fn nor_for_a_loop_that_stops_when_the_work_is_done() {
     let lines = || [line([("m", 59), (".", 1)]), "c".repeat(60)];
-    Run { entries: 50, ..run(lines()) }.check("m 600/300");
+    Run { entries: 50, ..run(lines()) }.check("c 10/5, m 590/295");
     // One long call that ends then has simply been the slower of the two.
     run(lines()).check("c 600/10");
+}
+
+#[test]
+fn the_run_waits_only_for_the_last_sleep_of_a_ticker_that_is_stopped() {
+    let work = || line([("w", 52), (".", 8)]);
+    run([work(), "==========----------".repeat(3)]).check("w 520/260, 1 80/40");
+    // One long sleep is a job, and the slower of the two.
+    run([work(), "=".repeat(60)]).check("1 600/80");
+}
+
+#[test]
+fn an_idle_thread_of_the_same_name_does_not_wait_for_a_ticker() {
+    let lines = ["w".repeat(60), "=====-----".repeat(6) + ">", "?".repeat(60) + ">"];
+    Run { pool: &[1, 2], ..run(lines) }.check("w 600/300");
+}
+
+#[test]
+fn a_ticker_or_a_listener_does_not_take_the_time_of_a_span_that_is_idle() {
+    let work = || line([("f", 1), ("!", 39), ("p", 20)]);
+    run([work(), "=====-----".repeat(6) + ">"]).check("f 400/200, p 200/100");
+    run([work(), "=".repeat(60) + ">"]).check("f 400/200, p 200/100");
+}
+
+#[test]
+fn a_wait_that_never_ends_has_held_nothing_up() {
+    let library = line([("?", 40), (".", 20)]);
+    run([line([(".", 40), ("p", 20)]), library, "=".repeat(60) + ">"])
+        .check("p 200/100, 1 400/200");
+}
+
+#[test]
+fn an_idle_span_that_outlasts_the_work_beside_it_waits_for_the_outside() {
+    let beside_hash = |fetch| run([String::new(), fetch, line([(".", 1), ("h", 49)])]);
+    beside_hash(line([("f", 1), ("!", 59)])).check("f 600/110");
+    // Here it was woken as the work ended, and then waited again.
+    let woken = line([("f", 1), ("!", 49), (";", 10)]);
+    Run { parents: &[('h', 'f')], ..beside_hash(woken) }.check("f 110/300, h 490/245");
+}
+
+#[test]
+fn a_span_that_waits_for_an_idle_runtime_has_that_time() {
+    let lines = || [line([("f", 1), ("_", 39), ("p", 20)]), "?".repeat(60)];
+    Run { runtime: Some(1), ..run(lines()) }.check("f 400/200, p 200/100");
+    // Any other thread is doing a job of its own.
+    run(lines()).check("f 10/5, p 200/100, 1 390/195");
 }
 
 #[test]

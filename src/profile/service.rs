@@ -1,5 +1,6 @@
 //! The async rows of a profile, whose time is latency and not time on a thread.
 
+use super::critical::PathOf;
 use super::row::Row;
 use super::run::Profile;
 use super::tree::lineage;
@@ -23,12 +24,13 @@ pub(crate) fn is_entry_point(rows: &[Row], index: usize) -> bool {
 }
 
 impl Profile {
-    /// Whether its requests lasted longer, added up, than all other rows kept a thread busy.
+    /// Whether its requests lasted longer, added up, than all other rows kept a thread busy, and were
+    /// not just a short phase of the run.
     pub(crate) fn is_mostly_async(&self) -> bool {
         let mut in_requests = 0_u64;
         let mut elsewhere = 0_u64;
         let requests = outermost(&self.rows, Row::is_request);
-        for (index, (row, request)) in self.rows.iter().zip(requests).enumerate() {
+        for (index, (row, &request)) in self.rows.iter().zip(&requests).enumerate() {
             // A span around a runtime is blocked for as long as the service waits for requests.
             let running = row.running_ns();
             if request == Some(index) {
@@ -38,6 +40,20 @@ impl Profile {
                 elsewhere = elsewhere.saturating_add(running);
             }
         }
-        in_requests > elsewhere
+        in_requests > elsewhere && !self.has_longer_phases(&requests)
+    }
+
+    /// Whether the rows that ran before the first request or after the last were busy for longer than
+    /// the time in between. Calls that overlap add up to far more than that time.
+    fn has_longer_phases(&self, requests: &[Option<usize>]) -> bool {
+        let extents = requests.iter().flatten().filter_map(|&it| self.rows[it].extent_ns);
+        let Some((start, end)) = extents.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) else {
+            // A merged profile has no extents, but its runs have been judged already.
+            return self.path_of() == Some(PathOf::Run);
+        };
+        let is_apart = |row: &&Row| row.extent_ns.is_some_and(|it| it.1 <= start || it.0 >= end);
+        let apart = self.rows.iter().zip(requests).filter(|(_, request)| request.is_none());
+        let apart = apart.map(|(row, _)| row).filter(is_apart);
+        apart.map(Row::running_ns).fold(0, u64::saturating_add) > end.saturating_sub(start)
     }
 }

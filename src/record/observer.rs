@@ -63,7 +63,8 @@ impl Observer {
                 continue;
             }
             self.looks.names.insert(thread, Arc::clone(name));
-            threads.push(Seen { thread, row: entry.map_or(RowId::ROOT, |it| it.row), activity });
+            let row = entry.map_or(RowId::ROOT, |it| it.row);
+            threads.push(Seen { thread, row, activity, wait: cpu as u32 });
             if let Some(entry) = entry.filter(|entry| entry.start >= latest_start) {
                 latest_start = entry.start;
                 let newest = threads.len() - 1;

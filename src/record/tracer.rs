@@ -14,6 +14,7 @@ use dashmap::{DashMap, Entry};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
+use super::delays::REAL_WAIT;
 use super::detail::ended::Life;
 use super::trace_rate::TraceRate;
 use crate::base::clock::Nanos;
@@ -140,7 +141,8 @@ impl Tracer {
             above.iter().for_each(|(_, span)| set(&self.row(span).has_tasks));
         }
         let parent = above.first().map(|&(parent, _)| parent);
-        let ended = CallSpan { id, parent, row, start, end, is_spawned };
+        let ended =
+            CallSpan { id, parent, row, start, end, is_spawned, has_waited: has_waited(span) };
         self.add(above, end, |trace| trace.spans.push(ended));
 
         span.note_closing();
@@ -267,6 +269,16 @@ impl OpenTrace {
 fn set(flag: &AtomicBool) {
     if !flag.load(Relaxed) {
         flag.store(true, Relaxed);
+    }
+}
+
+/// A future that is ready at its first poll has two entries, since it is dropped in another.
+fn has_waited(span: &Span) -> bool {
+    let history = span.history();
+    match span.presence().period() {
+        0 | 1 => false,
+        2 => history.last_entry.saturating_sub(history.exit_before_last_entry) >= REAL_WAIT,
+        _ => true,
     }
 }
 

@@ -131,6 +131,69 @@ fn a_task_counts_only_if_it_wakes_the_request() {
 }
 
 #[test]
+fn a_task_is_not_awaited_just_because_the_request_is_polled_soon_after_it() {
+    let bare = serve(|clock, request, _| {
+        let task = Pending::new(request.poll(|| info_span!("audit")), || ());
+        pass(clock, 85);
+        task.finish(|| ());
+        pass(clock, 15);
+        request.finish(|| ());
+    });
+    assert_eq!(figures(&bare), "request 100/50, audit 0/0");
+
+    let beside_a_step = serve(|clock, request, _| {
+        let (query, task) = request.poll(|| (pending!("query"), info_span!("audit")));
+        let task = Pending::new(task, || ());
+        pass(clock, 97);
+        task.finish(|| ());
+        pass(clock, 3);
+        request.finish(|| query.finish(|| ()));
+    });
+    assert_eq!(figures(&beside_a_step), "request 0/50, query 100/50, audit 0/0");
+}
+
+#[test]
+fn a_step_that_only_waits_for_its_turn_in_a_join_has_no_gain() {
+    let render = |clock: &ManualClock| info_span!("render").in_scope(|| pass(clock, 60));
+    // Nothing is traced until some future has ended.
+    let serve = |handle: Box<dyn Fn(&ManualClock, Pending) + Send>| {
+        serve(move |clock, request, _| (pending!("other").finish(|| ()), handle(clock, request)).1)
+    };
+    let profile = serve(Box::new(move |clock, request| {
+        let fetch = request.poll(|| (pending!("fetch"), render(clock)).0);
+        request.finish(|| fetch.finish(|| ()));
+    }));
+    assert_eq!(figures(&profile), "request 0/30, fetch 0/0, render 60/30");
+
+    let deeper = serve(Box::new(move |clock, request| {
+        let (fetch, page) = request.poll(|| (pending!("fetch"), pending!("page")));
+        pass(clock, 10);
+        request.poll(|| page.finish(|| render(clock)));
+        request.finish(|| fetch.finish(|| ()));
+    }));
+    assert_eq!(figures(&deeper), "request 0/35, fetch 0/0, page 10/35, render 60/30");
+}
+
+#[test]
+fn a_short_phase_of_many_futures_does_not_make_a_service() {
+    let with_index = |millis| {
+        let mut stage = Stage::new(|builder| builder);
+        stage.on("tokio-rt-worker", move |clock| {
+            let work = || clock.advance(Duration::from_micros(1));
+            let downloads = [(); 100].map(|()| Pending::new(info_span!("download"), work));
+            pass(&clock, 50);
+            downloads.into_iter().for_each(|download| download.finish(work));
+            clock.set_computing(std::thread::current().id(), true);
+            info_span!("index").in_scope(|| pass(&clock, millis));
+        });
+        let profile = stage.take();
+        [profile.rows[0].request_ns, profile.rows[1].gain_ns].map(|it| Some(it? / MS))
+    };
+    assert_eq!(with_index(2_000), [None, Some(1_000)]);
+    assert_eq!(with_index(40), [Some(5_010), None]);
+}
+
+#[test]
 fn a_task_that_outlasts_its_request_has_no_gain() {
     let profile = serve(|clock, request, _| {
         let (query, task) = request.poll(|| (pending!("query"), info_span!("audit")));

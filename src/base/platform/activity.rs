@@ -16,6 +16,9 @@ pub(crate) enum Activity {
     /// It waits in a way that either another thread or something outside the process can end, as an
     /// async runtime does, or a channel with a timeout.
     Idle,
+    /// It was seen as [`Self::Idle`] or [`Self::Thread`], but the other threads have shown that it
+    /// waits for something outside the process.
+    Event,
     /// It waits for another thread: at a lock, a channel or a join.
     Thread,
 }
