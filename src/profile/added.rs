@@ -15,11 +15,11 @@ use super::row::Row;
 /// For each row, the change that the gate judges, if there is one.
 ///
 /// `changes` has a pair for each row: the change in its figure, and the change in the part that is
-/// not its children's. `rest` is the change outside all spans, which top-level rows can take from.
+/// not its children's. `run` is that pair for the whole run, whose own part is what is outside all spans.
 pub(super) fn judged_changes(
     rows: &[Row],
     changes: &[(Change, Change)],
-    rest: Change,
+    run: (Change, Change),
     scope: Scope,
 ) -> Vec<Option<Change>> {
     let is_kept = |row: usize| changes[row].0.base.is_some() && changes[row].0.new.is_some();
@@ -35,10 +35,16 @@ pub(super) fn judged_changes(
         anchors.push(anchor);
         // An inclusive figure of a deeper row is part of its parent's already.
         if !is_kept(index) && (scope == Scope::Own || anchor == row.parent) {
-            let own = anchor.map_or(rest, |anchor| changes[anchor].1);
+            let own = anchor.map_or(run, |anchor| changes[anchor]).1;
             let exchange = exchanges.entry(anchor).or_insert_with(|| given_up(own));
             *exchange = together(*exchange, changes[index].0);
             is_exchanged[index] = true;
+        }
+    }
+    if scope == Scope::Inclusive {
+        let room = room_for_added_rows(rows, changes, run);
+        for (anchor, exchange) in &mut exchanges {
+            exchange.new = exchange.new.min(room.get(anchor).copied());
         }
     }
     let judged = changes.iter().enumerate().map(|(index, &(change, _))| match change {
@@ -47,6 +53,30 @@ pub(super) fn judged_changes(
         _ => Some(change),
     });
     judged.collect()
+}
+
+/// For each parent, the most that its added children can have taken together. If they ran side by
+/// side, their wall times add up to more than that.
+fn room_for_added_rows(
+    rows: &[Row],
+    changes: &[(Change, Change)],
+    run: (Change, Change),
+) -> FxHashMap<Option<usize>, u64> {
+    // For each parent, the sum of the children that both sides have, and the largest of the others.
+    let mut children = FxHashMap::<_, (u64, u64)>::default();
+    for (row, (change, _)) in rows.iter().zip(changes) {
+        let (kept, largest) = children.entry(row.parent).or_default();
+        match (change.base, change.new.unwrap_or(0)) {
+            (Some(_), new) => *kept = kept.saturating_add(new),
+            (None, new) => *largest = new.max(*largest),
+        }
+    }
+    let room = |(parent, (kept, largest)): (Option<usize>, (u64, u64))| {
+        let (whole, own) = parent.map_or(run, |parent| changes[parent]);
+        let taken = kept.saturating_add(own.new.unwrap_or(0));
+        (parent, whole.new.unwrap_or(0).saturating_sub(taken).max(largest))
+    };
+    children.into_iter().map(room).collect()
 }
 
 /// The fall in a parent's own time, in the form of a removed row.

@@ -53,7 +53,7 @@ pub struct Diff {
     pub(crate) may_be_cut_short: bool,
     /// Whether any run lacks the numbers of a thread that could not be read.
     pub(crate) is_incomplete: bool,
-    /// Whether a diff of CPU time leaves out the time outside spans, because only some runs have it.
+    /// Whether a diff of CPU time leaves out the time outside spans, because some runs lack it.
     pub(crate) ignores_outside: bool,
     /// The index of the first new run that has no rows, unless such runs are allowed.
     empty_run: Option<usize>,
@@ -124,6 +124,7 @@ impl Diff {
         }
         let measured = base.iter().chain(new).filter(|run| run.process.is_some()).count();
         let has_outside = metric == Metric::Cpu && measured == base.len() + new.len();
+        let is_merged = base.iter().chain(new).any(|run| run.merged.is_some());
         let sides = match metric {
             Metric::Cpu if has_outside => with_outside_rows([base, new]),
             _ if metric.is_level() => levels::comparable([base, new]),
@@ -144,7 +145,7 @@ impl Diff {
             has_means: base.iter().chain(new).any(|run| repeats(run) > 1),
             may_be_cut_short: new.iter().any(is_open) && !base.iter().any(is_open),
             is_incomplete: base.iter().chain(new).any(|run| run.unread_threads > 0),
-            ignores_outside: metric == Metric::Cpu && measured > 0 && !has_outside,
+            ignores_outside: metric == Metric::Cpu && !has_outside && (measured > 0 || is_merged),
             empty_run: new.iter().position(|run| !has_rows(run)),
             compared: compare(&runs, metric, rest, &shares, workloads),
             per_call: per_call(&runs, metric, &shares),
@@ -320,7 +321,8 @@ fn compare(
     levels::allow_for_sampling(runs, metric, &mut amounts);
     levels::allow_for_sampling(runs, metric, &mut own);
     let changes: Vec<_> = amounts.into_iter().zip(own).collect();
-    let judged = whole_process::judged(runs, &changes, rest, metric.about().scope);
+    let total = runs.overall(|run| metric.of_run(run));
+    let judged = whole_process::judged(runs, &changes, (total, rest), metric.about().scope);
     let weights = figures(weight);
     let compared = workloads.into_iter().enumerate().map(|(row, workload)| Compared {
         change: changes[row].0,

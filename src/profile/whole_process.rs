@@ -5,12 +5,15 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::added::judged_changes;
+use super::amount::sum;
 use super::change::Change;
 use super::figure::Scope;
 use super::process::{ProcessUsage, pool_of};
 use super::row::Row;
 use super::run::Profile;
 use super::runs::Runs;
+use super::tree::lineage;
+use crate::base::sorting::in_key_order;
 
 /// The changes in a [`ProcessUsage`].
 #[derive(Clone, Copy, Debug)]
@@ -62,12 +65,12 @@ pub(super) fn with_outside_rows<'a>(sides: [&[Profile]; 2]) -> [Cow<'a, [Profile
 pub(super) fn judged(
     runs: &Runs<'_>,
     changes: &[(Change, Change)],
-    rest: Change,
+    run: (Change, Change),
     scope: Scope,
 ) -> Vec<Option<Change>> {
     let rows = &runs.rows;
     if !rows.iter().any(Row::is_outside) {
-        return judged_changes(rows, changes, rest, scope);
+        return judged_changes(rows, changes, run, scope);
     }
     // For CPU time, what is outside spans is the Rest: a new span may have taken its time from there.
     let outside = runs.overall(|run| {
@@ -78,7 +81,8 @@ pub(super) fn judged(
     let of_spans = rows.iter().zip(changes);
     let of_spans =
         of_spans.map(|(row, &it)| if row.is_outside() { (unchanged, unchanged) } else { it });
-    let mut judged = judged_changes(rows, &Vec::from_iter(of_spans), outside, scope);
+    let mut judged = judged_changes(rows, &Vec::from_iter(of_spans), (run.0, outside), scope);
+    credit_new_spans_of_workers(rows, changes, outside, &mut judged);
 
     // Likewise, the time of a top-level span that was removed may now be there.
     let mut before = outside.base.unwrap_or(0);
@@ -92,6 +96,40 @@ pub(super) fn judged(
         judged[index] = judged_change(changes[index].0, all);
     }
     judged
+}
+
+/// A span that is put around a worker's job takes its CPU time from outside spans, wherever in the tree
+/// it goes. So what is left of the fall in that time is added to the base of such a row, and to the
+/// bases of the rows above it.
+fn credit_new_spans_of_workers(
+    rows: &[Row],
+    changes: &[(Change, Change)],
+    outside: Change,
+    judged: &mut [Option<Change>],
+) {
+    // The added rows under one parent are judged by one change, which is that of them all.
+    let mut added = FxHashMap::<Option<usize>, Vec<usize>>::default();
+    for (index, row) in rows.iter().enumerate() {
+        if changes[index].0.base.is_none() && judged[index].is_some() {
+            added.entry(row.parent).or_default().push(index);
+        }
+    }
+    let mut left = u64::try_from(-outside.growth()).unwrap_or(0);
+    for (parent, siblings) in in_key_order(added) {
+        let growth = judged[siblings[0]].map_or(0, |change| change.growth());
+        let Some(parent) = parent else {
+            // The top level comes first, and has had all of the fall already.
+            left = left.min(u64::try_from(-growth).unwrap_or(0));
+            continue;
+        };
+        let credit = left.min(u64::try_from(growth).unwrap_or(0));
+        left -= credit;
+        for row in siblings.into_iter().chain(lineage(rows, parent)) {
+            if let Some(change) = &mut judged[row] {
+                change.base = sum(change.base, Some(credit));
+            }
+        }
+    }
 }
 
 /// The change that the gate judges for one row of time outside spans. `all` is the change in the

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use super::change::Change;
 use super::figure::Scope;
 use super::metric::Metric;
+use super::remainder::DEEPER;
 use super::runs::Runs;
 use super::service::is_entry_point;
 
@@ -120,6 +121,10 @@ fn counts(runs: &Runs<'_>) -> Vec<Option<(String, Change)>> {
                 *most = Some((name.to_owned(), amount));
             }
         }
+    }
+    // Such a row has no calls, which would show whether its counts grew only by being called more often.
+    for (most, _) in most.iter_mut().zip(&runs.rows).filter(|(_, row)| row.name == DEEPER) {
+        *most = None;
     }
     most
 }

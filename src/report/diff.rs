@@ -75,7 +75,7 @@ impl<'a> DiffView<'a> {
             ),
             (
                 self.diff.ignores_outside,
-                "Some runs were saved without the CPU time outside spans, so only that in spans is compared.",
+                "Some runs lack the CPU time outside spans, so only that in spans is compared.",
             ),
         ];
         let process = diff.process.and_then(|process| self.process(process));

@@ -132,6 +132,27 @@ fn time_that_only_moves_between_names_or_into_a_span_passes() {
 }
 
 #[test]
+fn spans_that_are_put_around_the_jobs_of_workers_pass_unless_the_jobs_take_longer() {
+    let phase = |start: &str, millis: u32, end: &str| {
+        play(&format!(
+            "a run warm_up 0; b run warm_up 0
+            main enter phase; main computes; main run plan 50; main waits
+            a computes; b computes; {start}; +{millis}; {end}; a waits; b waits; main exit phase"
+        ))
+    };
+    let with_spans =
+        |millis| phase("a enter left; b enter right", millis, "a exit left; b exit right");
+    let failing = |new: Profile, metric| {
+        let diff = Diff::new(&[phase("", 100, "")], &[new], metric).unwrap().with_limit(10.0);
+        Vec::from_iter(diff.regressions().map(|(path, _)| path)).join(", ")
+    };
+    for metric in [Metric::Wall, Metric::Cpu] {
+        assert_eq!(failing(with_spans(100), metric), "");
+        assert_eq!(failing(with_spans(150), metric), "phase, phase/left, phase/right, Total");
+    }
+}
+
+#[test]
 fn a_baseline_without_the_process_is_compared_by_its_spans_and_the_diff_says_so() {
     let mut old = run(&[("commit", 100)], &[], 0);
     old.process = None;

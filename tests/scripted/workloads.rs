@@ -110,6 +110,12 @@ fn a_step_that_is_called_twice_as_often_fails_even_if_it_counts_its_bytes() {
 }
 
 #[test]
+fn it_also_fails_if_the_step_is_below_the_depth_that_is_compared() {
+    let (base, new) = (decoding(4, 20.0, 1_000_000), decoding(8, 20.0, 2_000_000));
+    assert_eq!(regressions(&base.to_depth(1), &new.to_depth(1)), "all, all/(deeper), Total");
+}
+
+#[test]
 fn the_steps_of_a_row_with_more_bytes_may_be_called_more_often_but_not_get_slower() {
     let file =
         |chunks, each, bytes| run(&within("file", &calls("chunk", chunks, each)), ("file", bytes));
