@@ -52,11 +52,10 @@ impl Schedule {
     /// Corrects the wall times of `sum`, which are added up, if any processes ran at the same time.
     /// Says whether any did.
     pub(super) fn apply(&self, sum: &mut Profile) -> bool {
-        let elapsed = least_time(&self.processes);
-        let doubt = PRECISION * (self.processes.len() as u64).saturating_sub(1);
-        if elapsed.saturating_add(doubt) >= sum.elapsed_ns {
+        if !self.has_overlap() {
             return false;
         }
+        let elapsed = least_time(&self.processes);
         for (row, stretches) in sum.rows.iter_mut().zip(&self.rows) {
             row.wall_ns = least_time(stretches);
         }
@@ -71,6 +70,18 @@ impl Schedule {
         sum.elapsed_ns = elapsed;
         sum.rest_ns = elapsed.saturating_sub(in_spans);
         true
+    }
+
+    /// Whether any process began before another had ended, by more than the error in their starts.
+    fn has_overlap(&self) -> bool {
+        let mut processes = self.processes.clone();
+        processes.order_by_key(|process| process.start);
+        let mut latest_end = 0;
+        processes.iter().any(|process| {
+            let shared = latest_end.min(process.end).saturating_sub(process.start);
+            latest_end = latest_end.max(process.end);
+            shared > PRECISION
+        })
     }
 }
 

@@ -203,6 +203,13 @@ fn time_in_which_several_processes_of_a_run_ran_counts_once() {
 }
 
 #[test]
+fn many_short_processes_do_not_hide_that_others_overlapped() {
+    let short = (100..200).map(|start| (start, "main run short 0.1"));
+    let merged = one_run(&Vec::from_iter([(0, "main run long 50"); 2].into_iter().chain(short)));
+    assert_eq!((merged.rows[0].wall_ns, merged.elapsed_ns), (50 * MS, 60 * MS));
+}
+
+#[test]
 fn processes_that_ran_in_turn_add_up_and_each_run_of_them_counts_as_one() {
     let run = one_run(&[(0, "main run a 100; +5"), (200, "main run a 50")]);
     assert_eq!((run.rows[0].wall_ns, run.elapsed_ns, run.rest_ns), (150 * MS, 155 * MS, 5 * MS));

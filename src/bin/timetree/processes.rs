@@ -1,10 +1,13 @@
 //! Adds up the profiles of the processes of one run, so that no CPU time counts twice.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use tracing_timetree::{Merger, Profile};
+
+/// A profile's start is known only to this precision.
+const PRECISION: Duration = Duration::from_millis(1);
 
 /// A profile, and the process that made it.
 pub struct Process {
@@ -22,10 +25,15 @@ pub fn merge(mut processes: Vec<Process>) -> io::Result<Profile> {
     processes.sort_by(|a, b| a.profile.started_at.cmp(&b.profile.started_at));
     leave_out_timed_children(&mut processes);
     let mut merger = Merger::of_one_run();
-    let mut seen = HashSet::new();
+    let mut ends = HashMap::new();
     for Process { id, mut profile, .. } in processes {
-        // Each layer of one process counts the CPU time of all its threads, so a sum would be wrong.
-        if !seen.insert((profile.host.clone(), id)) {
+        // Each layer of one process counts the CPU time of all its threads. So if two were there at
+        // once, a sum would be wrong.
+        let start = profile.started_at.as_deref().and_then(|at| humantime::parse_rfc3339(at).ok());
+        let end = start.and_then(|it| it.checked_add(Duration::from_nanos(profile.elapsed_ns)));
+        if let Some(earlier_end) = ends.insert((profile.host.clone(), id), end)
+            && earlier_end.zip(start).is_none_or(|(end, start)| end > start + PRECISION)
+        {
             profile.process = None;
         }
         let program = profile.program.as_deref().unwrap_or("process");
@@ -57,8 +65,6 @@ fn leave_out_timed_children(processes: &mut [Process]) {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     /// A process that used 10 ns of CPU time itself.
@@ -90,6 +96,18 @@ mod tests {
         assert_eq!(own_and_children(outlives), (20, 40));
         let is_not_reaped = [process(1, &[], 5, 4), process(2, &[1], 3, 0)];
         assert_eq!(own_and_children(is_not_reaped), (20, 4));
+    }
+
+    #[test]
+    fn the_layers_of_one_process_add_up_only_if_one_followed_the_other() {
+        let layer = |second: u32| {
+            let mut layer = process(1, &[], 0, 0);
+            layer.profile.started_at = Some(format!("2026-03-01T09:30:0{second}.000Z"));
+            layer.profile.elapsed_ns = 2_000_000_000;
+            layer
+        };
+        assert_eq!(own_and_children([layer(0), layer(2)]), (20, 0));
+        assert_eq!(merge(vec![layer(0), layer(1)]).unwrap().process, None);
     }
 
     #[test]
