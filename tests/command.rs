@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use expect_test::expect;
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tracing_timetree::Profile;
 
@@ -337,6 +337,17 @@ fn a_diff_can_focus_on_a_row_that_one_side_lacks() {
             .run("diff fast.json cpu.json --focus check --metric cpu", 0)
             .contains("from 0 ns to 7 ns")
     );
+}
+
+#[test]
+fn a_diff_keeps_its_focus_on_one_row_when_another_of_that_name_is_added() {
+    let shell = Shell::new();
+    let mut new: Value = serde_json::from_str(&profile(&[("read", 600), ("sort", 900)])).unwrap();
+    let added = json!({"name": "sort", "parent": null, "calls": 1, "enters": 1, "wall_ns": 1, "user_ns": 1, "self_ns": 1});
+    new["rows"].as_array_mut().unwrap().push(added);
+    shell.write("new.json", new.to_string());
+    let report = shell.run("diff fast.json new.json --focus sort --fail-over 10%", 1);
+    assert!(report.contains("from 400.0 ms to 900.0 ms"), "{report}");
 }
 
 #[test]

@@ -91,6 +91,16 @@ impl Profile {
         Ok(Some(part))
     }
 
+    /// The whole path of the row that [`focus`](Self::focus) would take for `path`, if there is one.
+    /// It finds the same row in another profile, where a shorter path might fit a different one.
+    ///
+    /// # Errors
+    ///
+    /// If rows in different places have the path.
+    pub fn whole_path(&self, path: &str) -> Result<Option<String>, Error> {
+        Ok(self.rows_at(path)?.first().map(|&row| path_of(&self.rows, row)))
+    }
+
     /// The top `levels` levels of the tree. What lies below a row of the last level becomes one
     /// row, `(deeper)`, so every number stays as it was and still adds up.
     #[must_use = "this returns a new profile"]

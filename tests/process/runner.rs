@@ -224,6 +224,12 @@ pub(crate) const CASES: &[Case] = &[
         assert!(outcome.stdout.contains("not clear after 2 rounds:"), "{}", outcome.stdout);
         assert!(only_warning(&outcome).contains("the budget of 1ms (--budget) was spent"));
     }),
+    case("diff_runs_its_commands_in_a_session_of_their_own", shipped, |child| {
+        // The sixth field is the session, which has no terminal that could stop them.
+        let script = r#"command='[ "$(cut -d " " -f 6 /proc/$$/stat)" = $$ ] && '$0
+            timetree diff --runs 1 --run "$command" "$command""#;
+        assert!(shell(&child, script).stdout.starts_with("Diff: "));
+    }),
     case("diff_stops_at_a_command_that_fails", shipped, |child| {
         let child = child.exiting_with(2);
         let outcome = shell(&child, r#"timetree diff --run "$0" 'seq 100; echo oops >&2; exit 3'"#);

@@ -152,9 +152,9 @@ pub struct DiffArgs {
     /// Run each this many times after its warm-up [default: until the verdict is clear]
     #[arg(long, value_name = "N", conflicts_with_all = ["pair", "base"], value_parser = runs)]
     pub runs: Option<u64>,
-    /// Start no further round after this long, even if the verdict is not clear
-    #[arg(long, value_name = "TIME", default_value = "5m", conflicts_with_all = ["pair", "base", "runs"], value_parser = duration)]
-    pub budget: Duration,
+    /// Start no further round after this long, even if the verdict is not clear [default: 5m, or five rounds]
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["pair", "base", "runs"], value_parser = duration)]
+    pub budget: Option<Duration>,
     /// The figure to compare
     #[arg(short, long, default_value_t, value_parser = Named::<Metric>::new(METRICS))]
     pub metric: Metric,
@@ -195,7 +195,7 @@ pub struct Part {
     depth: Option<usize>,
     /// Keep one subtree: a row's name, or as much of its path as is needed, such as prove/commit
     #[arg(short, long, value_name = "ROW")]
-    focus: Option<String>,
+    pub focus: Option<String>,
 }
 
 impl ReportArgs {
@@ -225,16 +225,7 @@ impl Part {
         Ok(self.to_depth(profile))
     }
 
-    /// As [`of`](Self::of), but gives nothing if the profile lacks the row to focus on.
-    pub fn if_present_in(&self, profile: Profile) -> Result<Option<Profile>, Error> {
-        let focused = match &self.focus {
-            Some(path) => profile.focus_if_present(path)?,
-            None => Some(profile),
-        };
-        Ok(focused.map(|profile| self.to_depth(profile)))
-    }
-
-    fn to_depth(&self, profile: Profile) -> Profile {
+    pub fn to_depth(&self, profile: Profile) -> Profile {
         self.depth.map(|levels| profile.to_depth(levels)).unwrap_or(profile)
     }
 }

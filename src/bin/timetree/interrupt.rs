@@ -21,7 +21,7 @@ static IS_HANDLED: AtomicBool = AtomicBool::new(false);
 pub enum Place {
     /// In the command's own process group, and so with its terminal.
     Foreground,
-    /// In a group of its own, all of which gets the signals that the command does.
+    /// In a session of its own, which has no terminal. All of it gets the signals that the command does.
     Background,
 }
 
@@ -54,7 +54,7 @@ pub fn die_if_due() {
 
 #[cfg(unix)]
 mod system {
-    use std::os::unix::process::CommandExt;
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
     use std::process::{Child, Stdio};
     use std::thread::sleep;
 
@@ -62,7 +62,7 @@ mod system {
 
     use super::*;
 
-    /// How long a signal that was sent to the whole group may take to end the witness.
+    /// How long a signal that was sent to the whole group may take to reach the witness.
     const DELIVERY: Duration = Duration::from_millis(200);
 
     /// A signal that the program may not have got, or zero.
@@ -96,7 +96,9 @@ mod system {
 
     pub fn run(command: &mut Command, place: Place) -> io::Result<ExitStatus> {
         if place == Place::Background {
-            command.process_group(0);
+            // In a mere group, a program that used the terminal would be stopped, and never end.
+            // SAFETY: the call is one that may be made between `fork` and `exec`.
+            unsafe { command.pre_exec(|| Ok(_ = libc::setsid())) };
         }
         let mut witness = (place == Place::Foreground).then(Witness::new);
         let mut child = command.spawn()?;
@@ -131,9 +133,10 @@ mod system {
 
         fn has_got_it(&mut self) -> bool {
             sleep(DELIVERY);
-            let has_died = self.0.as_mut().is_some_and(|it| matches!(it.try_wait(), Ok(Some(_))));
+            // Waiting ends it in any case, and its status says whether the signal came first.
+            let status = self.0.as_mut().and_then(|witness| witness.wait().ok());
             *self = Self::new();
-            has_died
+            status.is_some_and(|status| status.signal().is_some())
         }
     }
 

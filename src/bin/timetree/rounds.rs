@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tracing_timetree::{Diff, Profile};
@@ -18,6 +18,9 @@ use crate::sides::Sides;
 const SIDES: [&str; 2] = ["base", "new"];
 /// The budget in rounds, which ends a comparison of quick commands before the one in time does.
 const MOST_ROUNDS: u64 = 200;
+/// The usual budget in time. It never ends a comparison before the rounds that a verdict takes.
+const USUAL_BUDGET: Duration = Duration::from_secs(300);
+const ROUNDS_FOR_A_VERDICT: u64 = 5;
 /// How much of a failed command's output is shown.
 const TAIL_BYTES: u64 = 8 << 10;
 const TAIL_LINES: usize = 20;
@@ -33,6 +36,9 @@ pub fn compare(args: &DiffArgs, commands: [&str; 2]) -> io::Result<Diff> {
     let progress = ProgressBar::new(rounds)
         .with_style(ProgressStyle::with_template(template).map_err(io::Error::other)?)
         .with_finish(ProgressFinish::AndClear);
+    // One round has no margin of noise, so the gate would judge its figures as they are.
+    let (budget, fewest_rounds) =
+        args.budget.map_or((USUAL_BUDGET, ROUNDS_FOR_A_VERDICT), |budget| (budget, 2));
     let start = Instant::now();
 
     progress.set_message("Warming up");
@@ -50,8 +56,7 @@ pub fn compare(args: &DiffArgs, commands: [&str; 2]) -> io::Result<Diff> {
         progress.inc(1);
         let diff = sides.compare(if args.runs.is_some() { Diff::new } else { Diff::of_rounds })?;
         let diff = latest.insert(diff);
-        // One round has no margin of noise, so the gate would judge its figures as they are.
-        let is_spent = round > 0 && start.elapsed() >= args.budget;
+        let is_spent = round + 1 >= fewest_rounds && start.elapsed() >= budget;
         if args.runs.is_none() && (diff.is_clear() || is_spent) {
             break;
         }
@@ -64,7 +69,7 @@ pub fn compare(args: &DiffArgs, commands: [&str; 2]) -> io::Result<Diff> {
     if args.runs.is_none() && !diff.is_clear() && !interrupt::has_happened() {
         let budget = match rounds {
             MOST_ROUNDS => format!("{MOST_ROUNDS} rounds"),
-            _ => format!("{} (--budget)", humantime::format_duration(args.budget)),
+            _ => format!("{} (--budget)", humantime::format_duration(budget)),
         };
         say(format_args!("the budget of {budget} was spent before the verdict was clear"));
     }
