@@ -46,7 +46,7 @@ fn it_reads_calls_and_latencies() {
             .ok()
     };
     let (start, wait) = (Instant::now(), r#"{span="request{route=/wait}"}"#);
-    while try_query("up").is_none() && start.elapsed() < Duration::from_secs(60) {
+    while try_query("up") != Some(1.0) && start.elapsed() < Duration::from_secs(60) {
         std::thread::sleep(Duration::from_millis(200));
     }
     assert_eq!(try_query(&format!("timetree_calls_total{wait}")), Some(20.0));

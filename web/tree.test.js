@@ -121,6 +121,7 @@ testPage("paper gets every unfolded row", long, async (reader) => {
   assert.ok((await drawn()) < 151);
   await reader.page.pdf();
   assert.equal(await reader.page.title(), "151");
+  await reader.nextFrame();
   assert.ok((await drawn()) < 151);
 });
 

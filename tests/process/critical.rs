@@ -17,8 +17,10 @@ fn init() -> Guard {
     tracing_timetree::builder().with_outputs(["none"]).init()
 }
 
-fn sleep(millis: u64) {
-    thread::sleep(Duration::from_millis(millis));
+/// Sleeps for so many steps. They are long enough that a thread which is stalled for a tenth of a
+/// second, be it the watcher, moves no gain by five points.
+fn sleep(steps: u64) {
+    thread::sleep(Duration::from_millis(3 * steps));
 }
 
 fn row<'a>(profile: &'a Profile, name: &str) -> &'a Row {
@@ -77,9 +79,10 @@ pub(crate) const CASES: &[Case] = &[
         let (mut reader, writer) = std::io::pipe().unwrap();
         thread::spawn(move || (sleep(500), drop(writer)));
         info_span!("read").in_scope(|| reader.read(&mut [0]).unwrap());
-        info_span!("build").in_scope(|| Command::new("sleep").arg("0.5").output().unwrap());
+        info_span!("build").in_scope(|| Command::new("sleep").arg("1.5").output().unwrap());
         let (_sender, never) = mpsc::channel::<()>();
-        info_span!("poll").in_scope(|| never.recv_timeout(Duration::from_millis(500)).unwrap_err());
+        info_span!("poll")
+            .in_scope(|| never.recv_timeout(Duration::from_millis(1_500)).unwrap_err());
         let causes: Vec<_> =
             guard.handle().take().rows.iter().map(|row| row.waits[0].cause).collect();
         assert_eq!(
@@ -90,7 +93,7 @@ pub(crate) const CASES: &[Case] = &[
     asserts("threads_that_overlap_for_a_moment_get_no_number", || {
         let guard = init();
         thread::scope(|scope| {
-            (0..2).for_each(|_| _ = scope.spawn(|| info_span!("job").in_scope(|| sleep(5))));
+            (0..2).for_each(|_| _ = scope.spawn(|| info_span!("job").in_scope(|| sleep(2))));
         });
         assert_eq!(guard.handle().take().rows[0].gain_ns, None);
     }),

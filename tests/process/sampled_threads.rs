@@ -98,6 +98,8 @@ pub(crate) const CASES: &[Case] = &[
         assert!(share(profile.find(["commit"]).unwrap(), "sort") > 85, "{profile:?}");
     }),
     asserts("a_pool_stays_with_its_spans_beside_another_thread_with_no_name", || {
+        // A thread gets no samples until the watcher has seen it, and the pool's work is brief.
+        rayon::broadcast(|_| ());
         let (guard, is_done) = (init(), AtomicBool::new(false));
         thread::scope(|scope| {
             scope.spawn(|| {

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::sync::{Barrier, Mutex};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cpu_time::ThreadTime;
 use tracing::info_span;
@@ -34,28 +34,41 @@ fn check(profile: &Profile, name: &str, expected: Duration, scale: Duration) -> 
     queued
 }
 
+/// How long the calling thread was blocked in `wait`. On a busy machine that is more than it asked for.
+fn time_blocked(wait: impl FnOnce()) -> Duration {
+    let queued = || {
+        let figures = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+        Duration::from_nanos(figures.split(' ').nth(1).unwrap().parse().unwrap())
+    };
+    let (queued_before, start) = (queued(), Instant::now());
+    wait();
+    let blocked = start.elapsed().saturating_sub(queued() - queued_before);
+    assert!(blocked > WAIT / 2, "{blocked:?}");
+    blocked
+}
+
 pub(crate) const CASES: &[Case] = &[
     asserts("a_sleep_and_a_contended_mutex_are_blocked", || {
         let (guard, mutex, ready) = (init(), Mutex::new(()), Barrier::new(2));
-        info_span!("sleep").in_scope(|| thread::sleep(WAIT));
+        let slept = info_span!("sleep").in_scope(|| time_blocked(|| thread::sleep(WAIT)));
         let held = mutex.lock();
         let held_for = thread::scope(|scope| {
-            scope.spawn(|| info_span!("lock").in_scope(|| (ready.wait(), drop(mutex.lock()))));
+            let lock = || _ = (ready.wait(), drop(mutex.lock()));
+            let waiter = scope.spawn(move || info_span!("lock").in_scope(|| time_blocked(lock)));
             ready.wait();
-            let start = std::time::Instant::now();
             thread::sleep(WAIT);
             drop(held);
-            start.elapsed()
+            waiter.join().unwrap()
         });
         let profile = guard.handle().take();
-        check(&profile, "sleep", WAIT, WAIT);
+        check(&profile, "sleep", slept, WAIT);
         check(&profile, "lock", held_for, WAIT);
     }),
     asserts("a_span_that_is_still_waiting_is_blocked_so_far", || {
         let guard = init();
         let _span = info_span!("open").entered();
-        thread::sleep(WAIT);
-        check(&guard.handle().snapshot(), "open", WAIT, WAIT);
+        let slept = time_blocked(|| thread::sleep(WAIT));
+        check(&guard.handle().snapshot(), "open", slept, WAIT);
     }),
     asserts("eight_busy_threads_on_one_core_are_queued", || {
         // SAFETY: all zeroes is an empty set, and the size is that of the set.

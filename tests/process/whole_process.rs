@@ -75,6 +75,8 @@ pub(crate) const CASES: &[Case] = &[
         threads.extend((0..3).map(|number| spawn(&format!("pool-{number}"), || compute(200))));
         threads.push(thread::spawn(|| compute(100)));
         threads.into_iter().for_each(|thread| thread.join().unwrap());
+        // This makes the layer look, so that the time of the next threads cannot pass for theirs.
+        drop(guard.handle().snapshot());
         // These end too soon to be seen.
         (0..100).for_each(|_| thread::spawn(|| compute(1)).join().unwrap());
         info_span!("build").in_scope(|| run_child(100_000));
