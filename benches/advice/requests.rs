@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Builder;
 use tokio::task::{JoinSet, spawn_blocking};
-use tokio::{join, spawn};
+use tokio::{join, select, spawn};
 use tracing::{Instrument, info_span};
 
 use crate::experiment::Shape;
 use crate::steps::{burn, time};
-use crate::{compute, wait};
+use crate::{compute, sleep, wait};
 
 pub const SHAPES: &[Shape] = &[
     Shape::new("request with steps in turn", &["auth", "query", "render"], || {
@@ -59,6 +59,18 @@ pub const SHAPES: &[Shape] = &[
             join!(wait!("fetch", 10), async { compute!("render", 30) });
         })
     }),
+    Shape::new("request that joins items which fetch and parse", &["get", "parse"], || {
+        serve_clients(1, |_| async {
+            let work = || async { (wait!("get", 10).await, compute!("parse", 5)) };
+            let item = || work().instrument(info_span!("item"));
+            join!(item(), item(), item(), item(), item(), item(), item(), item());
+        })
+    }),
+    Shape::new("request that races two sources", &["primary", "replica"], || {
+        serve(|_| async {
+            select! { _ = wait!("primary", 40) => {}, _ = wait!("replica", 200) => {} }
+        })
+    }),
     Shape::new("request that a spawned task outlasts", &["audit", "query"], || {
         serve(|_| async {
             wait!("query", 30).await;
@@ -97,11 +109,11 @@ pub const SHAPES: &[Shape] = &[
         runtime.block_on(main.instrument(info_span!("main")));
         None
     }),
-    Shape::new("batch of downloads, and then computing", &["get", "index"], || {
+    Shape::new("batch of downloads, and then a longer step", &["get", "index"], || {
         let download = |_| async { wait!("get", 50).await }.instrument(info_span!("download"));
         let runtime = Builder::new_multi_thread().enable_all().build().unwrap();
         runtime.block_on(async { (0..100).map(download).collect::<JoinSet<_>>().join_all().await });
-        compute!("index", 700);
+        sleep!("index", 700);
         None
     }),
 ];

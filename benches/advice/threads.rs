@@ -144,6 +144,11 @@ pub const SHAPES: &[Shape] = &[
         fetch(Builder::new_current_thread(), 600.0);
         repeat(1, || compute!("parse", 200))
     }),
+    Shape::new("block_on beside a heartbeat", &["beat", "fetch", "parse"], || {
+        thread::spawn(|| repeat(usize::MAX, || sleep!("beat", 50)));
+        fetch(Builder::new_current_thread(), 600.0);
+        repeat(1, || compute!("parse", 200))
+    }),
     Shape::new("block_on with a runtime's threads", &["fetch", "parse"], || {
         fetch(Builder::new_multi_thread(), 600.0);
         repeat(1, || compute!("parse", 200))

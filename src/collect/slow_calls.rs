@@ -3,7 +3,7 @@
 use super::assemble::TimedRows;
 use super::slowest::{RunStart, describe};
 use crate::profile::Call;
-use crate::record::{Ending, RecordedCall, Shared};
+use crate::record::{RecordedCall, Shared};
 use crate::tree::RowId;
 
 /// The calls that have ended since the last look, each with the name of its row.
@@ -23,8 +23,7 @@ pub(super) fn rows_of(calls: &[RecordedCall]) -> Vec<RowId> {
 /// Whether it takes the figures of their rows to describe these calls. Those are the evidence for a
 /// guessed parent, and tell a future that was cancelled from a span that was merely entered again.
 pub(super) fn need_figures(shared: &Shared, calls: &[RecordedCall]) -> bool {
-    let may_be_cancelled =
-        |call: &RecordedCall| matches!(call.life.ending, Ending::Late | Ending::CutOff);
+    let may_be_cancelled = |call: &RecordedCall| call.life.ending.may_be_cancellation();
     let is_guessed = |row| shared.rows().get(row).rests_on_inference;
     calls.iter().any(may_be_cancelled) || rows_of(calls).into_iter().any(is_guessed)
 }

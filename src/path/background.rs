@@ -19,8 +19,8 @@ const MANY_ENTRIES: u64 = 10;
 /// What one thread did, over the moments in which it worked.
 #[derive(Default)]
 struct Career {
-    /// Their indexes, of which there is at least one.
-    moments: Vec<usize>,
+    /// Their indexes, each with what it did then. There is at least one.
+    moments: Vec<(usize, Doing)>,
     time: f64,
     computing: f64,
     /// The time in which another thread waited in its row, or in one above.
@@ -30,11 +30,11 @@ struct Career {
 
 impl Career {
     fn first(&self) -> usize {
-        self.moments[0]
+        self.moments[0].0
     }
 
     fn last(&self) -> usize {
-        self.moments[self.moments.len() - 1]
+        self.moments[self.moments.len() - 1].0
     }
 }
 
@@ -58,14 +58,16 @@ pub(super) fn remove(scene: &mut Scene) {
     let mut working: Vec<_> = scene.moments.iter().map(|it| it.working().count()).collect();
     let mut removed = FxHashSet::default();
     let awaiting = rows_that_wait(&scene.last);
+    let idleness = Idleness::of_each_moment(scene);
     for (&thread, career) in running_on {
-        let own: Vec<_> = career.moments.iter().map(|&index| (index, 1)).collect();
         let last = at_the_end[&thread];
-        let mut telling = own.clone();
-        telling.retain(|&(index, _)| may_hold_up(scene, &scene.moments[index], last));
+        let telling: Vec<_> = (career.moments.iter())
+            .filter(|(index, doing)| idleness[*index].may_be_held_up_by(scene, doing, last))
+            .map(|&(index, _)| (index, 1))
+            .collect();
         let is_awaited = is_for_another(scene, last, &awaiting);
         if !is_awaited && time_alone(scene, &telling, &working) <= TOLERANCE * career.time {
-            own.iter().for_each(|&(index, count)| working[index] -= count);
+            career.moments.iter().for_each(|&(index, _)| working[index] -= 1);
             removed.insert(thread);
         }
     }
@@ -76,7 +78,7 @@ pub(super) fn remove(scene: &mut Scene) {
     let mut threads = FxHashSet::default();
     let mut allowance = 0.0_f64;
     for (&thread, career) in stopped {
-        if let Some(last_round) = last_round(scene, thread, career)
+        if let Some(last_round) = last_round(scene, career)
             && career.for_another < career.time / 2.0
             && was_told_to_stop(scene, thread, career, last_round, &endings)
         {
@@ -96,19 +98,43 @@ pub(super) fn remove(scene: &mut Scene) {
     }
 }
 
-/// Whether the others may be waiting in this moment for the thread that is doing `last` at the end.
-///
-/// If it is in no span and does not compute, there are two signs that they are not. It may still be in
-/// the same wait at the end, as a listener is, and so has woken nobody. Or a span or a runtime may be
-/// waiting for the outside itself, which explains the moment better.
-fn may_hold_up(scene: &Scene, moment: &Moment, last: &Doing) -> bool {
-    let only_waits =
-        |doing: &&Doing| !doing.is_in_a_span() && doing.activity != Activity::Computing;
-    let explains = |other: &Doing| {
-        other.activity == Activity::Idle && other.is_in_a_span() || scene.is_idle_runtime(other)
-    };
-    let own = moment.working().find(|doing| doing.thread == last.thread).filter(only_waits);
-    own.is_none_or(|own| own.wait != last.wait && !moment.threads.iter().any(explains))
+/// How the threads that do not work could explain one moment.
+#[derive(Clone, Copy)]
+struct Idleness {
+    has_idle_runtime: bool,
+    /// How long the longest of the waits lasts in which a span is idle, or zero if none is.
+    longest_wait: f64,
+}
+
+impl Idleness {
+    fn of_each_moment(scene: &Scene) -> Vec<Self> {
+        let mut waits = FxHashMap::<(u32, u32), f64>::default();
+        for moment in &scene.moments {
+            for doing in moment.idle_spans() {
+                *waits.entry((doing.thread, doing.wait)).or_default() += moment.duration;
+            }
+        }
+        let wait = |doing: &Doing| waits[&(doing.thread, doing.wait)];
+        let of_moment = |moment: &Moment| Self {
+            has_idle_runtime: moment.threads.iter().any(|doing| scene.is_idle_runtime(doing)),
+            longest_wait: moment.idle_spans().map(wait).fold(0.0, f64::max),
+        };
+        scene.moments.iter().map(of_moment).collect()
+    }
+
+    /// Whether the others may be waiting for a thread that is `doing` this now, and `last` at the end.
+    ///
+    /// They are not if it merely waits, and a span or a runtime is itself waiting for the outside. Nor
+    /// if it is in no span and still in the same wait at the end, as a listener is, since it has then
+    /// woken nobody.
+    fn may_be_held_up_by(self, scene: &Scene, doing: &Doing, last: &Doing) -> bool {
+        match scene.places[doing.place].row {
+            _ if doing.activity == Activity::Computing => true,
+            None => doing.wait != last.wait && !self.has_idle_runtime && self.longest_wait == 0.0,
+            // A span that was waiting for this loop would be woken by each round.
+            Some(row) => row.entries < MANY_ENTRIES || self.longest_wait <= 2.0 * row.longest_entry,
+        }
+    }
 }
 
 fn careers(scene: &Scene) -> FxHashMap<u32, Career> {
@@ -117,7 +143,7 @@ fn careers(scene: &Scene) -> FxHashMap<u32, Career> {
         let awaiting = rows_that_wait(&moment.threads);
         for doing in moment.working() {
             let career = careers.entry(doing.thread).or_default();
-            career.moments.push(index);
+            career.moments.push((index, *doing));
             career.time += moment.duration;
             career.places.insert(doing.place);
             if doing.activity == Activity::Computing {
@@ -162,26 +188,22 @@ fn time_alone(scene: &Scene, own: &[(usize, usize)], working: &[usize]) -> f64 {
 
 /// How long the thread may take to notice that it should stop, if it is in a loop. One that makes
 /// no spans is taken to be in a loop that is quick, apart from any sleep in it.
-fn last_round(scene: &Scene, thread: u32, career: &Career) -> Option<f64> {
+fn last_round(scene: &Scene, career: &Career) -> Option<f64> {
     let rows = || career.places.iter().filter_map(|&place| scene.places[place].row);
     let rounds = rows().filter(|row| row.entries >= MANY_ENTRIES).map(|row| row.longest_entry);
     let round = rounds.reduce(f64::max).or_else(|| rows().next().is_none().then_some(0.0))?;
     // A sleep that is most of the thread's life is its job, and not a pause between rounds.
-    let sleep = Some(last_sleep(scene, thread, career)).filter(|&it| it <= career.time / 2.0);
+    let sleep = Some(last_sleep(scene, career)).filter(|&it| it <= career.time / 2.0);
     Some(round + sleep.unwrap_or(0.0))
 }
 
 /// How long the thread's last sleep in no span was, or zero if it had none.
-fn last_sleep(scene: &Scene, thread: u32, career: &Career) -> f64 {
-    let mut sleeps = (career.moments.iter().rev().map(|&index| &scene.moments[index]))
-        .filter_map(|moment| {
-            let doing = moment.working().find(|doing| doing.thread == thread)?;
-            let is_sleep = doing.activity == Activity::Timer && !doing.is_in_a_span();
-            is_sleep.then_some((doing.wait, moment.duration))
-        })
-        .peekable();
-    let last = sleeps.peek().map(|&(wait, _)| wait);
-    sleeps.take_while(|&(wait, _)| Some(wait) == last).map(|(_, duration)| duration).sum()
+fn last_sleep(scene: &Scene, career: &Career) -> f64 {
+    let is_sleep = |doing: &Doing| doing.activity == Activity::Timer && !doing.is_in_a_span();
+    let sleeps = career.moments.iter().filter(|(_, doing)| is_sleep(doing));
+    let last = sleeps.clone().next_back().map(|(_, doing)| doing.wait);
+    let of_last = sleeps.filter(|(_, doing)| Some(doing.wait) == last);
+    of_last.map(|&(index, _)| scene.moments[index].duration).sum()
 }
 
 /// For each moment, the threads that are seen to work in some place for the last time.

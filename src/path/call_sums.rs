@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::call::{CallPath, CallSpan};
+use super::call::CallPath;
+use super::trace::CallSpan;
 use crate::base::sorting::Sorting;
 use crate::profile::{BUCKETS_PER_OCTAVE, bucket_of};
 use crate::tree::RowId;

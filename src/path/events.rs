@@ -26,13 +26,11 @@ pub(super) fn mark(scene: &mut Scene) {
 /// If an idle thread is woken when no other is left to do so, the outside has done it. It has then
 /// waited for the outside ever since it last ran, whatever the other threads did meanwhile.
 fn mark_waits_that_end_alone(scene: &mut Scene) {
-    let is_idle = |doing: &&Doing| doing.activity == Activity::Idle && doing.is_in_a_span();
     // For each wait, in how many of its last looks the thread was alone.
     let mut alone = FxHashMap::<(u32, u32), usize>::default();
     for moment in &scene.moments {
-        let idle = || moment.threads.iter().filter(is_idle);
-        let is_alone = idle().count() == 1 && moment.working().next().is_none();
-        for doing in idle() {
+        let is_alone = moment.idle_spans().count() == 1 && moment.working().next().is_none();
+        for doing in moment.idle_spans() {
             let looks = alone.entry((doing.thread, doing.wait)).or_default();
             *looks = if is_alone { *looks + 1 } else { 0 };
         }
@@ -41,7 +39,7 @@ fn mark_waits_that_end_alone(scene: &mut Scene) {
         alone.remove(&(unfinished.thread, unfinished.wait));
     }
     for doing in scene.moments.iter_mut().flat_map(|moment| &mut moment.threads) {
-        if is_idle(&&*doing) && alone.get(&(doing.thread, doing.wait)) >= Some(&FEWEST_LOOKS) {
+        if doing.is_idle_span() && alone.get(&(doing.thread, doing.wait)) >= Some(&FEWEST_LOOKS) {
             doing.activity = Activity::Event;
         }
     }
@@ -49,9 +47,15 @@ fn mark_waits_that_end_alone(scene: &mut Scene) {
 
 /// Whether the span that began last waits for a thread, while the only ones that could wake it are
 /// those of an idle runtime. They wait for the outside on its behalf.
+///
+/// If an unrelated span waits too, nothing says which of the two the runtime is waiting for.
 fn waits_for_an_idle_runtime(scene: &Scene, moment: &Moment) -> bool {
-    let mut others = moment.threads.iter().filter(|it| it.activity != Activity::Thread).peekable();
-    moment.threads.first().is_some_and(|it| it.is_in_a_span() && it.activity == Activity::Thread)
-        && others.peek().is_some()
-        && others.all(|doing| scene.is_idle_runtime(doing))
+    let Some((latest, others)) = moment.threads.split_first() else { return false };
+    let is_above = |doing: &Doing| {
+        let mut above = scene.lineage(latest.place).skip(1);
+        doing.activity == Activity::Thread && above.any(|place| place == doing.place)
+    };
+    latest.activity == Activity::Thread
+        && others.iter().any(|doing| scene.is_idle_runtime(doing))
+        && others.iter().all(|doing| scene.is_idle_runtime(doing) || is_above(doing))
 }

@@ -19,12 +19,16 @@ mod savings;
 mod scene;
 #[cfg(test)]
 mod tests;
+mod trace;
+mod turns;
+mod wakings;
 
-pub(crate) use call::{CallPath, CallSpan, CallTrace, Share};
+pub(crate) use call::{CallPath, Share};
 pub(crate) use call_sums::{CallSums, SimilarCalls};
 pub(crate) use looks::{Look, Looks, Seen};
 pub(crate) use run::RunPath;
 pub(crate) use scene::{Doing, Moment, Place, Scene};
+pub(crate) use trace::{CallSpan, CallTrace};
 
 /// A row's gain is what it would save if it took this part of its time less.
 pub(crate) const SAVED_PART: f64 = 0.5;

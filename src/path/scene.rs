@@ -77,6 +77,10 @@ impl Doing {
         self.place != self.pool
     }
 
+    pub(super) fn is_idle_span(&self) -> bool {
+        self.activity == Activity::Idle && self.is_in_a_span()
+    }
+
     /// Whether a faster step would shorten what the thread is doing.
     pub(super) fn is_work(&self) -> bool {
         !matches!(self.activity, Activity::Thread | Activity::Idle)
@@ -86,6 +90,10 @@ impl Doing {
 impl Moment {
     pub(super) fn working(&self) -> impl Iterator<Item = &Doing> {
         self.threads.iter().filter(|doing| doing.is_work())
+    }
+
+    pub(super) fn idle_spans(&self) -> impl Iterator<Item = &Doing> {
+        self.threads.iter().filter(|doing| doing.is_idle_span())
     }
 }
 

@@ -243,6 +243,13 @@ fn a_ticker_or_a_listener_does_not_take_the_time_of_a_span_that_is_idle() {
 }
 
 #[test]
+fn nor_does_a_heartbeat_unless_each_beat_wakes_that_span() {
+    let beside_beats = |work| Run { entries: 30, ..run([work, "B".repeat(60) + ">"]) };
+    beside_beats(line([("f", 1), ("!", 39), ("p", 20)])).check("f 400/200, p 200/100");
+    beside_beats(line([("f", 1), ("!!;;", 14), ("p", 3)])).check("b 600/300");
+}
+
+#[test]
 fn a_wait_that_never_ends_has_held_nothing_up() {
     let library = line([("?", 40), (".", 20)]);
     run([line([(".", 40), ("p", 20)]), library, "=".repeat(60) + ">"])
@@ -262,6 +269,10 @@ fn an_idle_span_that_outlasts_the_work_beside_it_waits_for_the_outside() {
 fn a_span_that_waits_for_an_idle_runtime_has_that_time() {
     let lines = || [line([("f", 1), ("_", 39), ("p", 20)]), "?".repeat(60)];
     Run { runtime: Some(1), ..run(lines()) }.check("f 400/200, p 200/100");
+    // Of two spans that wait, either may be waiting for the other.
+    let [fetch, runtime] = lines();
+    let with_writer = run([fetch, runtime, line([("w", 1), ("_", 39)])]);
+    Run { runtime: Some(1), ..with_writer }.check("f 10/0, p 200/100, 1 390/195");
     // Any other thread is doing a job of its own.
     run(lines()).check("f 10/5, p 200/100, 1 390/195");
 }

@@ -43,17 +43,21 @@ impl Profile {
         in_requests > elsewhere && !self.has_longer_phases(&requests)
     }
 
-    /// Whether the rows that ran before the first request or after the last were busy for longer than
-    /// the time in between. Calls that overlap add up to far more than that time.
+    /// Whether the rows that ran before the first request or after the last took longer than the
+    /// time in between. Calls that overlap add up to far more than that time.
     fn has_longer_phases(&self, requests: &[Option<usize>]) -> bool {
         let extents = requests.iter().flatten().filter_map(|&it| self.rows[it].extent_ns);
         let Some((start, end)) = extents.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) else {
             // A merged profile has no extents, but its runs have been judged already.
             return self.path_of() == Some(PathOf::Run);
         };
-        let is_apart = |row: &&Row| row.extent_ns.is_some_and(|it| it.1 <= start || it.0 >= end);
-        let apart = self.rows.iter().zip(requests).filter(|(_, request)| request.is_none());
-        let apart = apart.map(|(row, _)| row).filter(is_apart);
-        apart.map(Row::running_ns).fold(0, u64::saturating_add) > end.saturating_sub(start)
+        let is_apart = |row: &Row| row.extent_ns.is_some_and(|it| it.1 <= start || it.0 >= end);
+        let apart = outermost(&self.rows, is_apart);
+        let phases =
+            (0..self.rows.len()).filter(|&it| apart[it] == Some(it) && requests[it].is_none());
+        let wall = phases.map(|it| self.rows[it].wall_ns).fold(0, u64::saturating_add);
+        // Phases may have overlapped each other.
+        let of_requests = end.saturating_sub(start);
+        wall.min(self.elapsed_ns.saturating_sub(of_requests)) > of_requests
     }
 }

@@ -40,6 +40,11 @@ pub(crate) enum Ending {
 }
 
 impl Ending {
+    /// Whether it is how a cancelled future ends. Only the whole row can say if this span was one.
+    pub(crate) fn may_be_cancellation(self) -> bool {
+        matches!(self, Self::Late | Self::CutOff)
+    }
+
     /// Judges how a span ended, from its last two entries. `entries` is how many it had in all, and
     /// `delays` are those of the thread that closes it.
     pub(super) fn of(history: History, entries: u64, delays: Delays) -> Self {

@@ -141,8 +141,16 @@ impl Tracer {
             above.iter().for_each(|(_, span)| set(&self.row(span).has_tasks));
         }
         let parent = above.first().map(|&(parent, _)| parent);
-        let ended =
-            CallSpan { id, parent, row, start, end, is_spawned, has_waited: has_waited(span) };
+        let ended = CallSpan {
+            id,
+            parent,
+            row,
+            start,
+            end,
+            is_spawned,
+            has_waited: has_waited(span),
+            last_poll: span.history().exit_before_last_entry,
+        };
         self.add(above, end, |trace| trace.spans.push(ended));
 
         span.note_closing();

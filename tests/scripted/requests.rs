@@ -152,26 +152,61 @@ fn a_task_is_not_awaited_just_because_the_request_is_polled_soon_after_it() {
     assert_eq!(figures(&beside_a_step), "request 0/50, query 100/50, audit 0/0");
 }
 
+/// As [`serve`], after a future has ended. Until one has, nothing is traced.
+fn serve_traced(handle: impl Fn(&ManualClock, Pending) + Send + 'static) -> Profile {
+    serve(move |clock, request, _| {
+        pending!("other").finish(|| ());
+        handle(clock, request);
+    })
+}
+
 #[test]
 fn a_step_that_only_waits_for_its_turn_in_a_join_has_no_gain() {
     let render = |clock: &ManualClock| info_span!("render").in_scope(|| pass(clock, 60));
-    // Nothing is traced until some future has ended.
-    let serve = |handle: Box<dyn Fn(&ManualClock, Pending) + Send>| {
-        serve(move |clock, request, _| (pending!("other").finish(|| ()), handle(clock, request)).1)
-    };
-    let profile = serve(Box::new(move |clock, request| {
+    let profile = serve_traced(move |clock, request| {
         let fetch = request.poll(|| (pending!("fetch"), render(clock)).0);
         request.finish(|| fetch.finish(|| ()));
-    }));
+    });
     assert_eq!(figures(&profile), "request 0/30, fetch 0/0, render 60/30");
 
-    let deeper = serve(Box::new(move |clock, request| {
+    let deeper = serve_traced(move |clock, request| {
         let (fetch, page) = request.poll(|| (pending!("fetch"), pending!("page")));
         pass(clock, 10);
         request.poll(|| page.finish(|| render(clock)));
         request.finish(|| fetch.finish(|| ()));
-    }));
-    assert_eq!(figures(&deeper), "request 0/35, fetch 0/0, page 10/35, render 60/30");
+    });
+    assert_eq!(figures(&deeper), "request 0/35, fetch 0/0, page 10/30, render 60/30");
+
+    let items = serve_traced(move |clock, request| {
+        let start = |()| {
+            let item = pending!("item");
+            (item.poll(|| pending!("get")), item)
+        };
+        let items = request.poll(|| [(); 3].map(start));
+        pass(clock, 20);
+        let finish =
+            |(get, item): (Pending, Pending)| item.finish(|| (get.finish(|| ()), render(clock)).1);
+        request.finish(|| items.into_iter().for_each(finish));
+    });
+    assert_eq!(figures(&items), "request 0/100, item 0/100, get 20/10, render 180/90");
+}
+
+#[test]
+fn a_step_that_loses_a_race_is_off_the_path_whether_or_not_it_was_polled_again() {
+    for is_polled in [false, true] {
+        let profile = serve(move |clock, request, _| {
+            let (primary, replica) = request.poll(|| (pending!("primary"), pending!("replica")));
+            pass(clock, 19);
+            request.finish(|| {
+                is_polled.then(|| replica.poll(|| ()));
+                primary.finish(|| pass(clock, 1));
+                clock.advance(Duration::from_micros(500));
+                replica.poll(|| ());
+                drop(replica);
+            });
+        });
+        assert_eq!(figures(&profile), "request 0.5/10.25, primary 20/10, replica 0/0");
+    }
 }
 
 #[test]
