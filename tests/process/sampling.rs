@@ -103,6 +103,17 @@ fn install_a_greedy_handler() {
 }
 
 pub(crate) const CASES: &[Case] = &[
+    asserts("threads_that_are_shorter_than_a_tick_have_their_share", || {
+        let guard = init();
+        for _ in 0..500 {
+            let step = info_span!("step");
+            step.in_scope(|| hash(2));
+            thread::spawn(move || step.in_scope(|| sort(2))).join().unwrap();
+        }
+        let profile = guard.handle().take();
+        let [hash, sort] = ["hash", "sort"].map(|name| share(&profile.rows[0], name));
+        assert!(hash.max(sort) < 3 * hash.min(sort), "{hash} {sort}");
+    }),
     case(
         "no_sample_lands_on_a_signal_stack_that_is_in_use",
         || {

@@ -214,7 +214,10 @@ impl SampleTimer {
     /// The thread's samples go to `listener`, with `tag`.
     pub(crate) fn start(thread: SystemThread, listener: ListenerId, tag: u32) -> io::Result<Self> {
         let period = libc::timespec { tv_sec: 0, tv_nsec: tick() as _ };
-        let every = libc::itimerspec { it_interval: period, it_value: period };
+        // The first tick that finds the thread running takes a sample. If that were a period later, a
+        // thread that is shorter than a tick would never have one.
+        let at_once = libc::timespec { tv_sec: 0, tv_nsec: 1 };
+        let every = libc::itimerspec { it_interval: period, it_value: at_once };
         let value = (listener.0 as usize) << 32 | tag as usize;
         // SAFETY: all zeroes is a valid `sigevent`, and every pointer is to a live value.
         unsafe {
