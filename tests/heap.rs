@@ -180,6 +180,7 @@ fn a_block_that_is_resized_counts_once_for_the_row_that_resized_it() {
     });
     assert_eq!(held(&profile, "grow"), [Some(30 * MIB); 2]);
     assert_eq!([held(&profile, "first"), held(&profile, "fail")], [[None; 2]; 2]);
+    assert_eq!(profile.find(["fail"]).unwrap().self_alloc_bytes, Some(0));
 }
 
 #[test]

@@ -116,14 +116,16 @@ impl ThreadAllocations {
         if self.paused_at.get().is_some() {
             return;
         }
-        let end = self.total.get().bytes;
+        let Allocations { count, bytes: end } = self.total.get();
+        // A request that is refused may be of any size. Only one that is too small to pass a mark counts.
+        if block.is_null() {
+            let bytes = end.wrapping_sub(size);
+            return self.total.set(Allocations { count: count.wrapping_sub(1), bytes });
+        }
         let mark = self.next_mark.get().wrapping_sub(end.wrapping_sub(size)).min(size);
         let mut picker = self.picker.get();
         let holder = |generation| self.holder(generation);
-        let ahead = match block.is_null() {
-            true => mark,
-            false => Books::get().add((block.addr(), size), (&mut picker, mark), holder),
-        };
+        let ahead = Books::get().add((block.addr(), size), (&mut picker, mark), holder);
         self.picker.set(picker);
         self.next_mark.set(end.wrapping_add(ahead));
     }
