@@ -1,5 +1,6 @@
 //! One layer's life, from being built to its last report.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::AcqRel};
 use std::sync::{Arc, Mutex, mpsc};
@@ -13,6 +14,7 @@ use super::runner::Runner;
 use super::slow_calls::{self, Printer};
 use super::ticker::Ticker;
 use crate::base::identity::Identity;
+use crate::base::platform::locals::lasting_local;
 use crate::base::platform::{self, OwedReport};
 use crate::base::sync::lock;
 use crate::base::warn::warn;
@@ -28,6 +30,12 @@ const STREAM_PATIENCE: Duration = Duration::from_millis(100);
 
 /// How long a final report waits for the slow calls that are being printed.
 const PRINTER_PATIENCE: Duration = Duration::from_secs(2);
+
+lasting_local! {
+    /// A signal handler may call `exit` in the middle of a report. The thread must not then wait for
+    /// the lock that it holds itself.
+    static IS_REPORTING: Cell<bool> = Cell::new(false);
+}
 
 /// What to report, where and when.
 pub(crate) struct Plan {
@@ -54,7 +62,7 @@ pub(crate) struct Session {
     /// Whether the layer or the guard has been dropped.
     has_lost_an_owner: AtomicBool,
     owed: OwedReport,
-    printer: Option<Mutex<Printer>>,
+    printer: Option<Arc<Mutex<Printer>>>,
     /// Held during a final report, so that the process cannot exit in the middle of one.
     progress: Mutex<Progress>,
 }
@@ -87,7 +95,7 @@ impl Session {
             collector,
             devices,
             missing,
-            printer: plan.prints_calls.then(|| Mutex::new(Printer::new())),
+            printer: plan.prints_calls.then(|| Arc::new(Mutex::new(Printer::new()))),
             plan,
             has_lost_an_owner,
             owed,
@@ -113,7 +121,11 @@ impl Session {
     /// Prints slow calls from a thread of its own.
     pub(super) fn print_calls_as_they_end(self: &Arc<Self>) {
         let session = Arc::downgrade(self);
-        let tick = move || session.upgrade().into_iter().for_each(|it| _ = it.print_calls(false));
+        let tick = move || {
+            if let Some(print) = session.upgrade().and_then(|session| session.printing(false)) {
+                print();
+            }
+        };
         match Ticker::start(slow_calls::INTERVAL, tick) {
             Ok(ticker) => lock(&self.progress).printing = Some(ticker),
             Err(error) => warn(format_args!(
@@ -122,20 +134,27 @@ impl Session {
         }
     }
 
-    /// Prints the calls that are waiting. It says no if the printer is stuck at a stream that nobody
-    /// reads, which must not keep the program from ending.
-    fn print_calls(&self, is_last: bool) -> bool {
-        let Some(printer) = &self.printer else { return true };
-        let _uncounted = Uncounted::begin();
+    /// A job that prints the calls that are waiting, if calls are printed at all.
+    fn printing(&self, is_last: bool) -> Option<impl Fn() + Send + Sync + use<>> {
+        let printer = Arc::clone(self.printer.as_ref()?);
+        let (collector, outputs) = (Arc::clone(&self.collector), Arc::clone(&self.plan.outputs));
+        Some(move || {
+            let _uncounted = Uncounted::begin();
+            lock(&printer).print(&collector, &outputs.layout.options, is_last);
+        })
+    }
+
+    /// Prints the last calls. It says no if the printer is stuck at a stream that nobody reads, which
+    /// must not keep the program from ending.
+    fn print_last_calls(&self) -> bool {
+        let Some(print) = self.printing(true) else { return true };
+        let mut background = Background::default();
+        background.run(print);
         let start = platform::Instant::now();
-        while start.elapsed() < PRINTER_PATIENCE {
-            if let Ok(mut printer) = printer.try_lock() {
-                printer.print(&self.collector, &self.plan.outputs.layout.options, is_last);
-                return true;
-            }
+        while background.is_busy() && start.elapsed() < PRINTER_PATIENCE {
             platform::sleep(Duration::from_millis(1));
         }
-        false
+        !background.is_busy()
     }
 
     /// Reports from a thread of its own, so that no thread of the program waits for a destination.
@@ -215,7 +234,7 @@ impl Session {
                 profiles.map(|profiles| Contents { profiles, timeline: self.collector.timeline() });
             let rest = contents.map(|contents| self.plan.outputs.write_files(contents));
             progress.streams.wait();
-            if !self.print_calls(true) {
+            if !self.print_last_calls() {
                 // Dropping the ticker would wait for its thread.
                 std::mem::forget(progress.printing.take());
             }
@@ -243,11 +262,15 @@ impl Session {
     /// This may run during unwinding or in an exit handler, where a panic would abort.
     fn with_progress<R>(&self, work: impl FnOnce(&mut Progress) -> R) -> Option<R> {
         let _uncounted = Uncounted::begin();
+        let was_reporting =
+            |is_now| IS_REPORTING.try_with(|it| it.replace(is_now)).unwrap_or(false);
+        if !self.recorder.is_live() || was_reporting(true) {
+            return None;
+        }
         let work = AssertUnwindSafe(|| work(&mut lock(&self.progress)));
-        self.recorder
-            .is_live()
-            .then(|| platform::without_fatal_signals(|| catch_unwind(work)))?
-            .ok()
+        let result = platform::without_fatal_signals(|| catch_unwind(work));
+        was_reporting(false);
+        result.ok()
     }
 }
 

@@ -16,13 +16,14 @@ const MOST_AT_ONCE: f64 = 100.0;
 const MOST_A_SECOND: f64 = 10.0;
 /// While calls are being skipped without a break, their number is printed this often.
 const COUNT_INTERVAL: Duration = Duration::from_secs(10);
-/// The printer rests for this many times as long as it took to describe the last calls.
+/// The printer rests for this many times as long as it took to describe calls. It goes by the quicker
+/// of the last two times, since one of them may have had to read symbols, or wait for a report.
 const REST: u32 = 10;
 
 pub(super) struct Printer {
     allowance: f64,
     last_look: Instant,
-    rest: Duration,
+    took: [Duration; 2],
     skipped: u64,
     first_skip: Instant,
 }
@@ -33,7 +34,7 @@ impl Printer {
         Self {
             allowance: MOST_AT_ONCE,
             last_look: now,
-            rest: Duration::ZERO,
+            took: [Duration::ZERO; 2],
             skipped: 0,
             first_skip: now,
         }
@@ -43,12 +44,12 @@ impl Printer {
     pub(super) fn print(&mut self, collector: &Collector, options: &Options, is_last: bool) {
         let now = Instant::now();
         let passed = now - self.last_look;
-        if passed < self.rest && !is_last {
+        if passed < REST * self.took[0].min(self.took[1]) && !is_last {
             return;
         }
         let Some(SlowCalls { mut calls, skipped }) = collector.slow_calls() else { return };
         self.last_look = now;
-        self.rest = REST * now.elapsed();
+        self.took = [self.took[1], now.elapsed()];
         self.allowance = MOST_AT_ONCE.min(self.allowance + MOST_A_SECOND * passed.as_secs_f64());
 
         let excess = calls.split_off(calls.len().min(self.allowance as usize));

@@ -1,12 +1,14 @@
 //! A report at every ordinary end, and never the same one twice.
 
 use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::thread;
+use std::time::Duration;
 
 use tracing::info_span;
 use tracing_subscriber::prelude::*;
-use tracing_timetree::{Guard, init};
+use tracing_timetree::{Clock, Guard, init};
 
 use crate::child::calls;
 use crate::{Case, case};
@@ -28,7 +30,29 @@ fn start_worker() {
     wait.recv().unwrap();
 }
 
+/// A clock that ends the process once it is told to, as a signal handler might at any moment.
+struct Exiting(&'static AtomicBool);
+
+impl Clock for Exiting {
+    fn now(&self) -> Duration {
+        if self.0.swap(false, Relaxed) {
+            std::process::exit(130);
+        }
+        Duration::ZERO
+    }
+}
+
 pub(crate) const CASES: &[Case] = &[
+    case(
+        "an_exit_in_the_middle_of_the_report_ends_the_process",
+        || {
+            static IS_DUE: AtomicBool = AtomicBool::new(false);
+            let _guard = tracing_timetree::builder().with_clock(Exiting(&IS_DUE)).init();
+            work();
+            IS_DUE.store(true, Relaxed);
+        },
+        |child| _ = child.exiting_with(130).run(),
+    ),
     case(
         "the_guard_reports_when_it_is_dropped",
         || {

@@ -131,16 +131,20 @@ pub(crate) const CASES: &[Case] = &[
         || {
             let (clock, _guard) = Manual::init();
             let long = "x".repeat(200);
-            for _ in 0..40 {
+            // With one round, the calls are left for the guard to print.
+            for round in 0..std::env::var("ROUNDS").unwrap().parse().unwrap() {
+                thread::sleep(Duration::from_millis(if round > 0 { 50 } else { 0 }));
                 let span =
                     || info_span!("request", a = long, b = long, c = long, d = long, e = long);
                 (0..100).for_each(|_| clock.run(span(), 100));
-                thread::sleep(Duration::from_millis(50));
             }
         },
         |child| {
-            let (_unread, pipe) = std::io::pipe().unwrap();
-            child.env("TIMETREE_SLOWEST", "over=1us").run_with(|command| _ = command.stderr(pipe));
+            for rounds in ["1", "40"] {
+                let (_unread, pipe) = std::io::pipe().unwrap();
+                let child = child.env("TIMETREE_SLOWEST", "over=1us").env("ROUNDS", rounds);
+                child.run_with(|command| _ = command.stderr(pipe));
+            }
         },
     ),
 ];
