@@ -87,6 +87,8 @@ struct Workers {
     start: Nanos,
     /// When the last of them ended.
     end: Nanos,
+    /// How long their threads were queued for a core.
+    queued: Nanos,
 }
 
 struct Checker<'a> {
@@ -135,13 +137,19 @@ impl<'a> Checker<'a> {
 
     fn workers(&self, parent: RowId, rows: impl Iterator<Item = RowId>) -> Workers {
         let owner = self.all.of(parent);
-        let mut workers =
-            Workers { jobs: 0, dedicated_threads: FxHashSet::default(), start: owner.end, end: 0 };
+        let mut workers = Workers {
+            jobs: 0,
+            dedicated_threads: FxHashSet::default(),
+            start: owner.end,
+            end: 0,
+            queued: 0,
+        };
         for row in rows {
-            let Observed { enters, start, end, .. } = self.all.of(row);
+            let Observed { enters, start, end, queued, .. } = self.all.of(row);
             let only_thread = self.all.only_thread(row);
             workers.start = workers.start.min(start);
             workers.end = workers.end.max(end);
+            workers.queued = workers.queued.saturating_add(queued);
             workers.jobs += if only_thread.is_some() { enters.min(owner.enters) } else { enters };
             workers.dedicated_threads.extend(only_thread);
         }
@@ -243,7 +251,10 @@ fn waited(owner: &Observed, work: &Observed, workers: &Workers, is_fan_out: bool
 /// took to start and to run.
 fn was_woken_by(owner: &Observed, workers: &Workers) -> bool {
     let per_entry = |time: Nanos| time / owner.enters.max(1);
-    let slack = HANDOVER + per_entry(owner.queued).min(TURN);
+    // On a busy machine, the last worker may lose its core before it has woken the owner.
+    let [owners_turn, workers_turn] =
+        [owner.queued, workers.queued].map(|it| per_entry(it).min(TURN));
+    let slack = HANDOVER + owners_turn + workers_turn;
     let ended_with_them = owner.end.saturating_sub(workers.end) <= slack;
 
     let blocked = per_entry(owner.blocked());

@@ -100,7 +100,7 @@ pub(crate) const CASES: &[Case] = &[
             info_span!("phase").in_scope(|| pool.install(|| (0..7).into_par_iter().for_each(job)))
         });
     }),
-    asserts("the_halves_of_a_join_are_siblings", || {
+    asserts("the_halves_of_a_real_join_are_siblings", || {
         check("phase 1, phase/long 1, phase/short 1", || {
             let pool = pool();
             info_span!("phase").in_scope(|| pool.install(join))

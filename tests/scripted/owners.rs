@@ -257,6 +257,8 @@ fn a_thread_that_wakes_when_another_is_done_is_its_parent() {
     let ways = [
         ("+540", "+0.2"),
         ("+540", "x queues; +6"),
+        // The worker has had to queue, and so may have lost its core before it could wake the other.
+        ("y computes; +270; y queues; +270; y computes", "+4"),
         ("+540", "x computes; +60"),
         ("+540", "x run next 60"),
         ("x computes; +150; x waits; +390", "+0.2"),
