@@ -55,28 +55,42 @@ pub(super) fn judged_changes(
     judged.collect()
 }
 
-/// For each parent, the most that its added children can have taken together. If they ran side by
-/// side, their wall times add up to more than that.
+/// For each parent, the most that its added children count for together. If they ran side by side,
+/// their wall times add up to more than they took of the parent's.
+///
+/// Children that overlapped in the base are summed as they are. So the same overlap is allowed here.
 fn room_for_added_rows(
     rows: &[Row],
     changes: &[(Change, Change)],
     run: (Change, Change),
 ) -> FxHashMap<Option<usize>, u64> {
-    // For each parent, the sum of the children that both sides have, and the largest of the others.
-    let mut children = FxHashMap::<_, (u64, u64)>::default();
+    #[derive(Default)]
+    struct Children {
+        in_base: u64,
+        /// The new figures of those that both sides have.
+        kept: u64,
+        largest_added: u64,
+    }
+    let mut by_parent = FxHashMap::<_, Children>::default();
     for (row, (change, _)) in rows.iter().zip(changes) {
-        let (kept, largest) = children.entry(row.parent).or_default();
-        match (change.base, change.new.unwrap_or(0)) {
-            (Some(_), new) => *kept = kept.saturating_add(new),
-            (None, new) => *largest = new.max(*largest),
+        let children = by_parent.entry(row.parent).or_default();
+        let new = change.new.unwrap_or(0);
+        if let Some(base) = change.base {
+            children.in_base = children.in_base.saturating_add(base);
+            children.kept = children.kept.saturating_add(new);
+        } else {
+            children.largest_added = children.largest_added.max(new);
         }
     }
-    let room = |(parent, (kept, largest)): (Option<usize>, (u64, u64))| {
+    let room = |(parent, children): (Option<usize>, Children)| {
         let (whole, own) = parent.map_or(run, |parent| changes[parent]);
-        let taken = kept.saturating_add(own.new.unwrap_or(0));
-        (parent, whole.new.unwrap_or(0).saturating_sub(taken).max(largest))
+        let [before, after] = [(whole.base, own.base), (whole.new, own.new)]
+            .map(|(whole, own)| whole.unwrap_or(0).saturating_sub(own.unwrap_or(0)));
+        let overlap = children.in_base.saturating_sub(before);
+        let room = after.saturating_add(overlap).saturating_sub(children.kept);
+        (parent, room.max(children.largest_added))
     };
-    children.into_iter().map(room).collect()
+    by_parent.into_iter().map(room).collect()
 }
 
 /// The fall in a parent's own time, in the form of a removed row.

@@ -110,7 +110,7 @@ fn credit_new_spans_of_workers(
     // The added rows under one parent are judged by one change, which is that of them all.
     let mut added = FxHashMap::<Option<usize>, Vec<usize>>::default();
     for (index, row) in rows.iter().enumerate() {
-        if changes[index].0.base.is_none() && judged[index].is_some() {
+        if !row.is_outside() && changes[index].0.base.is_none() && judged[index].is_some() {
             added.entry(row.parent).or_default().push(index);
         }
     }

@@ -124,7 +124,7 @@ fn counts(runs: &Runs<'_>) -> Vec<Option<(String, Change)>> {
     }
     // Such a row has no calls, which would show whether its counts grew only by being called more often.
     for (most, _) in most.iter_mut().zip(&runs.rows).filter(|(_, row)| row.name == DEEPER) {
-        *most = None;
+        most.take_if(|(_, count)| ratio(*count) > 1.0);
     }
     most
 }

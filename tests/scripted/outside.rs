@@ -153,6 +153,27 @@ fn spans_that_are_put_around_the_jobs_of_workers_pass_unless_the_jobs_take_longe
 }
 
 #[test]
+fn rows_that_ran_side_by_side_do_not_excuse_those_that_replace_or_follow_them() {
+    let phase = |[one, other]: [&str; 2], millis: u32, afterwards: &str| {
+        play(&format!(
+            "main enter phase; main computes; +900; main waits
+            a enter {one}; b enter {other}; +{millis}; a exit {one}; b exit {other}
+            main computes; {afterwards}; main exit phase"
+        ))
+    };
+    let failing = |new: Profile| {
+        let base = phase(["left", "right"], 100, "main run sort 40");
+        let diff = Diff::new(&[base], &[new], Metric::Wall).unwrap().with_limit(10.0);
+        Vec::from_iter(diff.regressions().map(|(path, _)| path)).join(", ")
+    };
+    let renamed = |millis| phase(["up", "down"], millis, "main run sort 40");
+    assert_eq!(failing(renamed(100)), "");
+    assert_eq!(failing(renamed(150)), "phase/up, phase/down");
+    let two_steps = phase(["left", "right"], 100, "main run split 40; main run merge 40");
+    assert_eq!(failing(two_steps), "phase/split, phase/merge");
+}
+
+#[test]
 fn a_baseline_without_the_process_is_compared_by_its_spans_and_the_diff_says_so() {
     let mut old = run(&[("commit", 100)], &[], 0);
     old.process = None;
