@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tracing_subscriber::filter::{LevelFilter, Targets};
 
-use super::env::items;
+use super::env::{items, switch};
 use crate::adapter::{SpanDirective, SpanFilter};
 use crate::base::warn::warn;
 use crate::tree::CallsiteFilter;
@@ -22,7 +22,9 @@ enum Directive<'a> {
 /// A bad directive gets a warning and is skipped. If none is left, the default applies, since
 /// whoever wrote them wanted timing.
 pub(super) fn parse(directives: &str) -> Option<SpanFilter> {
-    let (mut targets, spans) = parse_all(directives);
+    // Whoever has `TIMETREE=on` may add a directive to that.
+    let spelt_out = |item| if switch(item) == Ok(true) { DEFAULT } else { item };
+    let (mut targets, spans) = parse_all(items(directives).map(spelt_out));
     if targets.iter().next().is_none() && spans.iter().all(|span| span.level == LevelFilter::OFF) {
         targets = targets.with_target("", LevelFilter::INFO);
     }
@@ -30,23 +32,29 @@ pub(super) fn parse(directives: &str) -> Option<SpanFilter> {
     (filter.max_level != LevelFilter::OFF).then_some(filter)
 }
 
-/// Picks the call sites that `directives` match. A bare word is a span's name or a target.
+/// Picks the call sites that `directives` match. A bare word is a span's name or a module.
 pub(super) fn picker(directives: &str) -> CallsiteFilter {
-    let (targets, mut spans) = parse_all(directives);
-    let words = items(directives)
-        .filter(|it| !it.contains(['=', '[']) && it.parse::<LevelFilter>().is_err());
-    spans.extend(words.flat_map(|name| SpanDirective::new("", name, LevelFilter::TRACE)));
+    let is_word = |item: &&str| matches!(parse_one(item), Ok(Directive::ForTarget(target, _)) if target == *item);
+    let (words, others): (Vec<_>, Vec<_>) = items(directives).partition(is_word);
+    let (targets, mut spans) = parse_all(others.into_iter());
+    spans.extend(words.iter().flat_map(|name| SpanDirective::new("", name, LevelFilter::TRACE)));
+    // A target matches by its start, so the word `serve` would pick all of a crate called `server`.
+    let modules =
+        words.iter().map(|word| (format!("{}::", word.trim_end_matches(':')), LevelFilter::TRACE));
+    let targets = targets.with_targets(modules);
+    let words: Vec<_> = words.into_iter().map(str::to_owned).collect();
     Arc::new(move |metadata| {
         targets.would_enable(metadata.target(), metadata.level())
+            || words.iter().any(|word| word == metadata.target())
             || spans.iter().any(|span| span.level != LevelFilter::OFF && span.is_about(metadata))
     })
 }
 
 /// The directives that can be read. Each of the others gets a warning.
-fn parse_all(directives: &str) -> (Targets, Vec<SpanDirective>) {
+fn parse_all<'a>(directives: impl Iterator<Item = &'a str>) -> (Targets, Vec<SpanDirective>) {
     let mut targets = Targets::new();
     let mut spans = Vec::new();
-    for item in items(directives) {
+    for item in directives {
         match parse_one(item) {
             Ok(Directive::ForTarget(target, level)) => targets = targets.with_target(target, level),
             Ok(Directive::ForSpan(span)) => spans.push(span),

@@ -115,6 +115,7 @@ pub(crate) const CASES: &[Case] = &[
         for on in ["1", "On", "true "] {
             child.saving().env("TIMETREE", on).run().has_one_report_of("outer 1");
         }
+        child.saving().env("TIMETREE", "1,[other]=off").run().has_one_report_of("outer 1");
         child.saving().env("TIMETREE", "parser=debug").run().has_one_report_of("inner 1");
         child
             .saving()

@@ -62,6 +62,19 @@ fn request(wait: u32, renders: usize) -> String {
 }
 
 #[test]
+fn a_word_picks_a_module_but_not_one_whose_name_merely_starts_with_it() {
+    let is_picked = |word: &'static str| {
+        let mut stage = Stage::new(move |builder| builder.with_slowest_directives(word));
+        stage.on("a", |_| tracing::info_span!(target: "server::http", "route").in_scope(|| ()));
+        !stage.take().rows[0].slowest.is_empty()
+    };
+    assert_eq!(
+        ["server", "server::http", "route", "serve"].map(is_picked),
+        [true, true, true, false]
+    );
+}
+
+#[test]
 fn five_are_kept_by_default_and_slowest_first() {
     let script = files(&[3, 9, 1, 7, 7, 2, 8, 4, 1]) + "a run other 50; a close other";
     let profile = play_with(|builder| builder.with_slowest_directives("file"), &script);
