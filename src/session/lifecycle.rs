@@ -148,6 +148,10 @@ impl Session {
     /// must not keep the program from ending.
     fn print_last_calls(&self) -> bool {
         let Some(print) = self.printing(true) else { return true };
+        if !platform::can_wait_for_threads() {
+            let is_free = self.printer.as_ref().is_some_and(|printer| printer.try_lock().is_ok());
+            return is_free.then(print).is_some();
+        }
         let mut background = Background::default();
         background.run(print);
         let start = platform::Instant::now();

@@ -88,7 +88,9 @@ pub(crate) use os::{
     in_forked_child, peak_rss, process_cpu, thread_switches, unlocked, without_fatal_signals,
 };
 pub(crate) use owed_report::OwedReport;
-pub(crate) use own_threads::{is_own_thread, join, spawn, with_own_descriptors};
+pub(crate) use own_threads::{
+    can_wait_for_threads, is_own_thread, join, spawn, with_own_descriptors,
+};
 pub(crate) use pages::{Pages, ZeroedAtomics};
 pub(crate) use queue_clock::{OwnQueueClock, QueueClock};
 pub(crate) use system::{Instant, date, process_id, sleep, variable_names};

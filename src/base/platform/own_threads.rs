@@ -27,14 +27,20 @@ fn spawn_boxed(work: Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> {
     })
 }
 
-/// Waits for such a thread to end, unless it cannot end before the calling thread has. That is so
-/// in the destructor of a thread-local on Windows.
-pub(crate) fn join(thread: JoinHandle<()>) {
+/// Whether other threads can start and end while the calling thread waits. They cannot if it is in
+/// the destructor of a thread-local on Windows.
+pub(crate) fn can_wait_for_threads() -> bool {
     #[cfg(windows)]
-    if super::os::holds_up_other_threads() {
-        return;
+    return !super::os::holds_up_other_threads();
+    #[cfg(not(windows))]
+    true
+}
+
+/// Waits for such a thread to end, if the calling thread [can](can_wait_for_threads).
+pub(crate) fn join(thread: JoinHandle<()>) {
+    if can_wait_for_threads() {
+        let _ = thread.join();
     }
-    let _ = thread.join();
 }
 
 /// Whether the calling thread came from [`spawn`].
