@@ -40,8 +40,8 @@ pub(super) fn add_request_paths(
     let causes: Vec<_> =
         (0..rows.len()).filter_map(|row| Some((row, requests.cause(row)?))).collect();
     let longest = paths.iter().map(|path| path.0).max_by_key(|&request| latency(&rows[request]));
-    let is_judged_by_them = profile.is_mostly_async()
-        || longest.is_some_and(|request| is_the_whole_run(profile, request));
+    let is_judged_by_them =
+        profile.is_service() || longest.is_some_and(|request| is_the_whole_run(profile, request));
 
     for (index, cause) in causes {
         profile.rows[index].tail_cause = Some(Box::new(cause));

@@ -120,11 +120,20 @@ fn add_waits(rows: &mut [Row], places: &Places, path: &RunPath) {
             Activity::ChildProcess => WaitCause::ChildProcess,
             Activity::Event | Activity::Idle | Activity::Computing => WaitCause::Event,
         };
-        let row = other_row.map(|other| rows[other].name.clone());
+        let row = other_row.map(|other| name_beside(&rows[other], &rows[index]));
         let thread = other.and_then(|other| places.pool_at(other)).map(str::to_owned);
         rows[index].waits.push(Wait { cause, row, thread, time_ns: time as Nanos });
     }
     rows.iter_mut().for_each(|row| Wait::tidy(&mut row.waits));
+}
+
+/// The name of `other`, with its place in the source if `row` is another function of that name.
+fn name_beside(other: &Row, row: &Row) -> String {
+    let is_namesake = other.name == row.name && (&other.file, other.line) != (&row.file, row.line);
+    match other.file.as_ref().zip(other.line).filter(|_| is_namesake) {
+        Some((file, line)) => format!("{} ({file}:{line})", other.name),
+        None => other.name.clone(),
+    }
 }
 
 fn outside(places: &Places, path: &RunPath) -> Vec<OutsideTime> {

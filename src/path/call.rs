@@ -157,7 +157,7 @@ impl CallTree {
                 }
             }
             gaps.push(span.start..reached);
-            let turns = gaps.into_iter().flat_map(|gap| self.turns.at_end_of(*task, gap));
+            let turns = gaps.into_iter().flat_map(|gap| self.turns.at_end_of(span, *task, gap));
             pending.extend(turns.map(|turn| &self.nodes[self.turns.all[turn].node]));
             let in_steps: Nanos = pending[first_step..].iter().map(|it| it.span.duration()).sum();
             times.push((span.row, span.duration().saturating_sub(in_steps)));
@@ -175,7 +175,8 @@ impl CallTree {
             for (index, node) in self.nodes.iter().enumerate().rev() {
                 let speed_up = if is_faster(node.span.row) { 1.0 - SAVED_PART } else { 1.0 };
                 let new_gap = |gap: Range<Nanos>| {
-                    let Range { start, end } = self.turns.at_end_of(node.task, gap.clone());
+                    let Range { start, end } =
+                        self.turns.at_end_of(&node.span, node.task, gap.clone());
                     let [old, new] = [0, 1].map(|which| sums[end][which] - sums[start][which]);
                     (gap.end.saturating_sub(gap.start) as f64 - old) * speed_up + new
                 };

@@ -19,6 +19,8 @@ pub(crate) struct CallSpan {
     pub is_spawned: bool,
     /// Whether it waited between two polls. If not, it kept its thread from start to end.
     pub has_waited: bool,
+    /// How often it was entered, which for a future is its polls and its drop.
+    pub entries: u64,
     /// If it is a future, when its last poll ended. Its `end` is that of its drop.
     pub last_poll: Nanos,
 }

@@ -44,12 +44,21 @@ impl Turns {
         Self { all, firsts }
     }
 
-    /// The turns that a `wait` of this task ended with, as a range of [`Self::all`].
-    pub(super) fn at_end_of(&self, task: usize, wait: Range<Nanos>) -> Range<usize> {
+    /// The turns that a `wait` of `future` ended with, as a range of [`Self::all`].
+    pub(super) fn at_end_of(
+        &self,
+        future: &CallSpan,
+        task: usize,
+        wait: Range<Nanos>,
+    ) -> Range<usize> {
         let end = self.all.partition_point(|turn| (turn.task, turn.span.end) <= (task, wait.end));
         let last = end.checked_sub(1).filter(|&last| self.all[last].leads_to(task, wait.end));
         let first = last.map_or(end, |last| self.firsts[last]);
-        first + self.all[first..end].partition_point(|turn| turn.span.start < wait.start)..end
+        let first =
+            first + self.all[first..end].partition_point(|turn| turn.span.start < wait.start);
+        // Beside a loop that yields, it is polled after each turn, and was not ready until the last.
+        let was_polled_between = future.entries > (end - first) as u64 + 1 && end - first > 1;
+        if was_polled_between { end - 1..end } else { first..end }
     }
 }
 

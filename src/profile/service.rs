@@ -24,8 +24,12 @@ pub(crate) fn is_entry_point(rows: &[Row], index: usize) -> bool {
 }
 
 impl Profile {
-    /// Whether its requests lasted longer, added up, than all other rows kept a thread busy, and were
-    /// not just a short phase of the run.
+    /// Whether it is to be judged by the latency of its requests, and not by the length of its run.
+    pub(crate) fn is_service(&self) -> bool {
+        self.is_mostly_async() && !self.has_longer_phases()
+    }
+
+    /// Whether its requests lasted longer, added up, than all other rows kept a thread busy.
     pub(crate) fn is_mostly_async(&self) -> bool {
         let mut in_requests = 0_u64;
         let mut elsewhere = 0_u64;
@@ -40,12 +44,13 @@ impl Profile {
                 elsewhere = elsewhere.saturating_add(running);
             }
         }
-        in_requests > elsewhere && !self.has_longer_phases(&requests)
+        in_requests > elsewhere
     }
 
     /// Whether the rows that ran before the first request or after the last took longer than the
     /// time in between. Calls that overlap add up to far more than that time.
-    fn has_longer_phases(&self, requests: &[Option<usize>]) -> bool {
+    fn has_longer_phases(&self) -> bool {
+        let requests = outermost(&self.rows, Row::is_request);
         let extents = requests.iter().flatten().filter_map(|&it| self.rows[it].extent_ns);
         let Some((start, end)) = extents.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) else {
             // A merged profile has no extents, but its runs have been judged already.

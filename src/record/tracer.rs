@@ -149,6 +149,7 @@ impl Tracer {
             end,
             is_spawned,
             has_waited: has_waited(span),
+            entries: span.presence().period(),
             last_poll: span.history().exit_before_last_entry,
         };
         self.add(above, end, |trace| trace.spans.push(ended));

@@ -15,6 +15,8 @@ pub(crate) struct Analysis<'a> {
     pub tree: NamedTree<'a>,
     /// Whether the program is judged by the latency of its requests, and not by its threads' time.
     pub is_service: bool,
+    /// Whether it is, or would be but for a longer phase before or after them.
+    pub has_many_requests: bool,
     pub(super) path: Option<CriticalPath>,
     self_times: Vec<Option<SelfTime>>,
 }
@@ -25,7 +27,8 @@ impl<'a> Analysis<'a> {
             profile,
             rows: &profile.rows,
             tree: NamedTree::new(&profile.rows),
-            is_service: profile.is_mostly_async(),
+            is_service: profile.is_service(),
+            has_many_requests: profile.is_mostly_async(),
             path: CriticalPath::of(profile),
             self_times: SelfTime::of_rows(profile),
         }

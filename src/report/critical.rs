@@ -73,14 +73,20 @@ pub(super) fn document(analysis: &Analysis<'_>, options: &Options) -> Document {
     };
     let mut document = Document::default();
     let (order, sorted_by) = if by_critical { ("critical", "Critical") } else { ("gain", "Gain") };
-    document.push(Block::Heading { text: title.to_owned(), order: Some(order.to_owned()) });
+    // The times that are shown are for one call, and so are out of order if there are several requests.
+    let is_by_sums = profile.rows.iter().filter(|row| row.request_ns.is_some()).count() > 1;
+    let order = format!("{order}{}", if is_by_sums { " over all calls" } else { "" });
+    document.push(Block::Heading { text: title.to_owned(), order: Some(order) });
     let columns = [
         Column::answer("Gain"),
         Column::new("Gain %"),
         Column::spare("Critical", 1),
         Column::new("Critical %"),
     ];
-    document.table(Table { sorted_by: Some(sorted_by), ..Table::new(columns, "Name", lines) });
+    document.table(Table {
+        sorted_by: (!is_by_sums).then_some(sorted_by),
+        ..Table::new(columns, "Name", lines)
+    });
     let legends = [
         format!("Gain is {legend} if the row, with all under it, were twice as fast."),
         format!("Critical is the row's self time that the {whole} had to wait for."),
@@ -97,7 +103,7 @@ fn why_unknown(profile: &Profile) -> &'static str {
         "a process's profile does not say when it waited for another; report on one process"
     } else if profile.merged.is_some() {
         "one of the merged runs lacks it"
-    } else if profile.is_mostly_async() {
+    } else if profile.is_service() {
         "no request was traced from its start to its end"
     } else {
         "threads overlapped, and the layer had too few looks at them, or none"

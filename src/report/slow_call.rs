@@ -34,7 +34,7 @@ pub(crate) fn document(name: &str, call: &Call, threshold: f64) -> Document {
     let lines = Outline::of_whole(&tree, None).lines(matters, |shown| match shown {
         Shown::Row(row) => Line {
             tone: if row == 0 { Tone::Strong } else { Tone::Plain },
-            ..Line::new(cells(&[row]), &rows[row].name)
+            ..Line::new(cells(&[row]), format!("{}{}", rows[row].name, tree.origin(row)))
         },
         Shown::Folded(folded) => Line::fold(cells(&folded), folded.len()),
     });
@@ -60,7 +60,10 @@ fn as_rows(name: &str, call: &Call) -> Vec<Row> {
     };
     let steps = call.steps.iter().map(|step| {
         let parent = step.parent.map_or(0, |parent| parent + 1);
-        row(&step.name, Some(parent), step.calls, step.busy_ns, step.idle_ns)
+        Row {
+            line: step.line,
+            ..row(&step.name, Some(parent), step.calls, step.busy_ns, step.idle_ns)
+        }
     });
     std::iter::once(row(name, None, 1, call.busy_ns, call.idle_ns)).chain(steps).collect()
 }

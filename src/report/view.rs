@@ -81,7 +81,7 @@ impl View {
         match self {
             Self::Pipeline | Self::Slowest | Self::Findings => true,
             Self::Ranks => !analysis.profile.merged.as_ref().is_some_and(Merged::are_unlike),
-            Self::Latency => analysis.is_service,
+            Self::Latency => analysis.has_many_requests,
             Self::Why => why::is_usual(analysis.profile),
             _ => false,
         }

@@ -79,11 +79,15 @@ fn items(
         shown.truncate(shown.iter().take_while(matters).count().clamp(1, most));
     }
 
+    let is_passed_over = |row: &Row| {
+        !is_wanted(row) && shown.last().is_some_and(|&last| row.self_ns > rows[last].self_ns)
+    };
+    let kind = if rows.iter().any(is_passed_over) { "sampled " } else { "" };
     let title = match shown.len() {
         0 if is_usual(profile) => "Why: the threads in no span".to_owned(),
         0 => return Document::titled("Why: no row has any self time"),
-        1 => "Why: the row with the most self time".to_owned(),
-        rows => format!("Why: the {} rows with the most self time", text::count(rows as u64)),
+        1 => format!("Why: the {kind}row with the most self time"),
+        rows => format!("Why: the {} {kind}rows with the most self time", text::count(rows as u64)),
     };
     let mut document = Document::titled(title);
     document.gap();

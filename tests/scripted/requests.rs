@@ -192,6 +192,17 @@ fn a_step_that_only_waits_for_its_turn_in_a_join_has_no_gain() {
 }
 
 #[test]
+fn a_step_that_is_polled_after_each_turn_is_really_waiting() {
+    let profile = serve_traced(|clock, request| {
+        let fetch = request.poll(|| pending!("fetch"));
+        let chunk = || info_span!("chunk").in_scope(|| pass(clock, 2));
+        (1..50).for_each(|_| request.poll(|| (chunk(), fetch.poll(|| ())).0));
+        request.finish(|| (chunk(), fetch.finish(|| ())).0);
+    });
+    assert!(figures(&profile).starts_with("request 0/50, fetch 98/"), "{}", figures(&profile));
+}
+
+#[test]
 fn a_step_that_loses_a_race_is_off_the_path_whether_or_not_it_was_polled_again() {
     for is_polled in [false, true] {
         let profile = serve(move |clock, request, _| {
@@ -381,6 +392,26 @@ fn the_tail_is_explained_by_the_paths_of_the_slow_calls() {
         2. `price` is 22% of the critical path of `request`. Twice as fast, it would save about 2.250 ms a call (10.9%).
         3. `request` has a slow tail: 5 of 100 calls take over 53.08 ms, against a median of 17.04 ms. They wait for `price` for 100% of the extra time.
     "#]].assert_eq(&show(FINDINGS, &slow_prices(), &Options::default()));
+}
+
+#[test]
+fn of_two_steps_with_one_name_the_tail_is_put_down_to_the_one_that_has_it() {
+    let mut profile = serve_with(
+        |builder| builder,
+        100,
+        |clock, request, number| {
+            let database = request.poll(|| pending!("get"));
+            pass(clock, 10);
+            request.poll(|| database.finish(|| ()));
+            let cache = request.poll(|| Pending::new(info_span!("get", cache = true), || ()));
+            pass(clock, if number % 20 == 7 { 101 } else { 1 });
+            request.finish(|| cache.finish(|| ()));
+        },
+    );
+    (profile.rows[1].file, profile.rows[1].line) = (Some("db.rs".to_owned()), Some(1));
+    (profile.rows[2].file, profile.rows[2].line) = (Some("cache.rs".to_owned()), Some(2));
+    let findings = show(FINDINGS, &profile, &Options::default());
+    assert!(findings.contains("They wait for `get (cache.rs:2)`"), "{findings}");
 }
 
 #[test]

@@ -28,7 +28,7 @@ impl Study<'_> {
 
     fn requests(&self) -> impl Iterator<Item = usize> {
         let rows = &self.profile.rows;
-        (0..rows.len()).filter(|&row| self.analysis.is_service && is_entry_point(rows, row))
+        (0..rows.len()).filter(|&row| self.analysis.has_many_requests && is_entry_point(rows, row))
     }
 
     fn tail(&self, index: usize) -> Option<Finding> {
@@ -63,9 +63,11 @@ impl Study<'_> {
         let cause = self.row(index).tail_cause.as_ref()?;
         let child_named = |parent, name: &String| {
             let children = self.tree.children(Some(parent)).iter().copied();
-            children
-                .filter(|&child| self.row(child).name == *name)
-                .max_by_key(|&it| self.row(it).lifetime_ns())
+            // Two functions may have one name. The step is then the one that has a tail itself.
+            children.filter(|&child| self.row(child).name == *name).max_by_key(|&child| {
+                let row = self.row(child);
+                (Tail::of(&row.call_durations()).map(|tail| tail.excess), row.lifetime_ns())
+            })
         };
         let step = cause.step.iter().try_fold(index, child_named)?;
         if step == index {

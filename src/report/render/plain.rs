@@ -86,17 +86,19 @@ impl Terminal<'_> {
         let strong = self.style(Tone::Strong);
         let faint = self.style(Tone::Faint);
         let aside = text::printable(&item.aside);
-        let room = self.width.saturating_sub(aside.width() + GAP.len()).max(SHORTEST_NAME);
-        let name = text::fit(&text::printable(&item.name.to_string()), room).into_owned();
+        let room =
+            |width: usize| width.saturating_sub(aside.width() + GAP.len()).max(SHORTEST_NAME);
+        let name =
+            text::fit(&text::printable(&item.name.to_string()), room(self.limit)).into_owned();
         write!(self.out, "{strong}{name}{strong:#}")?;
         if !aside.is_empty() {
-            let padding = ITEM_NAME_WIDTH.min(room).saturating_sub(name.width());
+            let padding = ITEM_NAME_WIDTH.min(room(self.width)).saturating_sub(name.width());
             write!(self.out, "{:padding$}{GAP}{faint}{aside}{faint:#}", "")?;
         }
         writeln!(self.out)?;
         for detail in &item.details {
             let line = format!("{GAP}{}", text::printable(&detail.text()));
-            writeln!(self.out, "{}", text::fit(&line, self.width))?;
+            writeln!(self.out, "{}", text::fit(&line, self.limit))?;
         }
         Ok(())
     }
