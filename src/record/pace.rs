@@ -26,6 +26,10 @@ const EARLY_SHARE: Nanos = 60;
 const START: Nanos = 1_000_000;
 /// About what one look at a few threads takes.
 const USUAL_COST: Nanos = 100_000;
+/// On some virtual machines even such a look takes up to this long. It is then taken all the same
+/// once the time so far has grown by one part in [`GROWTH`], or a short run would have too few.
+const SLOW_MACHINES_COST: Nanos = 600_000;
+const GROWTH: u32 = 20;
 /// Without optimisation a look takes several times as long, and is no less needed.
 const SLOWER_BUILD: Nanos = if cfg!(debug_assertions) { 4 } else { 1 };
 
@@ -41,6 +45,8 @@ pub(super) struct Pace {
     /// The CPU time that has gone on looks.
     spent: Nanos,
     last_cost: Nanos,
+    /// The time that had passed by the last look.
+    looked_at: Duration,
     /// The CPU time that the process has used meanwhile.
     process_cpu: Nanos,
     /// How far that was ahead of the time that had passed, at the last look.
@@ -58,6 +64,7 @@ impl Pace {
             cpu: 0,
             spent: 0,
             last_cost: 0,
+            looked_at: Duration::ZERO,
             process_cpu: 0,
             ahead: Duration::ZERO,
         }
@@ -86,7 +93,8 @@ impl Pace {
         self.is_idle = process_cpu.is_some_and(|cpu| cpu < IDLE_CPU);
         // The first look also has what the process used before the watcher began.
         self.process_cpu += process_cpu.filter(|_| self.spent > 0).unwrap_or(0);
-        self.ahead = Duration::from_nanos(self.process_cpu).saturating_sub(self.start.elapsed());
+        self.looked_at = self.start.elapsed();
+        self.ahead = Duration::from_nanos(self.process_cpu).saturating_sub(self.looked_at);
         let before = self.cpu;
         self.excuse();
         // One look may be slow by chance, as when its code has to be paged in. Paying for that in
@@ -101,12 +109,32 @@ impl Pace {
         self.cpu = self.clock.as_ref().and_then(ThreadCpuClock::read).unwrap_or(self.cpu);
     }
 
-    /// How long the watcher must wait until it is within its share again.
+    /// How long the watcher must wait until it is within its share again, or needs a look anyway.
     fn time_until_due(&self) -> Duration {
         let earned_by = |free: Nanos, share: Nanos| {
             Duration::from_nanos(self.spent.saturating_sub(free).saturating_mul(share))
         };
-        let age = self.start.elapsed() + self.ahead;
-        earned_by(ALLOWANCE, SHARE).max(earned_by(START, EARLY_SHARE)).saturating_sub(age)
+        let earned = earned_by(ALLOWANCE, SHARE).max(earned_by(START, EARLY_SHARE));
+        let mut due = earned.saturating_sub(self.ahead);
+        if self.last_cost <= SLOW_MACHINES_COST {
+            due = due.min(self.looked_at + self.looked_at / GROWTH);
+        }
+        due.saturating_sub(self.start.elapsed())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_watcher_that_is_over_its_share_still_looks_at_a_few_threads_as_the_run_grows() {
+        const HOUR: Duration = Duration::from_secs(3_600);
+        let hours_until_due = |last_cost| {
+            let spent = 1_000 * HOUR.as_nanos() as Nanos / SHARE + ALLOWANCE;
+            let pace = Pace { spent, last_cost, looked_at: 100 * HOUR, ..Pace::new() };
+            pace.time_until_due().div_duration_f64(HOUR).round()
+        };
+        assert_eq!([300_000, 3_000_000].map(hours_until_due), [105.0, 1_000.0]);
     }
 }
