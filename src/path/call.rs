@@ -145,7 +145,8 @@ impl CallTree {
         let mut pending = vec![&self.nodes[0]];
         while let Some(Node { span, children, task, .. }) = pending.pop() {
             let mut children: Vec<_> = self.nodes[children.clone()].iter().collect();
-            children.order_by_key(|child| (Reverse(child.span.end), child.span.start));
+            // The row settles a tie, which would otherwise depend on the ids that the spans were given.
+            children.order_by_key(|it| (Reverse(it.span.end), it.span.start, Reverse(it.span.row)));
             let first_step = pending.len();
             let mut reached = span.end;
             let mut gaps = Vec::new();
