@@ -46,14 +46,23 @@ pub const SHAPES: &[Shape] = &[
         None
     }),
     Shape::new("rayon items with no spans", &["commit", "open", "check"], || {
-        let spread = |step, millis| {
-            (0..20 * rayon::current_num_threads())
-                .into_par_iter()
-                .for_each(|_| burn(time(step, millis)));
-        };
-        info_span!("commit").in_scope(|| spread("commit", 20.0));
-        info_span!("open").in_scope(|| spread("open", 10.0));
+        info_span!("commit").in_scope(|| spread("commit", 400.0));
+        info_span!("open").in_scope(|| spread("open", 200.0));
         repeat(1, || compute!("check", 120))
+    }),
+    Shape::new("pool with no spans, in long rounds", &["plan", "solve"], || rounds(6, 100.0)),
+    Shape::new("pool with no spans, in short rounds", &["plan", "solve"], || rounds(30, 20.0)),
+    Shape::new("pool with no spans, in tiny rounds", &["plan", "solve"], || rounds(150, 4.0)),
+    Shape::new("pool with no spans, called from a thread", &["plan", "solve"], || {
+        thread::spawn(|| rounds(6, 100.0)).join().unwrap()
+    }),
+    Shape::new("pool with no spans, first used in no span", &["plan", "solve"], || {
+        spread("generate", 200.0);
+        rounds(4, 100.0)
+    }),
+    Shape::new("pool with no spans, beside a heartbeat", &["beat", "plan", "solve"], || {
+        thread::spawn(|| repeat(usize::MAX, || sleep!("beat", 30)));
+        rounds(6, 100.0)
     }),
     Shape::new("more threads than cores", &["hash", "pack"], || {
         let worker = || repeat(10, || (compute!("hash", 12), compute!("pack", 4)));
@@ -172,6 +181,20 @@ pub const SHAPES: &[Shape] = &[
         info_span!("commit").in_scope(|| indexer.join().unwrap());
         None
     }),
+    Shape::new("a library's pool", &["prepare", "indexer"], || {
+        let (sender, items) = mpsc::sync_channel(4);
+        let items = Mutex::new(items);
+        let next = || items.lock().unwrap().recv().ok();
+        let index = || std::iter::from_fn(next).for_each(|()| burn(time("indexer", 10.0)));
+        thread::scope(|scope| {
+            let named = |number| thread::Builder::new().name(format!("indexer-{number}"));
+            let pool = [1, 2].map(|number| named(number).spawn_scoped(scope, index).unwrap());
+            let prepare = move || (burn(time("prepare", 1.5)), sender.send(()));
+            repeat(120, move || info_span!("prepare").in_scope(&prepare));
+            info_span!("commit").in_scope(|| pool.map(|thread| thread.join().unwrap()));
+        });
+        None
+    }),
     Shape::new("child processes", &["compile", "lint"], || {
         let child = |step, millis| {
             Command::new("sleep").arg(time(step, millis).as_secs_f64().to_string()).output()
@@ -214,6 +237,18 @@ fn both<A, B>(
         scope.spawn(|| drop(other()));
     });
     None
+}
+
+/// Keeps every thread of rayon's pool busy for so many milliseconds, with items that have no spans.
+fn spread(step: &str, millis: f64) {
+    let items = 0..20 * rayon::current_num_threads();
+    items.into_par_iter().for_each(|_| burn(time(step, millis / 20.0)));
+}
+
+/// In each round the pool works for so many milliseconds, after the caller has for half as many.
+fn rounds(count: usize, millis: f64) -> Option<Duration> {
+    let solve = || info_span!("solve").in_scope(|| spread("solve", millis));
+    repeat(count, || (compute!("plan", millis / 2.0), solve()))
 }
 
 /// Starts a thread with no spans that does nothing but sleep.

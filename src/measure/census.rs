@@ -60,6 +60,11 @@ impl Census {
         self.threads.get(&key).is_some_and(|thread| !thread.is_gone)
     }
 
+    /// The thread's CPU time, as the last scan found it.
+    pub(crate) fn cpu(&self, key: ThreadKey) -> Option<Nanos> {
+        self.threads.get(&key).filter(|thread| !thread.is_gone).map(|thread| thread.cpu)
+    }
+
     pub(crate) fn name(&self, key: ThreadKey) -> Option<&Arc<str>> {
         Some(&self.threads.get(&key)?.name)
     }

@@ -31,7 +31,7 @@ pub(crate) struct Seen {
 pub(crate) struct Look {
     /// The time that it stands for, which is that since the look before.
     pub duration: Nanos,
-    /// Of the threads that were in a span, the one whose span began last comes first.
+    /// Those that were in a span come first, and of them, those whose spans began later.
     pub threads: Box<[Seen]>,
 }
 

@@ -22,6 +22,7 @@ mod tests;
 mod trace;
 mod turns;
 mod wakings;
+mod yielding;
 
 pub(crate) use call::{CallPath, Share};
 pub(crate) use call_sums::{CallSums, SimilarCalls};
@@ -29,6 +30,7 @@ pub(crate) use looks::{Look, Looks, Seen};
 pub(crate) use run::RunPath;
 pub(crate) use scene::{Doing, Moment, Place, Scene};
 pub(crate) use trace::{CallSpan, CallTrace};
+pub(crate) use yielding::Yielding;
 
 /// A row's gain is what it would save if it took this part of its time less.
 pub(crate) const SAVED_PART: f64 = 0.5;

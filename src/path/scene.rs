@@ -110,8 +110,8 @@ impl Scene {
 
     /// Marks threads in no span as idle, if they were seen to want a core but hardly used one.
     ///
-    /// A pool's thread that is looking for work yields its core a few times before it sleeps. On a
-    /// busy machine it then spends milliseconds in the queue, where it looks as if it were computing.
+    /// These were [yielding](super::Yielding). The watcher cannot see that of a thread which has also
+    /// run a span between two looks, but the CPU time that its pool used in no span shows it.
     pub(super) fn discount_yielding(&mut self) {
         let mut seen = FxHashMap::<usize, f64>::default();
         for moment in &self.moments {

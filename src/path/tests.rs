@@ -295,6 +295,36 @@ fn a_pool_with_no_spans_works_for_the_row_that_waits_for_it() {
 }
 
 #[test]
+fn it_does_so_though_it_has_also_worked_while_the_caller_was_in_no_span() {
+    let helper = || line([("#", 20), (".", 1), ("#", 20)]);
+    let caller = line([(".", 20), ("a", 1), ("_", 20), ("b", 19)]);
+    Run { pool: &[1, 2], ..run([caller, helper(), helper()]) }
+        .check("a 210/105, b 190/95, 1 200/100");
+}
+
+#[test]
+fn and_for_a_caller_of_its_own_name_and_beside_a_heartbeat_that_began_later() {
+    let helper = || line([(".", 1), ("#", 40)]);
+    let caller = line([("a", 1), ("_", 40), ("b", 19)]);
+    let lines = [String::new(), "H".repeat(60) + ">", caller, helper(), helper()];
+    Run { pool: &[2, 3, 4], entries: 30, ..run(lines) }.check("a 410/205, b 190/95");
+}
+
+#[test]
+fn a_helper_that_looks_for_work_takes_nothing_from_the_callers_next_step() {
+    let helper = || line([(".", 1), ("#", 44)]);
+    Run { pool: &[1, 2], ..run([line([("a", 1), ("_", 40), ("b", 19)]), helper(), helper()]) }
+        .check("a 410/205, b 190/95");
+}
+
+#[test]
+fn a_librarys_pool_keeps_the_work_that_it_does_beside_the_program() {
+    let indexer = || "#".repeat(64);
+    Run { pool: &[1, 2], cores: 3.0, ..run(["ppp_____".repeat(8), indexer(), indexer()]) }
+        .check("1 640/320");
+}
+
+#[test]
 fn an_idle_runtime_counts_only_while_nothing_else_works() {
     run([line([("m", 40), (".", 20)]), "?".repeat(60)]).check("m 400/200, 1 200/100");
 }
