@@ -15,11 +15,23 @@ use tracing_timetree::{Profile, init};
 use crate::child::calls;
 use crate::{Case, asserts};
 
-/// Runs `program`, and checks the calls of each row.
-fn check(expected: &str, program: impl FnOnce()) -> Profile {
+/// Profiles one run of `program`.
+///
+/// An emulator translates code as it first runs, and threads block at its locks meanwhile. The
+/// layer would take those for the program's own blocks, so there the second run is the one to count.
+fn profile_of(program: impl Fn()) -> Profile {
     let guard = init();
+    if std::env::var_os("TEST_EMULATOR").is_some() {
+        program();
+        drop(guard.handle().take());
+    }
     program();
-    let profile = guard.handle().take();
+    guard.handle().take()
+}
+
+/// Runs `program`, and checks the calls of each row.
+fn check(expected: &str, program: impl Fn()) -> Profile {
+    let profile = profile_of(program);
     assert_eq!(calls(&profile), expected, "{profile}");
     profile
 }
@@ -171,18 +183,19 @@ pub(crate) const CASES: &[Case] = &[
         });
     }),
     asserts("a_heartbeat_stays_out_of_phases_on_another_thread", || {
-        let (guard, done) = (init(), AtomicBool::new(false));
-        thread::scope(|scope| {
-            scope.spawn(|| {
-                while !done.load(Relaxed) {
-                    info_span!("tick").in_scope(|| ());
-                    thread::sleep(Duration::from_millis(2));
-                }
+        let profile = profile_of(|| {
+            let done = AtomicBool::new(false);
+            thread::scope(|scope| {
+                scope.spawn(|| {
+                    while !done.load(Relaxed) {
+                        info_span!("tick").in_scope(|| ());
+                        thread::sleep(Duration::from_millis(2));
+                    }
+                });
+                on_another_thread(two_phases);
+                done.store(true, Relaxed);
             });
-            on_another_thread(two_phases);
-            done.store(true, Relaxed);
         });
-        let profile = guard.handle().take();
         let calls = calls(&profile);
         assert!(calls.starts_with("a 1, a/job 24, b 1, b/job 24, tick "), "{profile}");
         assert_eq!(profile.rows.len(), 5, "{profile}");
