@@ -5,9 +5,15 @@ use crate::base::clock::Nanos;
 use crate::base::sorting::Sorting;
 use crate::span::SpanId;
 
-/// On a busy machine a parent may be polled this long after its task has ended, or a quarter of the
-/// task's duration if that is less. Such a poll counts only if nothing else explains it.
-const LATE_WAKE_UP: Nanos = 5_000_000;
+/// How long after the end of `task` its parent may be polled, on a busy machine. Such a poll counts
+/// only if nothing else explains it.
+///
+/// A woken thread often queues for a few milliseconds, and now and then for far longer. The longer
+/// the task has run, the less likely is it to end just before the poll by chance.
+fn late_wake_up(task: &CallSpan) -> Nanos {
+    const USUAL: Nanos = 5_000_000;
+    USUAL.clamp(task.duration() / 10, task.duration() / 4)
+}
 
 pub(super) struct Wakings {
     /// Each span's id and the start of a poll, in order.
@@ -32,7 +38,7 @@ impl Wakings {
         let next = self.polls.partition_point(|&poll| poll < (parent, task.end - task.moment()));
         let &(_, poll) = self.polls.get(next).filter(|poll| poll.0 == parent)?;
         let awaits_a_step = self.next_step(parent, poll).is_some_and(|step| step.start < task.end);
-        let lateness = if awaits_a_step { 0 } else { LATE_WAKE_UP.min(task.duration() / 4) };
+        let lateness = if awaits_a_step { 0 } else { late_wake_up(task) };
         (poll <= task.woken_by().max(task.end.saturating_add(lateness))).then_some(poll)
     }
 

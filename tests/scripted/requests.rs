@@ -152,6 +152,21 @@ fn a_task_is_not_awaited_just_because_the_request_is_polled_soon_after_it() {
     assert_eq!(figures(&beside_a_step), "request 0/50, query 100/50, audit 0/0");
 }
 
+#[test]
+fn a_long_task_is_awaited_though_a_busy_machine_holds_the_request_up() {
+    let polled_after = |delay| {
+        serve(move |clock, request, _| {
+            let task = Pending::new(request.poll(|| info_span!("upload")), || ());
+            pass(clock, 2_000);
+            task.finish(|| ());
+            pass(clock, delay);
+            request.finish(|| ());
+        })
+    };
+    assert_eq!(figures(&polled_after(200)), "request 200/1100, upload 2000/1000");
+    assert_eq!(figures(&polled_after(202)), "request 2202/1101, upload 0/0");
+}
+
 /// As [`serve`], after a future has ended. Until one has, nothing is traced.
 fn serve_traced(handle: impl Fn(&ManualClock, Pending) + Send + 'static) -> Profile {
     serve(move |clock, request, _| {
