@@ -59,7 +59,10 @@ fn size() -> u64 {
 
 /// The regressions in CPU time when that size triples, and the first run's report.
 fn when_tripled(child: &crate::child::Child) -> (Vec<String>, String) {
-    let [base, new] = ["1", "3"].map(|size| child.saving().env("SIZE", size).run());
+    // An emulator takes CPU time to translate the code, which must be a small share of the run.
+    let is_emulated = std::env::var_os("TEST_EMULATOR").is_some();
+    let sizes = if is_emulated { ["4", "12"] } else { ["1", "3"] };
+    let [base, new] = sizes.map(|size| child.saving().env("SIZE", size).run());
     let diff = Diff::new(&[base.profile()], &[new.profile()], Metric::Cpu).unwrap();
     let regressions = diff.with_limit(10.0).with_min_share(10.0);
     (regressions.regressions().map(|(path, _)| path).collect(), base.stderr)
